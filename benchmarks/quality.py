@@ -9,7 +9,7 @@ from benchmarks.clients import ToolError
 from benchmarks.notes import Question, RetrievalSet
 from benchmarks.report import interleaved, table
 from benchmarks.systems import Baseline, Ours, Peer, Server, System
-from mem_universe.secret_scan import Scanner
+from mem_universe.note.secrets import Scanner
 
 Sets = dict[str, RetrievalSet]
 

@@ -130,7 +130,7 @@ class Local(Tools):
         self.memory.home.take_in_edits()
 
     def git(self, *arguments, **options):
-        self.memory.home.store.settle()
+        self.memory.home.store.update_git_index()
         return git(self.store, *arguments, **options)
 
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mem_universe import times
 from mem_universe.access.caller import Caller
 from mem_universe.access.secret import digest, new_token
 from mem_universe.disk import StateFile
+from mem_universe.note import times
 
 ACCESS_SECONDS = 3600
 MAX_PER_TOKEN = 20

@@ -13,12 +13,12 @@ from typing import Any
 
 from filelock import FileLock
 
-from mem_universe import paths, times
 from mem_universe.access.caller import EVERYTHING, OWNER, READER, ROLES, Caller
 from mem_universe.access.grants import Approval, Grant, Grants, Issued
 from mem_universe.access.secret import digest, new_token
 from mem_universe.disk import StateFile
 from mem_universe.errors import Conflict, Invalid, NotFound
+from mem_universe.note import paths, times
 
 _NAME = re.compile(r"[^\W_](?:[\w.@-]{0,62}[^\W_])?")
 # History shows these as authors, so no token may pass for one.

@@ -10,10 +10,10 @@ import typer
 
 from mem_universe.cli.common import AsJson, Json, load_settings, open_memory, printed_as_json, progress_bar, say, table
 from mem_universe.errors import MemError, NotFound
-from mem_universe.text import count
+from mem_universe.note.text import count
 
 if TYPE_CHECKING:
-    from mem_universe.backup import Trust
+    from mem_universe.care.backup import Trust
 
 app = typer.Typer()
 backup = typer.Typer(help="Copy the whole memory to one file, and back.", no_args_is_help=True)
@@ -39,7 +39,7 @@ def _own_key() -> str | None:
 
 
 def _trust(given: list[str] | None) -> "Trust":
-    from mem_universe.backup import Trust
+    from mem_universe.care.backup import Trust
 
     own = None
     with contextlib.suppress(MemError):  # A check needs no home.
@@ -61,7 +61,7 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Check every object and signature. Exits with 1 on damage or a bad signature."""
-    from mem_universe.backup import verify_backup, verify_store
+    from mem_universe.care.backup import verify_backup, verify_store
 
     if print_key:
         if not (key := _own_key()):
@@ -115,7 +115,7 @@ def create(
     """Write the whole history to one file. The server may be running."""
     from rich.filesize import decimal
 
-    from mem_universe import backup as backups
+    from mem_universe.care import backup as backups
 
     settings = load_settings()
     if not settings.store_dir.exists() and not (with_state and settings.state_dir.exists()):
@@ -136,7 +136,7 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Check a backup, and fill an empty home from it."""
-    from mem_universe import backup as backups
+    from mem_universe.care import backup as backups
 
     _clean_up_when_stopped()
     with progress_bar() as progress:

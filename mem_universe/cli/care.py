@@ -6,7 +6,7 @@ import typer
 
 from mem_universe.cli.common import AsJson, Json, open_memory, printed_as_json, progress_bar, say, table
 from mem_universe.errors import Invalid
-from mem_universe.text import count
+from mem_universe.note.text import count
 
 app = typer.Typer()
 
@@ -110,7 +110,7 @@ def reindex(as_json: AsJson = False) -> None:
 @app.command()
 def doctor(as_json: AsJson = False) -> None:
     """Check the settings, file modes, locks, store, index and remote. Exits with 1 on a fault."""
-    from mem_universe.doctor import examine
+    from mem_universe.care.doctor import examine
 
     with open_memory() as memory:
         findings = examine(memory.home)

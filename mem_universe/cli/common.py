@@ -63,7 +63,7 @@ def tools(url: str, token: str, *, indexed: bool = False) -> Iterator[Caller]:
     from mem_universe.tools import TOOLS, Call
 
     with open_memory() as memory:
-        if indexed and (memory.home.meaning or memory.home.indexer.refresh()):
+        if indexed and (memory.home.embeddings or memory.home.indexer.refresh()):
             with progress_bar() as progress:
                 memory.home.index_everything(progress)
 

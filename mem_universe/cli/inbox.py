@@ -110,7 +110,7 @@ def approve(
 
 def _edited(review: "Review") -> dict[str, str]:
     """The texts that the owner changed."""
-    from mem_universe import paths, text
+    from mem_universe.note import paths, text
 
     editor, texts = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi", {}
     with tempfile.TemporaryDirectory() as folder:

@@ -105,7 +105,7 @@ def write(
     token: Token = "",
 ) -> None:
     """Write a note from standard input."""
-    from mem_universe import text
+    from mem_universe.note import text
 
     if sys.stdin.isatty():
         say("Type the note, then Ctrl-D.", dim=True, err=True)

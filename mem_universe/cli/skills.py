@@ -25,7 +25,7 @@ from mem_universe.cli.common import (
     tools,
 )
 from mem_universe.clients.catalog import Place
-from mem_universe.text import count
+from mem_universe.note.text import count
 
 if TYPE_CHECKING:
     from mem_universe.clients.skill_folders import Package

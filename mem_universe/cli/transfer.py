@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from mem_universe.cli.common import AsJson, Json, open_memory, printed_as_json, progress_bar, say
-from mem_universe.text import count
+from mem_universe.note.text import count
 
 app = typer.Typer()
 

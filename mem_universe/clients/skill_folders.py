@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from mem_universe import disk, paths
+from mem_universe import disk
 from mem_universe.errors import Conflict, Invalid, InvalidPath, NotFound
 from mem_universe.memory import guards
+from mem_universe.note import paths
 from mem_universe.skills import MAIN
 from mem_universe.store import File
 

@@ -9,11 +9,11 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
 
-from mem_universe import paths
 from mem_universe.clients.remote import Server
 from mem_universe.errors import InvalidPath, NotFound, Unavailable
 from mem_universe.memory import guards
 from mem_universe.memory.view import version_of
+from mem_universe.note import paths
 from mem_universe.skills import MAIN
 from mem_universe.store import File
 

@@ -9,9 +9,10 @@ from typing import Any
 
 from tomlkit.exceptions import TOMLKitError
 
-from mem_universe import disk, text
+from mem_universe import disk
 from mem_universe.clients import jsonc, toml
 from mem_universe.errors import Invalid
+from mem_universe.note import text
 
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 

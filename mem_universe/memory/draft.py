@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from urllib.parse import quote
 
-from mem_universe import encodings, links, notes, paths, text
 from mem_universe.errors import Conflict, Forbidden, Invalid, InvalidPath, StaleVersion
 from mem_universe.memory import guards
 from mem_universe.memory.view import Json, View, version_of
+from mem_universe.note import encodings, links, notes, paths, text
 from mem_universe.store import File, Message
 
 MODES = ("overwrite", "append", "create")

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Self, TypeVar
 
-from mem_universe import notes, paths, text, times
 from mem_universe.access import Caller
 from mem_universe.errors import Forbidden, Invalid, MemError, TooLarge
 from mem_universe.memory import guards, pages, projects
@@ -20,6 +19,7 @@ from mem_universe.memory.indexer import read_note
 from mem_universe.memory.proposals import Proposal
 from mem_universe.memory.timeline import Timeline
 from mem_universe.memory.view import Json, View, version_of
+from mem_universe.note import notes, paths, text, times
 from mem_universe.search import Filter, Hit
 from mem_universe.search.searcher import Found
 from mem_universe.settings import Settings
@@ -167,7 +167,7 @@ class Memory:
         return self._on_index(lambda: self.home.searcher.rank(query, where, limit, guess=False))
 
     def _on_index(self, work: Callable[[], T]) -> T:
-        return self.home.index.db.healing(work, refill=self.home.indexer.refresh)
+        return self.home.index.db.rebuild_if_damaged(work, refill=self.home.indexer.refresh)
 
     def open(self, caller: Caller, path: str, layer: str = "", at: str = "") -> tuple[str, File]:
         """A whole file and its path as stored, now or as of a commit."""

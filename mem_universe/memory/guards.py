@@ -6,8 +6,8 @@ from collections import Counter
 
 from rapidfuzz import fuzz, process
 
-from mem_universe import frontmatter, notes, paths, text
 from mem_universe.errors import Forbidden, Invalid, TooLarge
+from mem_universe.note import frontmatter, notes, paths, text
 from mem_universe.store import File
 
 _SIZEABLE = 400

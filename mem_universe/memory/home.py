@@ -6,18 +6,18 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 
-from mem_universe import paths
 from mem_universe.access import Caller, Tokens
 from mem_universe.errors import MemError, Unavailable
 from mem_universe.memory.indexer import Indexer
 from mem_universe.memory.mounts import Mounts
 from mem_universe.memory.view import Json, View
-from mem_universe.search import Index, Meaning, Searcher
-from mem_universe.secret_scan import Scanner
+from mem_universe.note import paths
+from mem_universe.note.secrets import Scanner
+from mem_universe.note.text import count
+from mem_universe.search import Embeddings, Index, Searcher
 from mem_universe.settings import Settings, reveal
 from mem_universe.store import HandEdits, History, Remote, Signer, Store, Sync
 from mem_universe.store.repository import Repository
-from mem_universe.text import count
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +49,10 @@ class Home:
         self.sync = Sync(self.store, self.hand, remote) if remote else None
         self.history = History(self.store, settings.cache_dir)
         self.index = Index(settings.cache_dir)
-        self.meaning = (
-            Meaning(self.index, settings.cache_dir, settings.mem_semantic_model) if settings.mem_semantic else None
+        self.embeddings = (
+            Embeddings(self.index, settings.cache_dir, settings.mem_semantic_model) if settings.mem_semantic else None
         )
-        self.searcher = Searcher(self.index, self.meaning)
+        self.searcher = Searcher(self.index, self.embeddings)
         self.mounts = Mounts(settings)
         self.indexer = Indexer(self.store, self.history, self.index, self.mounts)
         self.blocked: str | None = None
@@ -67,7 +67,7 @@ class Home:
                 for layer in paths.LAYERS:
                     with contextlib.suppress(FileExistsError):
                         (self.store.folder / layer).mkdir()
-            self.store.settle()
+            self.store.update_git_index()
 
     def take_in_edits(self) -> None:
         """Commit what the owner changed by hand, and look at the mounts again."""
@@ -88,7 +88,7 @@ class Home:
     def index_everything(self, progress: Progress, *, meaning: bool = True) -> None:
         self.indexer.follow()
         steps = [("Indexing", self.indexer.pending, self.indexer.drain)]
-        if meaning and (model := self.meaning) and model.load():
+        if meaning and (model := self.embeddings) and model.load():
             steps.append(("Embedding", lambda: model.pending(in_this_process=True), model.step))
         for label, pending, step in steps:
             done, total = 0, pending()
@@ -103,9 +103,9 @@ class Home:
         """`serving` says whether this process keeps the vectors, or must go by what another has recorded."""
         pending = self.indexer.refresh(drain=False)
         semantic: Json = {"state": "off", "error": None}
-        if self.meaning:
-            pending += self.meaning.pending(in_this_process=serving)
-            semantic = {"state": "failing" if self.meaning.error else "on", "error": self.meaning.error}
+        if self.embeddings:
+            pending += self.embeddings.pending(in_this_process=serving)
+            semantic = {"state": "failing" if self.embeddings.error else "on", "error": self.embeddings.error}
         sql = "SELECT count(*) FROM (SELECT path FROM notes UNION SELECT path FROM queue) WHERE path >= 'personal/'"
         conflicts = [
             {"path": change.path, "commit": change.other} for change in self.history.open_conflicts(wait=not pending)
@@ -137,8 +137,8 @@ class Home:
     def close(self) -> None:
         deadline = time.monotonic() + 2
         with contextlib.suppress(MemError):
-            while self.store.unsettled() and time.monotonic() < deadline:
-                self.store.settle()
-        for cache in (self.index.db, self.history.db, *([self.meaning.cache] if self.meaning else [])):
+            while self.store.git_index_lags() and time.monotonic() < deadline:
+                self.store.update_git_index()
+        for cache in (self.index.db, self.history.db, *([self.embeddings.cache] if self.embeddings else [])):
             cache.close()
         self.store.objects.forget_packs()

@@ -6,12 +6,12 @@ import sqlite3
 import threading
 import time
 
-from mem_universe import notes, paths, text
 from mem_universe.memory.mounts import Mounts
+from mem_universe.note import notes, paths, text
 from mem_universe.search import Index, Queued
 from mem_universe.search.document import Document
 from mem_universe.store import History, Store
-from mem_universe.store.objects import MissingObject, Written
+from mem_universe.store.objects import CommitInfo, MissingObject
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ class Indexer:
                 return
         try:
             self._following_since = time.monotonic()
-            self._index.db.healing(self._follow)
+            self._index.db.rebuild_if_damaged(self._follow)
         finally:
             self._following.release()
 
@@ -101,7 +101,7 @@ class Indexer:
 
     def _recent_changes(self, old: str, head: str) -> dict[str, Queued | None] | None:
         """The changes in a short line of commits, read in process; None if `head` does not follow `old` so simply."""
-        line: list[tuple[str, Written]] = []
+        line: list[tuple[str, CommitInfo]] = []
         while head != old:
             commit = self._store.objects.commit(head) if head and len(line) < _RECENT_COMMITS else None
             if commit is None or len(commit.parents) > 1:
@@ -178,7 +178,7 @@ class Indexer:
     def drain(self) -> int:
         """Index the next few queued files, and return how many."""
         with self._draining:
-            return self._index.db.healing(self._drain)
+            return self._index.db.rebuild_if_damaged(self._drain)
 
     def _drain(self) -> int:
         with self._index.db.reading() as db:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from mem_universe import paths
+from mem_universe.note import paths
 from mem_universe.settings import STORE_MOUNT, Settings
 from mem_universe.store import File
 from mem_universe.store.worktree import Worktree

@@ -3,8 +3,8 @@
 import base64
 from typing import NamedTuple
 
-from mem_universe import paths, text
 from mem_universe.errors import Invalid
+from mem_universe.note import paths, text
 
 PAGE = 24_000
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from cachetools import LRUCache, cached
 
-from mem_universe import paths
 from mem_universe.memory.indexer import read_note
 from mem_universe.memory.view import View
+from mem_universe.note import paths
 from mem_universe.store import Entry, Snapshot
 
 _URL = re.compile(r"(?!file:)[a-z+]{2,}://(?:[^/@]*@)?([^/:]*)(?::\d+)?|[^/@]+@([^/:]+):")

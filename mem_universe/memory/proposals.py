@@ -7,9 +7,9 @@ import secrets
 import time
 from dataclasses import dataclass
 
-from mem_universe import paths, times
 from mem_universe.errors import Invalid, TooLarge
 from mem_universe.memory.draft import Draft
+from mem_universe.note import paths, times
 from mem_universe.store import Entry, File, Snapshot
 
 FORMAT = 1

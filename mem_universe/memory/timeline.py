@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable
 
-from mem_universe import paths, times
 from mem_universe.errors import Invalid, NotFound
-from mem_universe.memory.diff import unified_diff
 from mem_universe.memory.draft import Draft
 from mem_universe.memory.home import Home
 from mem_universe.memory.pages import PAGE
 from mem_universe.memory.view import Json, View, version_of
+from mem_universe.note import paths, times
+from mem_universe.note.diff import unified_diff
 from mem_universe.store import Change, File
 from mem_universe.store.history import LEFT
 from mem_universe.store.objects import MissingObject

@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import watchfiles
 
-from mem_universe import paths
 from mem_universe.errors import MemError
 from mem_universe.memory.home import Home
+from mem_universe.note import paths
 from mem_universe.store import packing
 from mem_universe.store.git import Git
 
@@ -39,7 +39,7 @@ class Upkeep:
     def start(self) -> None:
         jobs = [self._watch, self._settle, self._index, self._pack]
         jobs += [self._sync] if self._home.sync else []
-        jobs += [self._embed] if self._home.meaning else []
+        jobs += [self._embed] if self._home.embeddings else []
         self._wakers = {job.__name__: threading.Event() for job in jobs}
         for job in jobs:
             self._threads.append(threading.Thread(target=self._repeat, args=(job,), name=job.__name__, daemon=True))
@@ -101,8 +101,8 @@ class Upkeep:
         if self._settling:
             return pause
         started = time.monotonic()
-        if self._home.store.unsettled():
-            self._home.store.settle()
+        if self._home.store.git_index_lags():
+            self._home.store.update_git_index()
             self._settle_seconds = time.monotonic() - started
         self._home.history.catch_up()
         return 1
@@ -123,11 +123,11 @@ class Upkeep:
         return 0
 
     def _embed(self) -> float:
-        assert self._home.meaning
-        if not self._home.meaning.load():
+        assert self._home.embeddings
+        if not self._home.embeddings.load():
             self._stopping.wait(_MODEL_RETRY_SECONDS)
             return 0
-        return 0 if self._home.meaning.step() else 0.5
+        return 0 if self._home.embeddings.step() else 0.5
 
     def _pack(self) -> float:
         if packing.due(self._home.store) or time.monotonic() > self._next_pack:

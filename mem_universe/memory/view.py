@@ -8,12 +8,12 @@ from typing import Any
 
 from rapidfuzz import fuzz, process
 
-from mem_universe import paths
 from mem_universe.access import Caller
 from mem_universe.errors import InvalidPath, MemError, NotFound
 from mem_universe.memory.mounts import Mounts
+from mem_universe.note import paths
 from mem_universe.store import File, Snapshot
-from mem_universe.store.worktree import Odd, Worktree
+from mem_universe.store.worktree import Obstacle, Worktree
 
 Json = dict[str, Any]
 
@@ -111,7 +111,7 @@ class View:
 
     def not_found(self, path: str) -> MemError:
         if self.caller.sees(path) and any(self._behind_link(name) for name in (path, path + ".md")):
-            return InvalidPath(f"{path} {Odd.LINK.value}, which the store never follows.")
+            return InvalidPath(f"{path} {Obstacle.LINK.value}, which the store never follows.")
         if self.is_folder(path):
             return NotFound(f"{path} is a folder, not a note. Use list with that prefix.")
         near = self.near(path)
@@ -121,7 +121,7 @@ class View:
 
     def _behind_link(self, path: str) -> bool:
         in_tree = any(not (entry.is_file or entry.is_folder) for _, entry in self.snapshot.spelled(path))
-        return in_tree or self._worktree.read(path) is Odd.LINK
+        return in_tree or self._worktree.read(path) is Obstacle.LINK
 
     def near(self, path: str) -> list[str]:
         nearby, anywhere = (

@@ -2,17 +2,18 @@
 
 from dataclasses import replace
 
-from mem_universe import paths, skills
+from mem_universe import skills
 from mem_universe.access import Caller
 from mem_universe.errors import Invalid
 from mem_universe.memory import Json, Memory, View, projects
 from mem_universe.memory.facade import MAX_QUERY
-from mem_universe.notes import Note
+from mem_universe.note import paths
+from mem_universe.note.notes import Note
+from mem_universe.note.text import clip
 from mem_universe.recall import relevance
 from mem_universe.recall.pack import Item, Pack
-from mem_universe.search import Filter, Hit, Listed
+from mem_universe.search import Filter, Hit, NoteRow
 from mem_universe.search.searcher import PROJECT_BOOST
-from mem_universe.text import clip
 
 MAX_BUDGET = 8000
 _MAX_PINS = 500
@@ -63,7 +64,7 @@ def recall(
     return memory.reply(result, warnings)
 
 
-def _body(memory: Memory, note: Listed) -> str:
+def _body(memory: Memory, note: NoteRow) -> str:
     return Note.of(note.path, memory.home.index.text(note)).body.strip() or note.title
 
 

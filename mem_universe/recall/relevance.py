@@ -6,8 +6,8 @@ import math
 import re
 from collections.abc import Iterable
 
-from mem_universe import paths
-from mem_universe.notes import Note
+from mem_universe.note import paths
+from mem_universe.note.notes import Note
 from mem_universe.search import Hit, analysis
 from mem_universe.search.query import Query
 

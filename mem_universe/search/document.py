@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mem_universe import frontmatter, paths
-from mem_universe.notes import Note
+from mem_universe.note import frontmatter, paths
+from mem_universe.note.notes import Note
 from mem_universe.search import analysis, passages
 
 # Every term has a space of its own on both sides, so `str.count` gives its frequency without parsing.

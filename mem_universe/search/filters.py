@@ -4,8 +4,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mem_universe import paths
-from mem_universe.cache_db import below
+from mem_universe.disk.cache_db import below
+from mem_universe.note import paths
 from mem_universe.search.analysis import fold
 
 

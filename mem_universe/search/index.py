@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mem_universe import paths
-from mem_universe.cache_db import CacheDb, below, get_meta, set_meta
+from mem_universe.disk.cache_db import CacheDb, below, get_meta, set_meta
+from mem_universe.note import paths
 from mem_universe.search import document
 from mem_universe.search.document import Document
 from mem_universe.search.filters import Filter, tag_key
@@ -50,7 +50,7 @@ class Queued(NamedTuple):
     earlier: str = ""
 
 
-class Listed(NamedTuple):
+class NoteRow(NamedTuple):
     id: int
     path: str
     version: str
@@ -72,7 +72,7 @@ class Listed(NamedTuple):
         return "expired" if self.expires is not None and self.expires <= time.time() else ""
 
 
-LISTED = ", ".join(f"n.{name}" for name in Listed._fields)
+NOTE_COLUMNS = ", ".join(f"n.{name}" for name in NoteRow._fields)
 
 
 def any_of(terms: Iterable[str], joint: str = "OR") -> str:
@@ -166,22 +166,22 @@ class Index:
             with self.db.reading() as db:
                 return db.execute(sql, values).fetchall()
 
-        return self.db.healing(work)
+        return self.db.rebuild_if_damaged(work)
 
     def has_any(self, folder: str) -> bool:
         return bool(self.select("SELECT 1 FROM notes WHERE path >= ? AND path < ? LIMIT 1", below(folder)))
 
-    def described(self, wanted: Sequence[str]) -> dict[str, Listed]:
-        sql = f"SELECT {LISTED} FROM json_each(?) j CROSS JOIN notes n ON n.path = j.value"
-        return {row[1]: Listed(*row) for row in self.select(sql, (json.dumps(wanted),))}
+    def described(self, wanted: Sequence[str]) -> dict[str, NoteRow]:
+        sql = f"SELECT {NOTE_COLUMNS} FROM json_each(?) j CROSS JOIN notes n ON n.path = j.value"
+        return {row[1]: NoteRow(*row) for row in self.select(sql, (json.dumps(wanted),))}
 
-    def newest(self, where: Filter, limit: int, *, pinned: bool = False) -> list[Listed]:
+    def newest(self, where: Filter, limit: int, *, pinned: bool = False) -> list[NoteRow]:
         test, values = where.sql()
         source = "notes n INDEXED BY pins WHERE n.pinned" if pinned else "notes n WHERE 1"
-        sql = f"SELECT {LISTED} FROM {source} {test} ORDER BY n.updated DESC, n.id DESC LIMIT ?"
-        return [Listed(*row) for row in self.select(sql, [*values, limit])]
+        sql = f"SELECT {NOTE_COLUMNS} FROM {source} {test} ORDER BY n.updated DESC, n.id DESC LIMIT ?"
+        return [NoteRow(*row) for row in self.select(sql, [*values, limit])]
 
-    def text(self, note: Listed) -> str:
+    def text(self, note: NoteRow) -> str:
         return next((str(row[0]) for row in self.select("SELECT text FROM texts WHERE id = ?", (note.id,))), "")
 
     def containing(self, needles: Sequence[str]) -> list[str]:

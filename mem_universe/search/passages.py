@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from mem_universe.text import clip
+from mem_universe.note.text import clip
 
 TARGET = 450
 _BREAKS = [

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from mem_universe import paths
+from mem_universe.note import paths
+from mem_universe.note.text import line_at
 from mem_universe.search import analysis, scoring, snippets
+from mem_universe.search.embeddings import Embeddings, Nearness
 from mem_universe.search.filters import Filter
-from mem_universe.search.index import LISTED, Index, Listed, any_of, like, read_spans
-from mem_universe.search.meaning import Meaning, Nearness
+from mem_universe.search.index import NOTE_COLUMNS, Index, NoteRow, any_of, like, read_spans
 from mem_universe.search.query import Query, flat, has_phrase
-from mem_universe.text import line_at
 
 # How many index entries the first stage may walk. Commoner terms are scored only in the second.
 POSTINGS = 2000
@@ -27,7 +27,7 @@ _MOST_CANDIDATES = 20_000
 class Hit:
     """`passages` are (score, number in `spans`), best first. `similarity` is the cosine, with search by meaning."""
 
-    note: Listed
+    note: NoteRow
     score: float
     passages: list[tuple[float, int]] = field(default_factory=list)
     similarity: float = 0
@@ -45,9 +45,9 @@ class Found(NamedTuple):
 
 
 class Searcher:
-    def __init__(self, index: Index, meaning: Meaning | None) -> None:
+    def __init__(self, index: Index, meaning: Embeddings | None) -> None:
         self._index = index
-        self._meaning = meaning
+        self._embeddings = meaning
 
     def search(self, text: str, where: Filter, limit: int, *, exact: bool = False) -> list[Hit]:
         """The best notes, each with its snippet."""
@@ -61,12 +61,12 @@ class Searcher:
 
     def rank(self, text: str, where: Filter, limit: int, *, guess: bool = True) -> Found:
         """The best notes with their texts and ranked passages."""
-        vector = self._meaning.embed_query(text) if self._meaning else None
+        vector = self._embeddings.embed_query(text) if self._embeddings else None
         with self._index.db.reading() as db:
             totals = scoring.Totals(*db.execute("SELECT * FROM totals").fetchone())
             total = totals.notes if where.scopes is None else _count(db, Filter(where.scopes))
             query = Query.parse(db, text, where, total, guess=guess)
-            near = self._meaning.nearness(db, vector, where) if self._meaning and vector is not None else None
+            near = self._embeddings.nearness(db, vector, where) if self._embeddings and vector is not None else None
             quoted = _quoted(db, query, where, limit + CANDIDATES)
             terms, wanted = _rarest(query), limit + CANDIDATES
             while True:
@@ -151,11 +151,11 @@ def _quoted(db: sqlite3.Connection, query: Query, where: Filter, wanted: int) ->
 
 
 def _scored(db: sqlite3.Connection, ids: Iterable[int], query: Query, totals: scoring.Totals) -> list[Hit]:
-    sql = f"""SELECT t.head, t.body, {LISTED}
+    sql = f"""SELECT t.head, t.body, {NOTE_COLUMNS}
         FROM json_each(?) j CROSS JOIN notes n ON n.id = j.value JOIN terms t ON t.id = n.id"""
     rows = db.execute(sql, (json.dumps(list(ids)),)).fetchall()
     scores = scoring.score([row[:2] for row in rows], query.weights, totals)
-    return [Hit(Listed(*row[2:]), *scored) for row, scored in zip(rows, scores, strict=True)]
+    return [Hit(NoteRow(*row[2:]), *scored) for row, scored in zip(rows, scores, strict=True)]
 
 
 def _fused(hits: list[Hit], near: Nearness, query: str) -> list[Hit]:
@@ -234,12 +234,12 @@ def _substring(db: sqlite3.Connection, needle: str, where: Filter, limit: int) -
     pieces = "".join(
         char if char.isascii() or char.upper() == char.lower() else "\0" for char in needle.replace("\n", "\0")
     ).split("\0")
-    sql = f"""SELECT {LISTED} FROM notes n CROSS JOIN texts t USING (id)
+    sql = f"""SELECT {NOTE_COLUMNS} FROM notes n CROSS JOIN texts t USING (id)
         WHERE (t.text LIKE ? ESCAPE '\\' OR n.path LIKE ? ESCAPE '\\') {test} ORDER BY n.updated DESC, n.id DESC"""
     hits: list[Hit] = []
     current: set[str] = set()
     for row in db.execute(sql, [like(max(pieces, key=len))] * 2 + values):
-        hit = Hit(Listed(*row), 1)
+        hit = Hit(NoteRow(*row), 1)
         _load_texts(db, [hit])
         if (
             folded in hit.text.casefold().replace("\r\n", "\n")

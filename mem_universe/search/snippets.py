@@ -4,10 +4,10 @@ import bisect
 import re
 from collections.abc import Mapping
 
+from mem_universe.note.text import clip, lines
 from mem_universe.search import analysis, passages
 from mem_universe.search.document import CHARACTER
 from mem_universe.search.query import flat, has_phrase
-from mem_universe.text import clip, lines
 
 _LEAD = 60
 

@@ -7,15 +7,15 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
-from mem_universe.access import Caller, Seal
+from mem_universe.access import Caller, TokenSigner
+from mem_universe.console import console_routes
 from mem_universe.memory import Memory
-from mem_universe.server.console import console_routes
+from mem_universe.memory.workers import Workers
 from mem_universe.server.gate import MAX_BODY, Gate, base_url
 from mem_universe.server.mcp import MemoryServer
 from mem_universe.server.oauth import OAuth
 from mem_universe.server.routes import Routes
 from mem_universe.server.tickets import Tickets
-from mem_universe.server.workers import Workers
 from mem_universe.settings import Settings
 from mem_universe.tools import Call
 
@@ -23,7 +23,7 @@ from mem_universe.tools import Call
 def build_app(memory: Memory, settings: Settings) -> ASGIApp:
     """`settings` has the port that is really bound."""
     tokens, workers = memory.home.tokens, Workers()
-    seal = Seal(settings.state_dir, tokens)
+    seal = TokenSigner(settings.state_dir, tokens)
     tickets = Tickets(seal)
     oauth = OAuth(settings, tokens, seal) if settings.mem_oauth else None
 

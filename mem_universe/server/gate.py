@@ -60,6 +60,7 @@ class Gate:
         if length.isdecimal() and int(length) > MAX_BODY:
             return refusal(413, "too_large: a request's body may have 24 MiB.")
         scope["path"] = scope["path"].rstrip("/") or "/"
+        scope["base_url"] = base_url(self._settings, request)
         guarded = _GUARDED.fullmatch(scope["path"])
         if not guarded:
             return None

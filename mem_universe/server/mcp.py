@@ -12,7 +12,7 @@ from pydantic import PrivateAttr
 
 from mem_universe import __version__
 from mem_universe.errors import MemError, Unavailable
-from mem_universe.server.workers import Workers
+from mem_universe.memory.workers import Workers
 from mem_universe.tools import INSTRUCTIONS, TOOLS, Call
 
 log = logging.getLogger(__name__)

@@ -14,10 +14,10 @@ from starlette.routing import Route
 from mem_universe import __version__, skills
 from mem_universe.errors import Forbidden, MemError
 from mem_universe.memory import Memory
+from mem_universe.memory.workers import Workers
 from mem_universe.recall import answer_hook
 from mem_universe.server.gate import refusal
 from mem_universe.server.tickets import Tickets
-from mem_universe.server.workers import Workers
 from mem_universe.store.git import Git
 
 log = logging.getLogger(__name__)

@@ -10,9 +10,9 @@ import uvicorn
 
 from mem_universe.access import OWNER
 from mem_universe.memory import Memory
+from mem_universe.memory.workers import Workers
 from mem_universe.server.app import build_app
 from mem_universe.server.mcp import MemoryServer
-from mem_universe.server.workers import Workers
 from mem_universe.settings import Settings
 from mem_universe.tools import Call
 

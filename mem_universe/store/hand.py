@@ -4,16 +4,17 @@ import logging
 import re
 from collections.abc import Callable, Container, Iterable
 
-from mem_universe import disk, paths
+from mem_universe import disk
 from mem_universe.errors import Conflict, InvalidPath
+from mem_universe.note import paths
+from mem_universe.note.merge import merge_file, mergeable
+from mem_universe.note.text import count
 from mem_universe.store.git import GitError
-from mem_universe.store.merge_text import merge_file, mergeable
 from mem_universe.store.messages import Message
 from mem_universe.store.snapshot import Delta, File, Snapshot
 from mem_universe.store.store import Store
 from mem_universe.store.trees import Entry, to_bytes, to_text
-from mem_universe.store.worktree import Odd, checked_out
-from mem_universe.text import count
+from mem_universe.store.worktree import Obstacle, checked_out
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +69,9 @@ class HandEdits:
             listing = self._store.git.run(*arguments)
         snapshot = self._store.snapshot()
         changed = dict.fromkeys(to_text(row[3:]) for row in listing.split(b"\0") if row)
-        return [path for path in changed | dict(self._store.behind.bases()) if _adoptable(path) or snapshot.file(path)]
+        return [
+            path for path in changed | dict(self._store.stale_files.bases()) if _adoptable(path) or snapshot.file(path)
+        ]
 
     def commit_before_change(self, looked_at: Iterable[str], changing: Container[str] = ()) -> bool:
         """Commit edits at these paths, and say if there were any. Refuse to overwrite one that is held back."""
@@ -76,16 +79,16 @@ class HandEdits:
         edited = []
         for path in looked_at:
             found = store.worktree.read(path)
-            if found is Odd.LINK:
+            if found is Obstacle.LINK:
                 raise InvalidPath(f"{path} {found.value}, which the store never follows. Choose another path.")
             if (
-                found is Odd.BLOCKED
+                found is Obstacle.BLOCKED
                 and path in changing
                 and not snapshot.entry(path)
                 and not any(entry.is_file for _, entry in snapshot.spelled(path))
             ):
                 raise Conflict(f"{path} {found.value} in the working copy. Choose another path.")
-            if found is not Odd.BLOCKED and not store.worktree.same(found, snapshot.file(path)):
+            if found is not Obstacle.BLOCKED and not store.worktree.same(found, snapshot.file(path)):
                 edited.append(path)
         if not edited:
             return False
@@ -117,7 +120,7 @@ class HandEdits:
         store, snapshot = self._store, self._store.snapshot()
         edits: dict[str, File | None] = {}
         conflicts: list[tuple[str, str]] = []
-        size, bases = 0, store.behind.bases()
+        size, bases = 0, store.stale_files.bases()
         for path in candidates:
             if path.endswith("/"):
                 held[path] = "is a git repository of its own"
@@ -128,11 +131,11 @@ class HandEdits:
             entry = checked_out(path, entry)
             found = store.worktree.read(path)
             if path in bases and (not entry or store.worktree.same(found, entry)):
-                store.behind.update({}, [path])
-            if store.worktree.same(found, entry) or found is Odd.BLOCKED:
+                store.stale_files.update({}, [path])
+            if store.worktree.same(found, entry) or found is Obstacle.BLOCKED:
                 continue
             behind = entry and path in bases
-            if isinstance(found, Odd):
+            if isinstance(found, Obstacle):
                 held[path] = found.value
             elif found and (not bases[path] if behind else honour_ignores and not entry) and self._ignored(path):
                 held[path] = "is kept out of git by .gitignore"
@@ -173,7 +176,7 @@ class HandEdits:
             if checkout.apply():
                 return None
             staging.sync_names()
-        store.behind.update({}, [path])
+        store.stale_files.update({}, [path])
         if overlapped:
             conflicts.append((path, store.git.text("rev-list", "-1", store.head(), "--", path)))
         return result

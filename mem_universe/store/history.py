@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mem_universe.cache_db import CacheDb, below, get_meta, set_meta
 from mem_universe.disk import StateFile
+from mem_universe.disk.cache_db import CacheDb, below, get_meta, set_meta
 from mem_universe.errors import Unavailable
 from mem_universe.store.git import GitError
 from mem_universe.store.messages import Message
@@ -82,7 +82,7 @@ class History:
         self.lagging = False
 
     def catch_up(self) -> None:
-        self.db.healing(self._catch_up)
+        self.db.rebuild_if_damaged(self._catch_up)
 
     def _indexed(self) -> str:
         with self.db.reading() as db:
@@ -189,7 +189,7 @@ class History:
             with self.db.reading() as db:
                 return db.execute(sql, values).fetchall()
 
-        return self.db.healing(work)
+        return self.db.rebuild_if_damaged(work)
 
     def changes(
         self,
@@ -248,7 +248,7 @@ class History:
 
     def open_conflicts(self, *, wait: bool = True) -> list[Change]:
         """Recent conflicts in notes that nobody has changed since. Without `wait`, none during a rebuild."""
-        if not wait and self._catching_up.locked() and not self.db.healing(self._indexed):
+        if not wait and self._catching_up.locked() and not self.db.rebuild_if_damaged(self._indexed):
             return []
         rows = self._select(
             """SELECT * FROM changes c WHERE action = 'conflict' AND time > ? AND NOT EXISTS (

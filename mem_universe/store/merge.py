@@ -3,8 +3,8 @@
 import itertools
 from typing import NamedTuple
 
-from mem_universe import notes, paths, text
-from mem_universe.store.merge_text import merge_file, mergeable
+from mem_universe.note import notes, paths, text
+from mem_universe.note.merge import merge_file, mergeable
 from mem_universe.store.messages import Message
 from mem_universe.store.snapshot import Delta, File, Snapshot
 from mem_universe.store.store import Store

@@ -32,7 +32,7 @@ class MissingObject(Unavailable):
         super().__init__(f"the store's object {sha} is missing or damaged. Run `mem verify`.")
 
 
-class Written(NamedTuple):
+class CommitInfo(NamedTuple):
     """What a commit says of itself. `time` is our trailer's where there is one, and else git's."""
 
     parents: list[str]
@@ -89,13 +89,13 @@ class Objects:
                 number, data = self._packs.get_raw(ObjectID(sha.encode()))
             return _KINDS[number], data
 
-    def commit(self, sha: str) -> Written:
+    def commit(self, sha: str) -> CommitInfo:
         commit = Commit.from_raw_string(Commit.type_num, self.read(sha, b"commit"))
         assert isinstance(commit, Commit)
         message = Message.parse(commit.message.decode(errors="replace"))
         author = commit.author.decode(errors="replace").partition(" <")[0]
         parents = [parent.decode() for parent in commit.parents]
-        return Written(parents, author, message.time or float(commit.author_time), message)
+        return CommitInfo(parents, author, message.time or float(commit.author_time), message)
 
     def root(self, commit: str) -> Tree:
         if not commit:

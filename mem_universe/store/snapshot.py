@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from mem_universe import paths
+from mem_universe.note import paths
 from mem_universe.store.objects import Batch, Objects, blob_id
 from mem_universe.store.trees import EMPTY, EXECUTABLE, FOLDER, PLAIN, Entry, Tree
 

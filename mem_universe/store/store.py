@@ -15,12 +15,12 @@ from dulwich.objects import Commit, ObjectID
 from mem_universe import disk
 from mem_universe.errors import Unavailable
 from mem_universe.store import git_index
-from mem_universe.store.behind import Behind
 from mem_universe.store.git import GitError
 from mem_universe.store.messages import Message
 from mem_universe.store.objects import Batch, MissingObject, Objects
 from mem_universe.store.repository import Repository
 from mem_universe.store.snapshot import Edits, Snapshot, diff, edited
+from mem_universe.store.stale_files import StaleFiles
 from mem_universe.store.worktree import Checkout, Worktree
 
 log = logging.getLogger(__name__)
@@ -65,8 +65,8 @@ class Store:
         self.git = repository.git
         self.objects = Objects(repository.git_dir / "objects")
         self.worktree = Worktree(repository.folder, tracks_run_bit=repository.tracks_run_bit)
-        self.index = git_index.GitIndex(repository)
-        self.behind = Behind(repository.own)
+        self.git_index = git_index.GitIndex(repository)
+        self.stale_files = StaleFiles(repository.own)
         self.unpacked_bytes = 0
         self._sign = sign
         self._lock = disk.Lock(repository.own / "lock", _LOCK_SECONDS)
@@ -131,7 +131,7 @@ class Store:
     def advance(self, old: Snapshot, commit: str, batch: Batch, *, check_out: bool = True) -> None:
         """Move the branch from `old` to the commit, and the working files after it. Call inside `changing`."""
         self.repository.temp.mkdir(exist_ok=True)
-        self.index.hold()
+        self.git_index.hold()
         indexed = self._progress().indexed
         indexed = old.commit if indexed is None else indexed
         ref = f"{self.repository.git_dir}/refs/heads/{self.repository.branch}"
@@ -159,7 +159,7 @@ class Store:
 
     def _apply(self, checkout: Checkout) -> None:
         skipped = checkout.apply()
-        self.behind.update(skipped, (path for path, *_ in checkout.writes if path not in skipped))
+        self.stale_files.update(skipped, (path for path, *_ in checkout.writes if path not in skipped))
 
     @staticmethod
     def _confirm(staging: disk.Staging) -> None:
@@ -222,44 +222,44 @@ class Store:
                 lock.unlink()
         self._set_progress(_Progress(progress.indexed))
 
-    def unsettled(self) -> bool:
+    def git_index_lags(self) -> bool:
         """While the owner is busy in git, its index is theirs, and catches up afterwards."""
-        return self.index.held() or (self._progress().indexed is not None and not self.repository.busy())
+        return self.git_index.held() or (self._progress().indexed is not None and not self.repository.busy())
 
-    def settle(self) -> None:
+    def update_git_index(self) -> None:
         """Bring git's index up to the branch and release `index.lock`. Writes go on while git works."""
-        if not self.unsettled():
+        if not self.git_index_lags():
             return None
         with self.locked():
             self._recover()
             indexed, target = self._progress().indexed, self.snapshot()
             if indexed is None or self.repository.busy():
                 self._set_progress(_Progress(indexed))
-                return self.index.release()
-            self.index.hold()
+                return self.git_index.release()
+            self.git_index.hold()
         with disk_errors():
             copy = self._index_at(target, indexed)
         with self.locked():
             self._recover()
-            if self._progress().indexed != indexed or not self.index.held():
+            if self._progress().indexed != indexed or not self.git_index.held():
                 return disk.remove(copy)
-            os.replace(copy, self.index.path)
+            os.replace(copy, self.git_index.path)
             disk.sync(self.repository.git_dir)
             done = self.head() == target.commit
             self._set_progress(_Progress(None if done else target.commit))
             if done:
-                self.index.release()
+                self.git_index.release()
         return None
 
     def _index_at(self, target: Snapshot, indexed: str) -> str:
         try:
-            return self.index.updated_copy(target.changes_since(self.snapshot(indexed)), afresh=False)
+            return self.git_index.updated_copy(target.changes_since(self.snapshot(indexed)), afresh=False)
         except (FileNotFoundError, GitError, MissingObject):
-            return self.index.updated_copy(target.changes_since(self.snapshot("")), afresh=True)
+            return self.git_index.updated_copy(target.changes_since(self.snapshot("")), afresh=True)
 
     def rebuild_git_index(self) -> None:
         with self.changing():
-            self.index.hold()
-            disk.remove(self.index.path)
+            self.git_index.hold()
+            disk.remove(self.git_index.path)
             self._set_progress(_Progress(""))
-        self.settle()
+        self.update_git_index()

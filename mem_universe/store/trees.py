@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from mem_universe import paths
+from mem_universe.note import paths
 
 FOLDER, PLAIN, EXECUTABLE = 0o40000, 0o100644, 0o100755
 

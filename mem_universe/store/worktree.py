@@ -7,15 +7,16 @@ import stat
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from mem_universe import disk, paths
+from mem_universe import disk
 from mem_universe.errors import Unavailable
+from mem_universe.note import paths
 from mem_universe.store.snapshot import Delta, File
 from mem_universe.store.trees import Entry
 
 MAX_FILE = 50 * 1024 * 1024
 
 
-class Odd(enum.Enum):
+class Obstacle(enum.Enum):
     """What may stand at a path in place of a file that can be committed."""
 
     LINK = "is, or lies behind, a symlink"
@@ -34,7 +35,7 @@ class Worktree:
         self._folder = str(folder)
         self._tracks_run_bit = tracks_run_bit
 
-    def read(self, path: str) -> File | Odd | None:
+    def read(self, path: str) -> File | Obstacle | None:
         """What is on disk at a safe path. No symlink is followed."""
         place = self._folder
         try:
@@ -42,21 +43,21 @@ class Worktree:
                 place = f"{place}/{part}"
                 status = os.lstat(place)
                 if stat.S_ISLNK(status.st_mode):
-                    return Odd.LINK
+                    return Obstacle.LINK
             if not stat.S_ISREG(status.st_mode):
-                return Odd.BLOCKED
+                return Obstacle.BLOCKED
             if status.st_size > MAX_FILE:
-                return Odd.HUGE
+                return Obstacle.HUGE
             with open(place, "rb", buffering=0) as file:
                 return File(file.read(), bool(status.st_mode & stat.S_IXUSR))
         except FileNotFoundError:
             return None
         except NotADirectoryError:
-            return Odd.BLOCKED
+            return Obstacle.BLOCKED
         except OSError:
-            return Odd.UNREADABLE
+            return Obstacle.UNREADABLE
 
-    def same(self, found: File | Odd | None, entry: Entry | None) -> bool:
+    def same(self, found: File | Obstacle | None, entry: Entry | None) -> bool:
         if not isinstance(found, File) or entry is None:
             return found is None and entry is None
         return found.entry.sha == entry.sha and (found.executable == entry.executable or not self._tracks_run_bit)
@@ -101,7 +102,7 @@ class Checkout:
         for path, old, staged in self.writes:
             target = f"{self._folder}/{path}"
             found = self._worktree.read(path)
-            if found is Odd.BLOCKED:
+            if found is Obstacle.BLOCKED:
                 with contextlib.suppress(OSError):
                     os.rmdir(target)
                     found = None

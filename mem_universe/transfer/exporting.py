@@ -11,14 +11,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from mem_universe import disk, paths
+from mem_universe import disk
 from mem_universe.access import OWNER
 from mem_universe.errors import Conflict, Invalid, NotFound, Unavailable
 from mem_universe.memory import Json, Memory, View
 from mem_universe.memory.home import Progress
 from mem_universe.memory.indexer import read_note
+from mem_universe.note import paths
+from mem_universe.note.text import count
 from mem_universe.store import File
-from mem_universe.text import count
 from mem_universe.transfer import okf
 from mem_universe.transfer.names import Places, numbered, usable_path
 

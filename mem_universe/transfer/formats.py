@@ -4,8 +4,8 @@ import contextlib
 import re
 from collections.abc import Collection, Iterator
 
-from mem_universe import encodings, frontmatter, links, paths
 from mem_universe.errors import Invalid
+from mem_universe.note import encodings, frontmatter, links, paths
 from mem_universe.transfer import graph, okf
 from mem_universe.transfer.sources import CLUTTER, Source, Unreadable, is_note
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from mem_universe import encodings, frontmatter, text
 from mem_universe.errors import Invalid
+from mem_universe.note import encodings, frontmatter, text
 from mem_universe.transfer.names import Places, usable_name
 from mem_universe.transfer.sources import Item, Source
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
-from mem_universe import encodings, links, notes, paths
 from mem_universe.access import OWNER
 from mem_universe.errors import InvalidPath, TooLarge
 from mem_universe.memory import Draft, Json, Memory, guards
 from mem_universe.memory.home import Progress
+from mem_universe.note import encodings, links, notes, paths
+from mem_universe.note.text import count
 from mem_universe.store import File, Snapshot
 from mem_universe.store.worktree import MAX_FILE
-from mem_universe.text import count
 from mem_universe.transfer import formats, okf, sources
 from mem_universe.transfer.names import Places, usable_name, usable_path
 from mem_universe.transfer.sources import Source, Unreadable, is_note

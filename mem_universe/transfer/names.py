@@ -5,8 +5,8 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
-from mem_universe import paths, text
 from mem_universe.errors import InvalidPath
+from mem_universe.note import paths, text
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+")
 _MAX_ENDING = 16

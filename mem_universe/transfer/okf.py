@@ -12,8 +12,8 @@ from dataclasses import asdict, dataclass, fields
 
 import yaml
 
-from mem_universe import encodings, frontmatter, notes, paths, text
 from mem_universe.errors import Invalid
+from mem_universe.note import encodings, frontmatter, notes, paths, text
 from mem_universe.store import blob_id
 from mem_universe.transfer.sources import Item, Source, Unreadable
 

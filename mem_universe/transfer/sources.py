@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from mem_universe import paths, text
 from mem_universe.errors import Invalid, NotFound, TooLarge
+from mem_universe.note import paths, text
 from mem_universe.store.worktree import MAX_FILE
 
 MAX_FILES = 200_000

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mem_universe.access import OWNER, Caller, RateLimit, Seal, Tokens, digest
+from mem_universe.access import OWNER, Caller, RateLimit, Tokens, TokenSigner, digest
 from mem_universe.access.grants import MAX_PER_TOKEN, Approval
 from mem_universe.errors import Conflict, Invalid, InvalidPath, NotFound, Unavailable
 
@@ -73,7 +73,7 @@ def test_a_bad_request_makes_no_token(tokens, name, role, scope, error):
 def test_state_is_private_versioned_and_holds_only_digests(tokens, tmp_path):
     token = tokens.create("codex", "write")
     issued = grant(tokens, token)
-    Seal(tmp_path / "state", tokens)
+    TokenSigner(tmp_path / "state", tokens)
     files = list((tmp_path / "state").glob("*.json"))
     assert (len(files), (tmp_path / "state").stat().st_mode & 0o777) == (3, 0o700)
     for file in files:
@@ -187,9 +187,9 @@ def test_the_rate_limit_counts_the_last_minute_and_not_the_refusals(wait):
 
 @given(terms=st.lists(st.text() | st.integers(), min_size=1), at=st.integers(0), put=st.text(max_size=2))
 def test_a_seal_opens_only_unchanged_and_for_its_purpose(tmp_path, tokens, terms, at, put):
-    seal = Seal(tmp_path / "state", tokens)
-    sealed = seal.close("one", terms)
+    seal = TokenSigner(tmp_path / "state", tokens)
+    sealed = seal.sign("one", terms)
     at %= len(sealed)
     changed = sealed[:at] + put + sealed[at + 1 :]
-    assert (seal.open("one", sealed), seal.open("other", sealed)) == (terms, None)
-    assert changed == sealed or seal.open("one", changed) is None
+    assert (seal.verify("one", sealed), seal.verify("other", sealed)) == (terms, None)
+    assert changed == sealed or seal.verify("one", changed) is None

@@ -10,7 +10,7 @@ from unittest import mock
 
 import pytest
 
-from mem_universe.access import Seal, Tokens
+from mem_universe.access import Tokens, TokenSigner
 from mem_universe.server.tickets import SECONDS, Tickets
 from tests.clients.support import Machine, shared_daemon, snapshot, web_server
 from tests.support import TOKEN, need, put
@@ -239,7 +239,7 @@ def test_plain_curl_downloads_just_that_package_until_the_token_is_revoked(remot
 @pytest.mark.parametrize(("age", "status"), [(SECONDS // 2, 200), (SECONDS + 1, 404)])
 def test_a_download_link_expires(remote, daemon, source, age, status):
     commit = remote.json("skill", "put", source)["commit"]
-    tickets = Tickets(Seal(daemon.home / "state", Tokens(daemon.home / "state")))
+    tickets = Tickets(TokenSigner(daemon.home / "state", Tokens(daemon.home / "state")))
     with mock.patch("time.time", return_value=time.time() - age):
         ticket = tickets.issue("owner", commit, source.name)
     assert curl(f"{daemon.url}/download/{ticket}")[0] == status

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mem_universe.server.console.textarea import restored, shown
+from mem_universe.console.textarea import restored, shown
 
 TEXTS = st.builds(str.__add__, st.sampled_from(["", "\ufeff"]), st.text("ab中 \r\n\0", max_size=30))
 

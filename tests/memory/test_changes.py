@@ -217,7 +217,7 @@ def test_mending_a_link_changes_no_other_byte_in_any_encoding(agent, words, enco
 
 
 def test_a_folder_moves_with_a_name_in_it_that_a_new_note_could_not_have(agent):
-    agent.by_hand({"shared/odd/what?.md": "Odd."})
+    agent.by_hand({"shared/odd/what?.md": "Obstacle."})
     with pytest.raises(InvalidPath, match="Windows"):
         agent.move(path="shared/odd", to="shared/why?")
     agent.move(path="shared/odd", to="shared/even")

@@ -9,8 +9,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from mem_universe import notes
 from mem_universe.errors import MemError
+from mem_universe.note import notes
 from tests.support import Local
 
 names = st.sampled_from(["shared/a.md", "shared/菜谱.md", "shared/f/a.md", "shared/f/b c.md", "personal/a.md"])

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mem_universe import frontmatter
 from mem_universe.access import Caller
 from mem_universe.errors import Conflict, Invalid, InvalidPath, NotFound, TooLarge
+from mem_universe.note import frontmatter
 from tests.support import git, put
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256))

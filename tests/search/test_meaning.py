@@ -41,7 +41,7 @@ def test_a_daemon_embeds_in_the_background_and_finds_by_meaning(serve, semantic)
 def test_vectors_are_cached_by_content_and_filters_hold(open_home, semantic, monkeypatch):
     def embedded(agent):
         texts, embed = [], Model.embed
-        agent.memory.home.meaning.load()
+        agent.memory.home.embeddings.load()
         with monkeypatch.context() as patch:
             patch.setattr(Model, "embed", lambda model, text: texts.append(text) or embed(model, text))
             agent.memory.home.index_everything(lambda *_: None)

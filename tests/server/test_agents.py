@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from mem_universe.access import Seal
+from mem_universe.access import TokenSigner
 from mem_universe.errors import Forbidden
 from mem_universe.server.tickets import Tickets
 from tests.server.clients import LIST_TOOLS, running
@@ -105,7 +105,7 @@ def test_a_download_url_gives_that_version_of_that_skill_until_its_token_ends(da
 
 def test_a_ticket_outlives_a_restart_but_not_ten_minutes(daemon, monkeypatch):
     def tickets():
-        return Tickets(Seal(daemon.home / "state", daemon.tokens))
+        return Tickets(TokenSigner(daemon.home / "state", daemon.tokens))
 
     now = time.time()
     ticket = tickets().issue("owner", "abc", "prune")

@@ -78,6 +78,6 @@ def test_gits_index_catches_up_after_a_visit_to_another_branch(agent):
     agent.git("status")
     agent.save("shared/a.txt", "two\n")
     put(agent.store, {".git/HEAD": "ref: refs/heads/other\n"})
-    agent.memory.home.store.settle()
+    agent.memory.home.store.update_git_index()
     put(agent.store, {".git/HEAD": "ref: refs/heads/main\n"})
     assert agent.git("status", "--porcelain") == ""

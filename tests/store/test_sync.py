@@ -185,7 +185,7 @@ def test_what_is_unsafe_in_a_fetched_tree_stays_in_git_and_sync_goes_on(pair, la
         f"100644 blob {blob}\tfine.md",
     )
     root = tree(f"040000 tree {shared}\tshared", f"040000 tree {inner}\t..", f"040000 tree {inner}\t.git")
-    git(laptop, "push", "origin", git(laptop, "commit-tree", root, "-p", "HEAD", "-m", "Odd") + ":main")
+    git(laptop, "push", "origin", git(laptop, "commit-tree", root, "-p", "HEAD", "-m", "Obstacle") + ":main")
 
     pair[0].save("shared/b", "text")
     for home in pair + pair:

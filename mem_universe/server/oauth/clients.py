@@ -7,7 +7,7 @@ from mcp.server.auth.provider import RegistrationError
 from mcp.shared.auth import DEFAULT_GRANT_TYPES, InvalidScopeError, OAuthClientInformationFull
 from pydantic import AnyUrl
 
-from mem_universe.access import Seal
+from mem_universe.access import TokenSigner
 
 MAX_REDIRECTS_LENGTH = 1500
 _MAX_NAME = 60
@@ -41,7 +41,7 @@ class Client(OAuthClientInformationFull):
 
 
 class Clients:
-    def __init__(self, seal: Seal) -> None:
+    def __init__(self, seal: TokenSigner) -> None:
         self._seal = seal
 
     def register(self, asked: OAuthClientInformationFull) -> None:
@@ -58,11 +58,11 @@ class Clients:
                 )
         asked.client_name, asked.grant_types = _legible(asked.client_name or ""), list(DEFAULT_GRANT_TYPES)
         terms = [1, secrets.token_urlsafe(9), asked.client_name, asked.token_endpoint_auth_method, *map(str, uris)]
-        asked.client_id = self._seal.close("client", terms)
+        asked.client_id = self._seal.sign("client", terms)
         asked.client_secret = self._secret(asked.client_id, asked.token_endpoint_auth_method)
 
     def get(self, client_id: str) -> Client | None:
-        if not (terms := self._seal.open("client", client_id)):
+        if not (terms := self._seal.verify("client", client_id)):
             return None
         _format, _unique, name, method, *uris = terms
         return Client(

@@ -19,7 +19,7 @@ from mcp.server.auth.provider import (
 )
 from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
 
-from mem_universe.access import Seal, Tokens, digest, new_token
+from mem_universe.access import Tokens, TokenSigner, digest, new_token
 from mem_universe.access.grants import ACCESS_SECONDS, Approval, Issued
 from mem_universe.server.gate import base_url
 from mem_universe.server.oauth.clients import Client, Clients
@@ -48,7 +48,7 @@ class Asking:
 class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]):
     """Nothing is kept for a client until someone enters a valid token for it."""
 
-    def __init__(self, settings: Settings, tokens: Tokens, seal: Seal) -> None:
+    def __init__(self, settings: Settings, tokens: Tokens, seal: TokenSigner) -> None:
         self._settings = settings
         self._tokens = tokens
         self._seal = seal
@@ -67,11 +67,11 @@ class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]
         if params.resource and _origin(params.resource) != _origin(base):
             raise AuthorizeError("invalid_target", f"this server grants access to {base}/mcp only")
         asked = params.model_dump(mode="json") | {"resource": None}  # It may hold a path token.
-        request = self._seal.close("authorize", [int(time.time()) + REQUEST_SECONDS, client.client_id, asked])
+        request = self._seal.sign("authorize", [int(time.time()) + REQUEST_SECONDS, client.client_id, asked])
         return f"{base}{APPROVE}?request={request}"
 
     def asking(self, request: str) -> Asking | None:
-        expires, client_id, params = self._seal.open("authorize", request) or (0, "", {})
+        expires, client_id, params = self._seal.verify("authorize", request) or (0, "", {})
         client = self._clients.get(client_id)
         return Asking(client, AuthorizationParams(**params)) if client and time.time() <= expires else None
 

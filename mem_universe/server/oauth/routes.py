@@ -17,7 +17,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from mem_universe.access import Caller, Seal, Tokens
+from mem_universe.access import Caller, Tokens, TokenSigner
 from mem_universe.errors import MemError
 from mem_universe.server.gate import RESOURCE_METADATA, base_url
 from mem_universe.server.oauth.page import ApprovalPage
@@ -33,7 +33,7 @@ _REGISTRATION = ClientRegistrationOptions(enabled=True)
 
 
 class OAuth:
-    def __init__(self, settings: Settings, tokens: Tokens, seal: Seal) -> None:
+    def __init__(self, settings: Settings, tokens: Tokens, seal: TokenSigner) -> None:
         self._settings = settings
         self._tokens = tokens
         self._provider = Provider(settings, tokens, seal)

@@ -1,0 +1,1 @@
+"""Looking after a home: `mem doctor`, backups and verification."""

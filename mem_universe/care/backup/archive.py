@@ -1,0 +1,105 @@
+"""A backup as a file: a bundle alone, or with the home's state in a zip.
+
+The zip is not compressed. It holds `backup.json`, `store.bundle`, `state/...` and `mem.env`, and its comment ends in
+the SHA-256 of every byte before that.
+"""
+
+import hashlib
+import json
+import re
+import time
+import zipfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from mem_universe.care.backup import bundle
+from mem_universe.care.backup.report import Damaged
+from mem_universe.care.backup.scratch import Scratch
+from mem_universe.errors import Invalid
+from mem_universe.note import paths
+
+ENV_FILE = "mem.env"
+STATE = "state/"
+
+_MANIFEST, _BUNDLE = "backup.json", "store.bundle"
+_COMMENT = b"mem-universe backup, sha256 "
+_DIGEST = 64
+_PIECE = 1 << 20
+_MAX_STATE = 256 << 20
+
+
+class Kept(NamedTuple):
+    data: bytes
+    modified: float
+
+
+class Contents(NamedTuple):
+    """`state` has files by their paths in the home, and is None in the default form."""
+
+    bundle: bundle.Bundle | None
+    state: dict[str, Kept] | None
+
+
+def write_with_state(path: Path, state: Mapping[str, Kept], write_bundle: Callable[[IO[bytes]], None] | None) -> None:
+    def entry(name: str) -> zipfile.ZipInfo:
+        info = zipfile.ZipInfo(name, time.localtime()[:6])
+        info.external_attr = 0o100600 << 16
+        return info
+
+    with zipfile.ZipFile(path, "w") as zipped:
+        manifest = {"format": bundle.FORMAT, "files": {name: kept.modified for name, kept in state.items()}}
+        zipped.writestr(entry(_MANIFEST), json.dumps(manifest, indent=1))
+        for name, kept in state.items():
+            zipped.writestr(entry(name), kept.data)
+        if write_bundle:
+            with zipped.open(entry(_BUNDLE), "w", force_zip64=True) as out:
+                write_bundle(out)
+        zipped.comment = _COMMENT + bytes(_DIGEST)
+    with path.open("r+b") as file:
+        file.write(_digest(file))
+
+
+def _digest(file: IO[bytes]) -> bytes:
+    """Of all but the file's last bytes, where it is left standing."""
+    digest, left = hashlib.sha256(), file.seek(0, 2) - _DIGEST
+    file.seek(0)
+    while left > 0 and (piece := file.read(min(left, _PIECE))):
+        digest.update(piece)
+        left -= len(piece)
+    return digest.hexdigest().encode()
+
+
+def unpack(path: Path, scratch: Scratch) -> Contents:
+    """Read either form, checking every byte. Nothing is written outside the scratch repository."""
+    with path.open("rb") as file:
+        start = file.read(64)
+        file.seek(0)
+        if not (start.startswith(b"PK") and _MANIFEST.encode() in start):
+            return Contents(bundle.unpack(file, scratch), None)
+        if _digest(file) != file.read():
+            raise Damaged("it is cut short, or does not match its checksum")
+        try:
+            with zipfile.ZipFile(file) as zipped:
+                return _read_zip(zipped, scratch)
+        except (zipfile.BadZipFile, KeyError, ValueError, TypeError, AttributeError, EOFError, RuntimeError):
+            raise Invalid("the zip is not laid out as a backup. Make one with `mem backup create`.") from None
+
+
+def _read_zip(zipped: zipfile.ZipFile, scratch: Scratch) -> Contents:
+    entries = zipped.infolist()
+    small = sum(entry.file_size for entry in entries if entry.filename != _BUNDLE)
+    if small > _MAX_STATE or any(entry.compress_type != zipfile.ZIP_STORED for entry in entries):
+        raise ValueError("it could unpack to any size")
+    manifest = json.loads(zipped.read(_MANIFEST))
+    bundle.check_format(manifest["format"])
+    state = {}
+    for name, modified in manifest["files"].items():
+        inside = name.startswith(STATE) and paths.safe(name) and not re.search(r"[\\\0]", name)
+        if not (inside or name == ENV_FILE) or not 0 <= modified < 1e11:
+            raise Invalid(f"the backup holds {name[:200]!r}, which is no part of a home's state.")
+        state[name] = Kept(zipped.read(name), modified)
+    if _BUNDLE not in zipped.namelist():
+        return Contents(None, state)
+    with zipped.open(_BUNDLE) as file:
+        return Contents(bundle.unpack(file, scratch), state)

@@ -1,0 +1,110 @@
+"""Fills an empty home from a backup, which is checked first and never trusted."""
+
+import contextlib
+import functools
+import os
+import shutil
+from pathlib import Path
+
+from mem_universe import disk
+from mem_universe.access import Tokens
+from mem_universe.care.backup import state
+from mem_universe.care.backup.bundle import Bundle
+from mem_universe.care.backup.scratch import Scratch, read_refs, scratch
+from mem_universe.care.backup.signatures import Trust
+from mem_universe.care.backup.verify import check_backup
+from mem_universe.errors import Conflict, Invalid, TooLarge
+from mem_universe.memory import Home, Json
+from mem_universe.memory.home import Progress
+from mem_universe.note import paths
+from mem_universe.settings import Settings
+from mem_universe.store import Store
+from mem_universe.store.objects import Batch, Objects
+
+_MAX_ENTRIES = 5_000_000
+
+
+def restore(settings: Settings, file: Path, trust: Trust, progress: Progress) -> Json:
+    """The branch moves last, so a restore that was cut short can be run again. A server may be running."""
+    _check_empty(settings.store_dir)
+    with scratch() as place:
+        report, contents = check_backup(file, place, trust, progress)
+        if report.problems or not contents:
+            first = report.problems[0]
+            raise Invalid(f"{file} was not restored. {first['message']} {first['mend']}")
+        if contents.bundle:
+            _check_size(place, contents.bundle.head)
+        if contents.state is not None:
+            state.check_room(settings, Tokens(settings.state_dir), contents.state)
+        warnings = [report.warning]
+        with contextlib.closing(Home(settings)) as home:
+            home.recover()
+            with home.store.changing():
+                _check_empty(settings.store_dir)
+                if contents.state is not None:
+                    warnings += state.install(settings, home.tokens, contents.state)
+                if contents.bundle:
+                    progress("Writing the notes", 0, 1)
+                    _install(home.store, contents.bundle)
+                    progress("Writing the notes", 1, 1)
+            home.store.update_git_index()
+            home.index_everything(progress, meaning=False)
+            notes = sum(paths.served(path) for path, _ in home.store.snapshot().walk())
+            result = {"store": str(settings.store_dir), "commit": home.store.head() or None, "commits": report.commits}
+    warning = " ".join(filter(None, warnings))
+    return result | {"notes": notes, "with_state": report.with_state} | ({"warning": warning} if warning else {})
+
+
+def _check_empty(folder: Path) -> None:
+    """A store that a first start has made has no commit and no file."""
+    used = any(name.startswith("refs/heads/") for name in read_refs(folder / ".git"))
+    for place, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name != ".git"]
+        if used := used or bool(files) or any(os.path.islink(f"{place}/{name}") for name in folders):
+            break
+    if used:
+        raise Conflict(
+            f"the home is not empty: {folder} holds notes or their history. "
+            "Set MEM_HOME to a new folder, or stop the server and move that one away."
+        )
+
+
+def _check_size(place: Scratch, head: str) -> None:
+    """A few trees that name one another many times can stand for more files than any disk holds."""
+    objects = Objects(place.objects)
+
+    @functools.cache
+    def entries(sha: str, depth: int) -> int:
+        inner = [entry for _, entry in objects.tree(sha).items()] if depth < paths.MAX_DEPTH else []
+        return len(inner) + sum(entries(entry.sha, depth + 1) for entry in inner if entry.is_folder)
+
+    try:
+        if entries(objects.root(head).sha, 0) > _MAX_ENTRIES:
+            raise TooLarge(f"the backup unpacks to over {_MAX_ENTRIES:,} files, which no memory has. Use another.")
+    finally:
+        objects.forget_packs()
+
+
+def _install(store: Store, bundle: Bundle) -> None:
+    """The working copy follows as after a fetch: symlinks and unsafe names get no working file."""
+    repository = store.repository
+    with bundle.pack.open("rb") as pack:
+        pack.seek(-20, os.SEEK_END)
+        name = f"{store.objects.folder}/pack/pack-{pack.read().hex()}"
+    for ending in (".pack", ".idx"):
+        copy = disk.temporary_name(repository.temp)
+        try:
+            shutil.copyfile(bundle.pack.with_suffix(ending), copy)
+            disk.sync(copy)
+            os.replace(copy, name + ending)
+        finally:
+            disk.remove(copy)
+    disk.sync(os.path.dirname(name))
+    repository.use_branch(repository.given_branch or bundle.branch)
+    disk.remove(repository.undecided)
+    others = {ref: sha for ref, sha in bundle.refs.items() if ref != f"refs/heads/{repository.branch}"}
+    for ref in (ref for ref in others if not ref.startswith("refs/heads/")):
+        repository.set_ref(ref, others[ref])
+    store.advance(store.snapshot(""), bundle.head, Batch(store.objects))
+    for ref in (ref for ref in others if ref.startswith("refs/heads/")):
+        repository.set_ref(ref, others[ref])

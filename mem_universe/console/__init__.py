@@ -1,0 +1,42 @@
+"""The owner's window, at `/ui`."""
+
+from starlette.routing import BaseRoute, Route
+
+from mem_universe.console import assets
+from mem_universe.console.pages import editing, finding, history, home, inbox, notes, sign_in, tokens
+from mem_universe.console.site import Site
+from mem_universe.memory import Memory
+from mem_universe.memory.workers import Workers
+from mem_universe.settings import Settings
+
+
+def console_routes(memory: Memory, settings: Settings, workers: Workers) -> list[BaseRoute]:
+    site = Site(memory, settings, workers)
+    return [
+        Route("/ui/static/{name}", assets.serve),
+        site.route("/sign-in", sign_in.form, sign_in.submit, public=True),
+        site.route("/sign-out", post=sign_in.leave),
+        site.route("", home.show),
+        site.route("/notes", notes.folder),
+        site.route("/notes/{path:path}", notes.folder),
+        site.route("/note/{path:path}", notes.note),
+        site.route("/raw/{path:path}", notes.raw),
+        site.route("/new", editing.new, editing.create),
+        site.route("/edit/{path:path}", editing.edit, editing.save),
+        site.route("/pin/{path:path}", post=editing.pin),
+        site.route("/move/{path:path}", post=editing.move),
+        site.route("/delete/{path:path}", post=editing.delete),
+        site.route("/search", finding.search),
+        site.route("/recall", finding.recall_preview),
+        site.route("/skills", notes.skill_list),
+        site.route("/history", history.changes),
+        site.route("/deleted", history.deleted),
+        site.route("/conflicts", history.conflicts),
+        site.route("/dismiss/{path:path}", post=history.dismiss),
+        site.route("/restore/{path:path}", post=history.restore),
+        site.route("/inbox", inbox.waiting),
+        site.route("/inbox/{id}", inbox.review, inbox.decide),
+        site.route("/tokens", tokens.table, tokens.create),
+        site.route("/revoke", post=tokens.revoke),
+        site.route("/{path:path}", home.nothing),
+    ]

@@ -1,0 +1,70 @@
+"""The first page: search, what happened lately, and what needs attention."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from starlette.responses import Response
+
+from mem_universe.console import chart
+from mem_universe.console.listing import listing
+from mem_universe.console.site import Visit
+from mem_universe.errors import NotFound
+from mem_universe.memory import Json
+from mem_universe.note import text
+from mem_universe.search import Filter
+
+_RECENT = 10
+_PINS = 8
+_HELD = 5
+
+
+class Trouble(NamedTuple):
+    what: str
+    mend: str = ""
+    url: str = ""
+
+
+def show(visit: Visit) -> Response:
+    memory, view = visit.memory, visit.memory.view(visit.caller)
+    status = memory.status(visit.caller) if visit.caller.unscoped else None
+    recent = memory.history(visit.caller, limit=_RECENT)
+    present = [change["path"] for change in recent["changes"] if view.find(change["path"]) == change["path"]]
+    return visit.render(
+        "home",
+        status=status,
+        notes=status["notes"] if status else len(listing(memory, view).paths),
+        empty=next(view.walk(), None) is None and not recent["changes"],
+        troubles=list(_troubles(visit, status)) if status else [],
+        warning=recent.get("warning"),
+        recent=recent["changes"],
+        titles={entry["path"]: entry["title"] for entry in memory.entries(view, present)},
+        pinned=memory.home.index.newest(Filter(view.folders(), current=True), _PINS, pinned=True),
+        chart=chart.draw(memory.home.history.daily_counts(view.folders(), chart.start())),
+    )
+
+
+def _troubles(visit: Visit, status: Json) -> Iterator[Trouble]:
+    sync, held = status["sync"], status["held"]
+    if sync["state"] == "failing":
+        yield Trouble(
+            f"Sync is failing: {sync['error']}",
+            "Changes are safe here, and are pushed once it works. `mem doctor` on the server checks the remote and "
+            "its credentials; `mem sync` retries at once.",
+        )
+    if sync["conflicts"]:
+        clashing = text.count(len(sync["conflicts"]), "note")
+        yield Trouble(
+            f"Two machines changed the same lines of {clashing}.", "Compare the texts", visit.url("conflicts")
+        )
+    for file in held[:_HELD]:
+        mend = "Change the file, move it out of the store, or list it in .gitignore."
+        yield Trouble(f"{file['path']} is not committed: it {file['reason']}.", mend)
+    if len(held) > _HELD:
+        yield Trouble(f"{len(held) - _HELD:,} more files are not committed.", "`mem doctor` lists them.")
+    if error := status["index"]["semantic"]["error"]:
+        yield Trouble(f"Search by meaning is off: {error}", "Mend that and restart, or set `MEM_SEMANTIC=off`.")
+    yield from map(Trouble, status["warnings"])
+
+
+def nothing(visit: Visit) -> Response:
+    raise NotFound("the console has no such page.")

@@ -1,0 +1,129 @@
+"""Reading: folders, notes, their bytes, and skills."""
+
+import posixpath
+from urllib.parse import quote
+
+from starlette.responses import Response
+
+from mem_universe import skills
+from mem_universe.console import markdown
+from mem_universe.console.listing import backlinks, listing
+from mem_universe.console.paging import Paging
+from mem_universe.console.site import Visit
+from mem_universe.errors import NotFound
+from mem_universe.memory import Json, View
+from mem_universe.memory.view import version_of
+from mem_universe.note import frontmatter, notes, paths, text
+from mem_universe.note.links import Link
+
+_MAX_RENDERED = 256 * 1024
+_MAX_BACKLINKS = 50
+_SHOWN_ELSEWHERE = (*frontmatter.STAMPS, "title", "type", "tags", "pinned")
+_FILE_POLICY = "default-src 'none'; sandbox; frame-ancestors 'none'"
+
+
+def folder(visit: Visit) -> Response:
+    view = visit.memory.view(visit.caller)
+    path = view.stored(paths.folder(visit.path))
+    folders, files = listing(visit.memory, view).children(path)
+    if not folders and not files and path.count("/") > 1 and path not in view.caller.scopes:
+        raise NotFound(f"there is no folder {path}.")
+    paging = Paging(visit, len(folders) + len(files), 100)
+    return visit.render(
+        "folder",
+        path=path,
+        folders=paging.of(folders),
+        entries=visit.memory.entries(view, paging.of(files, after=len(folders))),
+        total=len(files) + sum(number for _, number in folders),
+        paging=paging,
+        package=path if paths.package_of(path) == path else "",
+    )
+
+
+def note(visit: Visit) -> Response:
+    memory, view, at = visit.memory, visit.memory.view(visit.caller), visit.query("at")
+    asked = paths.folder(visit.path).rstrip("/")
+    if not at and ("/" not in asked or (not view.find(asked) and view.is_folder(asked))):
+        return visit.redirect(visit.url("notes", asked))
+    try:
+        path, file = memory.open(visit.caller, asked, at=at)
+    except NotFound:
+        if at:
+            raise
+        return _missing(visit, view, asked)
+    decoded, current, package = text.decode(file.data), view.find(asked), paths.package_of(path)
+    read = notes.Note.of(path, decoded.text[: notes.MAX_NOTE * 2] if decoded else "")
+    renderable = paths.is_markdown(path) and len(read.text) <= _MAX_RENDERED
+    linking = [] if at else backlinks(memory, view, path, _MAX_BACKLINKS + 1)
+    return visit.render(
+        "note",
+        path=current or path,
+        at=at,
+        exists=bool(current),
+        note=read,
+        size=len(file.data),
+        cut=bool(decoded and len(decoded.text) > len(read.text)),
+        binary=decoded is None,
+        image=markdown.image_type(path),
+        version=version_of(file),
+        renderable=renderable,
+        body=_rendered(visit, view, read) if renderable and not visit.query("source") else None,
+        fields=_fields(read),
+        last=None if at else _last_change(visit, path),
+        pinnable=notes.stampable(path) and (visit.caller.unscoped or read.meta.flag("pinned")),
+        backlinks=linking[:_MAX_BACKLINKS],
+        more_backlinks=len(linking) > _MAX_BACKLINKS,
+        package=package,
+        package_files=list(view.walk(package)) if package and not at else [],
+    )
+
+
+def _last_change(visit: Visit, path: str) -> Json | None:
+    return next(iter(visit.memory.history(visit.caller, path, limit=1)["changes"]), None)
+
+
+def _missing(visit: Visit, view: View, path: str) -> Response:
+    """An old link still leads somewhere: to the note's new name, or to its history."""
+    last = _last_change(visit, path) if visit.memory.timeline(visit.caller).place(path) else None
+    if last and last["action"] == "move" and view.find(last["path"]):
+        return visit.redirect(visit.url("note", last["path"]))
+    return visit.render("missing", 404, path=path, last=last, near=view.near(path))
+
+
+def _rendered(visit: Visit, view: View, read: notes.Note) -> str:
+    def resolve(link: Link) -> markdown.Place | None:
+        known = listing(visit.memory, view)
+        if found := known.names.resolve(link, read.path):
+            return markdown.Place(
+                visit.url("note", found), visit.url("raw", found) if markdown.image_type(found) else ""
+            )
+        inner = posixpath.normpath(posixpath.join(posixpath.dirname(read.path), link.target)).lstrip("/")
+        return markdown.Place(visit.url("notes", inner)) if known.below(inner + "/") else None
+
+    return markdown.render(read.body, resolve, read.title)
+
+
+def _fields(read: notes.Note) -> list[tuple[str, str]]:
+    """The rest of the frontmatter, as typed."""
+    others = [field for key, field in read.meta.fields.items() if key not in _SHOWN_ELSEWHERE]
+    return [
+        (field.key, field.value if isinstance(field.value, str) else read.text[field.value_start : field.value_end])
+        for field in others
+    ]
+
+
+def raw(visit: Visit) -> Response:
+    """Always a download, in a sandbox: opened as a page, a note's HTML or SVG would run with the session's rights."""
+    path, file = visit.memory.open(visit.caller, visit.path, at=visit.query("at"))
+    headers = {
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(paths.name_of(path), safe='')}",
+        "Content-Security-Policy": _FILE_POLICY,
+    }
+    return Response(file.data, 200, headers, markdown.image_type(path) or "application/octet-stream")
+
+
+def skill_list(visit: Visit) -> Response:
+    found = skills.listing(visit.memory, visit.caller)["skills"]
+    known, paging = listing(visit.memory, visit.memory.view(visit.caller)), Paging(visit, len(found), 60)
+    rows = [(skill, folder := f"{paths.SKILLS}{skill['name']}/", known.below(folder)) for skill in paging.of(found)]
+    return visit.render("skills", skills=rows, paging=paging)

@@ -1,0 +1,39 @@
+"""Tokens, and each client's set-up. For the owner alone."""
+
+import re
+
+from starlette.responses import Response
+
+from mem_universe.clients.catalog import CLIENTS, setup_text
+from mem_universe.console.site import Flash, Visit, status_of
+from mem_universe.errors import MemError
+
+_PLACEHOLDER = "<token>"
+
+
+def _page(visit: Visit, status: int = 200, token: str = "", error: MemError | None = None) -> Response:
+    setups = [(client, setup_text(name, visit.base_url, token or _PLACEHOLDER)) for name, client in CLIENTS.items()]
+    tokens = visit.memory.home.tokens.describe()
+    return visit.render("tokens", status, tokens=tokens, setups=setups, token=token, error=error)
+
+
+def table(visit: Visit) -> Response:
+    visit.caller.check_is_owner()
+    return _page(visit)
+
+
+def create(visit: Visit) -> Response:
+    """The token is in this one reply, and is never kept."""
+    visit.caller.check_is_owner()
+    scopes = [scope.strip() for scope in re.split("[,，]", visit.field("scopes")) if scope.strip()]
+    try:
+        token = visit.memory.home.tokens.create(visit.field("name").strip(), visit.field("role"), scopes)
+    except MemError as error:
+        return _page(visit, status_of(error), error=error)
+    return _page(visit, token=token)
+
+
+def revoke(visit: Visit) -> Response:
+    visit.caller.check_is_owner()
+    visit.memory.home.tokens.revoke(visit.field("name"))
+    return visit.redirect(visit.url("tokens"), Flash(f"Revoked {visit.field('name')}."))

@@ -1,0 +1,203 @@
+"""What every page passes: sign-in, the check of a form, the security headers, and errors as pages."""
+
+import hmac
+import sqlite3
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+
+from cachetools import LRUCache
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import Route
+
+from mem_universe import inbox
+from mem_universe.access import Caller, RateLimit
+from mem_universe.console import sessions
+from mem_universe.console.templating import TEMPLATES
+from mem_universe.errors import Invalid, MemError, Unavailable
+from mem_universe.memory import Json, Memory
+from mem_universe.memory.workers import Workers
+from mem_universe.note import paths
+from mem_universe.settings import Settings
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+    "X-DNS-Prefetch-Control": "off",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    # With no-referrer, browsers send our own forms with `Origin: null`, which the gate refuses.
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_STATUS = {"not_found": 404, "forbidden": 403, "conflict": 409, "too_large": 413, "unavailable": 503}
+_MAX_FIELDS = 50_000
+NOBODY = Caller("", "read", ())
+
+
+class Flash(NamedTuple):
+    text: str
+    warning: str = ""
+
+
+def status_of(error: MemError) -> int:
+    return _STATUS.get(error.code, 400)
+
+
+class Visit:
+    """One request, and the ways to answer it. `path` is the part of the address that names a note or folder."""
+
+    def __init__(self, site: "Site", request: Request) -> None:
+        self.site, self.request, self.memory = site, request, site.memory
+        self.caller = NOBODY
+        self.form: dict[str, str] = {}
+        self.path: str = request.path_params.get("path", "")
+        self.key = request.cookies.get(site.cookie, "")
+        self.base_url: str = request.scope["base_url"]
+        # A proxy may serve us below a path, while a tunnel reaches the same process without it.
+        public = urlsplit(self.base_url)
+        proxied = request.headers.get("host") == public.netloc or "x-forwarded-for" in request.headers
+        self.root = f"{public.path if proxied else ''}/ui"
+
+    def query(self, name: str) -> str:
+        return self.request.query_params.get(name, "")
+
+    def field(self, name: str) -> str:
+        return self.form.get(name, "")
+
+    def url(self, page: str = "", path: str = "", /, **query: object) -> str:
+        address = "/".join(filter(None, (self.root, page, quote(path.rstrip("/"), errors="replace"))))
+        given = urlencode({name: value for name, value in query.items() if value}, errors="replace")
+        return f"{address}?{given}" if given else address
+
+    def may_change(self, path: str = "") -> bool:
+        """Whether to offer the controls. The facade has the last word."""
+        within = not path or (self.caller.sees(paths.nfc(path)) and not path.startswith(paths.MOUNTS + "/"))
+        return self.caller.role != "read" and within
+
+    def render(self, template: str, status: int = 200, /, **values: object) -> Response:
+        page = TEMPLATES.get_template(f"{template}.html").render(
+            visit=self,
+            url=self.url,
+            caller=self.caller,
+            csrf=sessions.csrf_of(self.key),
+            flash=self.site.take_flash(self.key),
+            waiting=inbox.count(self.memory, self.caller) if status < 500 else 0,
+            **values,
+        )
+        return Response(page.encode(errors="replace"), status, media_type="text/html")
+
+    def redirect(self, url: str, flash: Flash | None = None) -> Response:
+        if flash:
+            self.site.keep_flash(self.key, flash)
+        return RedirectResponse(url, 303)
+
+    def changed(self, result: Json, said: str, url: str, *, unchanged_url: str = "") -> Response:
+        """Go on after a change. A proposal has changed nothing yet, so it leads to `unchanged_url`."""
+        if "proposed" in result:
+            said, url = f"Proposed as {result['proposed']}. It waits for the owner’s review.", unchanged_url or url
+        elif result.get("changed") is False:
+            said = "Nothing changed."
+        warnings = [result.get("warning", "")]
+        if result.get("similar"):
+            warnings.append(f"It is nearly the same as {', '.join(result['similar'])}.")
+        if result.get("sync", {}).get("error"):
+            warnings.append(f"It is committed, but not pushed: {result['sync']['error']}")
+        return self.redirect(url, Flash(said, " ".join(filter(None, warnings))))
+
+    def failure(self, error: MemError, status: int = 0) -> Response:
+        """The error, with whatever text the form brought, so that none is lost."""
+        typed = [value for name, value in self.form.items() if name.startswith("content") and value]
+        return self.render("error", status or status_of(error), error=error, typed=typed)
+
+    def set_cookie(self, response: Response, key: str, seconds: int | None = None) -> Response:
+        # Lax, so that a link from a chat opens its note without another sign-in.
+        secure = self.base_url.startswith("https:")
+        response.set_cookie(self.site.cookie, key, seconds, path=self.root, secure=secure, httponly=True)
+        return response
+
+
+Page = Callable[[Visit], Response]
+
+
+class Site:
+    def __init__(self, memory: Memory, settings: Settings, workers: Workers) -> None:
+        self.memory, self.settings = memory, settings
+        self.sessions = sessions.Sessions(settings.state_dir, memory.home.tokens)
+        self.cookie = f"mem_session_{settings.mem_port}"  # A host's ports share their cookies.
+        self._workers = workers
+        self._rate = RateLimit(settings.mem_rate_limit)
+        self._flashes: LRUCache[str, Flash] = LRUCache(256)
+        self._lock = threading.Lock()
+
+    def keep_flash(self, key: str, flash: Flash) -> None:
+        with self._lock:
+            self._flashes[key] = flash
+
+    def take_flash(self, key: str) -> Flash | None:
+        with self._lock:
+            return self._flashes.pop(key, None)
+
+    def route(self, path: str, get: Page | None = None, post: Page | None = None, *, public: bool = False) -> Route:
+        async def endpoint(request: Request) -> Response:
+            visit = Visit(self, request)
+            if request.method == "POST" and post:
+                body = await request.body()
+                # Signing in must not queue behind changes that wait for the store.
+                worker = self._workers.read if public else self._workers.change
+                response = await worker(lambda: self._answer(visit, post, body, public))
+            else:
+                response = await self._workers.read(lambda: self._answer(visit, get or _go_home, None, public))
+            for name, value in _HEADERS.items():
+                response.headers.setdefault(name, value)
+            return response
+
+        return Route(f"/ui{path}", endpoint, methods=["GET", "POST"] if post else ["GET"])
+
+    def _answer(self, visit: Visit, page: Page, body: bytes | None, public: bool) -> Response:
+        try:
+            visit.form = _parse_form(body or b"")
+            visit.caller = (visit.key and self.sessions.caller(visit.key)) or NOBODY
+            return self._refusal(visit, posting=body is not None, public=public) or page(visit)
+        except MemError as error:
+            return visit.failure(error)
+        except (OSError, sqlite3.Error) as error:
+            cause = getattr(error, "strerror", None) or error
+            return visit.failure(Unavailable(f"the memory cannot be used ({cause}). Run `mem doctor` on the server."))
+
+    def _refusal(self, visit: Visit, *, posting: bool, public: bool) -> Response | None:
+        if visit.caller is NOBODY and not public:
+            if posting:
+                return visit.failure(Invalid("you are signed out, so nothing was changed. Sign in, and retry."), 403)
+            scope = visit.request.scope
+            wanted = f"{quote(scope['path'].removeprefix('/ui'))}?{scope['query_string'].decode('latin-1')}"
+            return visit.redirect(visit.url("sign-in", next=wanted.rstrip("?")))
+        given = visit.field("csrf").encode()
+        if posting and not (visit.key and hmac.compare_digest(given, sessions.csrf_of(visit.key).encode())):
+            hint = f"Open the page again at {visit.base_url}/ui, with cookies allowed, and retry."
+            return visit.failure(Invalid(f"this form is out of date, so nothing was changed. {hint}"), 403)
+        if not public:
+            self.memory.home.tokens.note_use(visit.caller.name)
+            with self._lock:
+                seconds = self._rate.wait(visit.caller.name) if posting else 0
+            if seconds:
+                refusal = visit.failure(Unavailable(f"too many changes. Retry in {seconds} s."), 429)
+                refusal.headers["Retry-After"] = str(seconds)
+                return refusal
+        return None
+
+
+def _go_home(visit: Visit) -> Response:
+    return visit.redirect(visit.url())
+
+
+def _parse_form(body: bytes) -> dict[str, str]:
+    try:
+        return dict(parse_qsl(body.decode(), keep_blank_values=True, errors="strict", max_num_fields=_MAX_FIELDS))
+    except ValueError:
+        raise Invalid("the form is not URL-encoded UTF-8. Send it from the console's own page.") from None

@@ -1,0 +1,163 @@
+"""A SQLite file in `cache/`: shared between threads and processes, and thrown away whenever it is in doubt."""
+
+import contextlib
+import logging
+import os
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from mem_universe import disk
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_IDLE_CONNECTIONS = 4
+_WAIT_SECONDS = 30
+
+
+class _Outdated(sqlite3.DatabaseError):
+    pass
+
+
+def _damaged(error: sqlite3.Error) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    lost = code == sqlite3.SQLITE_ERROR and any(
+        sign in str(error) for sign in ("no such", "vtable", "fts5 file format")
+    )
+    return isinstance(error, _Outdated) or code in _DAMAGE or lost or "Could not decode" in str(error)
+
+
+class CacheDb:
+    """`schema` must create a table `meta(key, value)`. Raise `version` whenever what is stored changes meaning."""
+
+    def __init__(self, path: Path, version: int, schema: str) -> None:
+        self.path = path
+        self._version = version
+        self._schema = schema
+        self._idle: list[sqlite3.Connection] = []
+        self._inode: int | None = None
+        self._in_memory: sqlite3.Connection | None = None
+        self._pool = threading.RLock()
+        self._writer = threading.RLock()
+
+    def rebuild_if_damaged(self, work: Callable[[], T], refill: Callable[[], object] = tuple) -> T:
+        """Run the work; if the file proves damaged, start it afresh, refill it and run the work again."""
+        inode = self._inode
+        try:
+            return work()
+        except sqlite3.DatabaseError as error:
+            if not _damaged(error):
+                raise
+            with self._pool:
+                if inode in (None, self._inode):
+                    log.warning("Rebuilding %s: %s", self.path.name, error)
+                    self.reset()
+            refill()
+            return work()
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """A consistent view, whatever is written meanwhile."""
+        with self._transaction("BEGIN") as db:
+            yield db
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self._writer, self._transaction("BEGIN IMMEDIATE") as db:
+            yield db
+
+    def reset(self) -> None:
+        with self._pool:
+            self.close()
+            for suffix in ("-wal", "-shm", ""):
+                disk.remove(f"{self.path}{suffix}")
+
+    def close(self) -> None:
+        with self._pool:
+            while self._idle:
+                self._idle.pop().close()
+            if self._in_memory:
+                self._in_memory.close()
+            self._inode = self._in_memory = None
+
+    @contextlib.contextmanager
+    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+        with self._pool:
+            if self._inode != self._current_inode():
+                self.close()
+            db = self._idle.pop() if self._idle else self._connect()
+            inode = self._inode = self._current_inode()
+        try:
+            db.execute(begin)
+            yield db
+            db.commit()
+        except BaseException:
+            db.close()
+            raise
+        with self._pool:
+            if inode == self._inode and len(self._idle) < _IDLE_CONNECTIONS:
+                self._idle.append(db)
+            else:
+                db.close()
+
+    def _current_inode(self) -> int | None:
+        try:
+            return -1 if self._in_memory else os.stat(self.path).st_ino
+        except OSError:
+            return None
+
+    def _connect(self) -> sqlite3.Connection:
+        in_memory = f"file:/{id(self)}?vfs=memdb"
+        if not self._in_memory:
+            try:
+                self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                return self._open(self.path.as_uri())
+            except (OSError, sqlite3.OperationalError) as error:
+                if isinstance(error, sqlite3.Error) and (_damaged(error) or "locked" in str(error)):
+                    raise
+                log.warning("%s cannot be opened (%s), so this run keeps it in memory.", self.path, error)
+                self._in_memory = self._open(in_memory)
+        return self._open(in_memory)
+
+    def _open(self, uri: str) -> sqlite3.Connection:
+        db = sqlite3.connect(uri, uri=True, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        try:
+            db.execute("PRAGMA synchronous=NORMAL")
+            if db.execute("PRAGMA user_version").fetchone()[0] != self._version:
+                self._create(db)
+        except BaseException:
+            db.close()
+            raise
+        return db
+
+    def _create(self, db: sqlite3.Connection) -> None:
+        # This fails at once, without waiting, when another process is switching the same new file.
+        with contextlib.suppress(sqlite3.OperationalError):
+            db.execute("PRAGMA journal_mode=WAL")
+        db.execute("BEGIN IMMEDIATE")
+        if db.execute("PRAGMA user_version").fetchone()[0] != self._version:
+            if db.execute("SELECT 1 FROM sqlite_master").fetchone():
+                raise _Outdated("it is from another version")
+            for statement in self._schema.split(";"):
+                db.execute(statement)
+            db.execute(f"PRAGMA user_version={self._version}")
+        db.commit()
+        db.execute("PRAGMA journal_mode=WAL")
+
+
+def get_meta(db: sqlite3.Connection, key: str) -> str:
+    row = db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
+    return str(row[0]) if row else ""
+
+
+def set_meta(db: sqlite3.Connection, key: str, value: str) -> None:
+    db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
+
+
+def below(folder: str) -> tuple[str, str]:
+    """The bounds of all paths in a folder, for `path >= ? AND path < ?`."""
+    return (folder, folder[:-1] + "0") if folder else ("", "\U0010ffff")

@@ -1,0 +1,129 @@
+"""Writes that survive a crash: a temporary file on the same disk, fsync, rename, fsync the folder."""
+
+import contextlib
+import fcntl
+import itertools
+import os
+import sys
+from pathlib import Path
+from typing import Self
+
+_OPEN_AT_ONCE = 64
+_serial = itertools.count()
+
+
+def sync(*places: str | Path) -> None:
+    """Make files, or the names in folders, durable."""
+    for place in places:
+        descriptor = os.open(place, os.O_RDONLY)
+        try:
+            if sys.platform == "darwin":
+                # Only this empties the drive's own cache on macOS, for the files synced before it too.
+                with contextlib.suppress(OSError):
+                    fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def temporary_name(folder: str | Path) -> str:
+    return f"{folder}/.mem-{os.getpid()}-{next(_serial)}.tmp"
+
+
+class Staging:
+    """Files that reach the disk together and are then renamed into place. Those never placed are removed."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self._folder = folder
+        self._open: list[int] = []
+        self._unplaced: set[str] = set()
+        self._folders: set[str] = set()
+
+    def add(self, data: bytes, mode: int = 0o666) -> str:
+        while True:
+            with contextlib.suppress(FileExistsError):  # Left by a killed process that had our id.
+                self.write(name := temporary_name(self._folder), data, mode)
+                return name
+
+    def write(self, name: str, data: bytes, mode: int = 0o666) -> None:
+        """Stage under a given name, which must not exist: this is also how git's lock files are taken."""
+        if len(self._open) >= _OPEN_AT_ONCE:
+            self.sync_files()
+        descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        self._open.append(descriptor)
+        self._unplaced.add(name)
+        rest = memoryview(data)
+        while rest:
+            rest = rest[os.write(descriptor, rest) :]
+
+    def include(self, descriptor: int) -> None:
+        """Sync, and then close, another open file along with the staged ones."""
+        self._open.append(descriptor)
+
+    def sync_files(self) -> None:
+        if sys.platform == "linux":
+            # This starts every file's write-out, so the syncs share one commit of the file system's journal.
+            for descriptor in self._open:
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+        for descriptor in self._open:
+            os.fsync(descriptor)
+        self._close()
+
+    def place(self, name: str, target: str) -> None:
+        folder = os.path.dirname(target)
+        for tries_left in reversed(range(5)):  # A repack removes empty folders, even one just made.
+            try:
+                os.replace(name, target)
+                break
+            except FileNotFoundError:
+                if not tries_left:
+                    raise
+                self.make_folder(folder)
+        self._unplaced.discard(name)
+        self._folders.add(folder)
+
+    def make_folder(self, folder: str) -> None:
+        if not os.path.isdir(folder):
+            parent = os.path.dirname(folder)
+            self.make_folder(parent)
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(folder)
+            self._folders.add(parent)
+
+    def touched(self, folder: str) -> None:
+        self._folders.add(folder)
+
+    def sync_names(self) -> None:
+        for folder in self._folders:
+            with contextlib.suppress(FileNotFoundError):
+                sync(folder)
+        self._folders.clear()
+
+    def _close(self) -> None:
+        while self._open:
+            os.close(self._open.pop())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._close()
+        for name in self._unplaced:
+            with contextlib.suppress(OSError):
+                os.unlink(name)
+
+
+def remove(path: str | Path) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+def write_file(path: Path, data: bytes, mode: int = 0o666) -> None:
+    """Replace a file whole, or leave it as it was."""
+    path = path.absolute()
+    with Staging(path.parent) as staging:
+        staging.make_folder(str(path.parent))
+        name = staging.add(data, mode)
+        staging.sync_files()
+        staging.place(name, str(path))
+        staging.sync_names()

@@ -1,0 +1,1 @@
+"""A note as text: its path, encoding, frontmatter, links, diffs, merges and secrets. Nothing here reads a disk."""
