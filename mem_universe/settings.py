@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from mem_universe.errors import Invalid
-from mem_universe.note import text
+from mem_universe.note import encoding, text
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 STORE_MOUNT = "store"
@@ -181,7 +181,7 @@ def reveal(secret: SecretStr | None) -> str:
 
 def _read_file(path: Path) -> dict[str, Any]:
     try:
-        decoded = text.decode(path.read_bytes())
+        decoded = encoding.decode(path.read_bytes())
     except FileNotFoundError:
         return {}
     except OSError as error:

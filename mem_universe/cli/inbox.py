@@ -110,7 +110,7 @@ def approve(
 
 def _edited(review: "Review") -> dict[str, str]:
     """The texts that the owner changed."""
-    from mem_universe.note import paths, text
+    from mem_universe.note import encoding, paths
 
     editor, texts = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi", {}
     with tempfile.TemporaryDirectory() as folder:
@@ -120,7 +120,7 @@ def _edited(review: "Review") -> dict[str, str]:
                 file.write_bytes(target.editable.encode())
                 if subprocess.run([*shlex.split(editor), file]).returncode:
                     raise Invalid(f"{editor} failed, so nothing was approved. Set EDITOR to your editor.")
-                decoded = text.decode(file.read_bytes())
+                decoded = encoding.decode(file.read_bytes())
                 if decoded is None:
                     raise Invalid(f"the edited {target.path} is not text, so nothing was approved. Save it as UTF-8.")
                 if decoded.text != target.editable:

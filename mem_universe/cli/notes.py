@@ -105,11 +105,11 @@ def write(
     token: Token = "",
 ) -> None:
     """Write a note from standard input."""
-    from mem_universe.note import text
+    from mem_universe.note import encoding
 
     if sys.stdin.isatty():
         say("Type the note, then Ctrl-D.", dim=True, err=True)
-    decoded = text.decode(sys.stdin.buffer.read())
+    decoded = encoding.decode(sys.stdin.buffer.read())
     if decoded is None:
         raise Invalid("the input is not text. Copy a binary file into the store's folder instead.")
     if decoded.encoding != "utf-8":

@@ -1,6 +1,5 @@
 """A file of the user's. A change keeps its encoding, line ends, mode and owner, and a link to it stays a link."""
 
-import codecs
 import contextlib
 import os
 import stat
@@ -12,7 +11,7 @@ from tomlkit.exceptions import TOMLKitError
 from mem_universe import disk
 from mem_universe.clients import jsonc, toml
 from mem_universe.errors import Invalid
-from mem_universe.note import text
+from mem_universe.note import encoding, text
 
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
@@ -31,13 +30,10 @@ class UserFile:
         if self._status and not stat.S_ISREG(self._status.st_mode):
             raise self.refusal("is not a file")
         self._data = self.target.read_bytes() if self._status else b""
-        decoded = text.decode(self._data)
+        decoded = encoding.decode(self._data)
         if decoded is None:
             raise self.refusal("is not text")
-        self._encoding = decoded.encoding
-        if self._encoding in ("utf-16", "utf-32"):
-            self._encoding += "-le" if self._data.startswith(codecs.BOM_UTF16_LE) else "-be"
-        content = self._data.decode(self._encoding)
+        self._saved_as, content = decoded, decoded.text
         self._mark = text.BOM if content.startswith(text.BOM) else ""
         self._newline = "\r\n" if 0 < content.count("\n") == content.count("\r\n") else "\n"
         self.text = content.removeprefix(self._mark).replace(self._newline, "\n")
@@ -77,7 +73,7 @@ class UserFile:
         raise self.refusal("has a layout that a change would damage")
 
     def _encoded(self) -> bytes:
-        return (self._mark + self.text.replace("\n", self._newline)).encode(self._encoding)
+        return self._saved_as.encode(self._mark + self.text.replace("\n", self._newline))
 
     def check_writable(self) -> None:
         if self._encoded() == self._data:

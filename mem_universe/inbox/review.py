@@ -10,8 +10,8 @@ from mem_universe.errors import Conflict, Invalid, InvalidPath, MemError, NotFou
 from mem_universe.memory import Draft, Json, Memory, View, guards, pages, proposals
 from mem_universe.memory.proposals import Proposal
 from mem_universe.memory.view import version_of
-from mem_universe.note import notes, paths, text
-from mem_universe.note.diff import unified_diff
+from mem_universe.note import encoding, notes, paths, text
+from mem_universe.note.diff import compare
 from mem_universe.note.merge import merge_note
 from mem_universe.store import File, Message
 from mem_universe.store.objects import MissingObject
@@ -30,13 +30,13 @@ def whole_diff(old: File | None, new: File | None) -> str:
     before, after = (file.data if file else b"" for file in (old, new))
     if max(before.count(b"\n"), after.count(b"\n")) > _MAX_COMPARED_LINES and before and after and before != after:
         return whole_diff(old, None) + whole_diff(None, new)
-    decoded = text.decode(before or after)
+    decoded = encoding.decode(before or after)
     if decoded and not (before and after):
         lines, sign = text.lines(decoded.text), "-" if before else "+"
         header = f"@@ -1,{len(lines)} +0,0 @@\n" if before else f"@@ -0,0 +1,{len(lines)} @@\n"
         diff = "".join([header, *(sign + line.removesuffix("\n") + "\n" for line in lines)]) if lines else ""
     else:
-        diff = unified_diff(before, after, room=2**40)
+        diff = compare(before, after).unified()
     if new and new.executable and not (old and old.executable):
         diff = f"(the file becomes executable)\n{diff}"
     return _INVISIBLE.sub(lambda found: "".join(f"<U+{ord(char):04X}>" for char in found[0]), diff)

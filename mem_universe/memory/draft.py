@@ -7,7 +7,7 @@ from urllib.parse import quote
 from mem_universe.errors import Conflict, Forbidden, Invalid, InvalidPath, StaleVersion
 from mem_universe.memory import guards
 from mem_universe.memory.view import Json, View, version_of
-from mem_universe.note import encodings, links, notes, paths, text
+from mem_universe.note import encoding, links, notes, paths
 from mem_universe.store import File, Message
 
 MODES = ("overwrite", "append", "create")
@@ -83,7 +83,7 @@ class Draft:
     ) -> Json:
         if mode not in MODES:
             raise Invalid(f"there is no mode {mode!r}. Use one of {', '.join(MODES)}.")
-        guards.check_note_size(path[:200], len(text.encode(content)))
+        guards.check_note_size(path[:200], len(encoding.encode(content)))
         path = self.changeable(path, layer)
         found = self.view.find(path)
         old = self.view.load(found) if found else None
@@ -107,7 +107,7 @@ class Draft:
         return self._store(path, guards.replace(path, previous, old, new, every=all), file, previous, "edit")
 
     def _text(self, path: str, file: File | None, *, needed: bool) -> str:
-        decoded = text.decode(file.data) if file else text.Decoded("", "utf-8")
+        decoded = encoding.decode(file.data) if file else encoding.Decoded("", "utf-8")
         if decoded is None and needed:
             raise Invalid(f"{path} is a binary file, so its text cannot be changed. Write it whole.")
         if decoded and decoded.encoding != "utf-8":
@@ -116,10 +116,10 @@ class Draft:
 
     def _store(self, path: str, content: str, old: File | None, previous: str, verb: str, kind: str = "") -> Json:
         # Stamps don't count against the limit, so that a note of exactly 1 MiB can be read and written back.
-        guards.check_note_size(path, len(text.encode(notes.unstamped(path, content))))
+        guards.check_note_size(path, len(encoding.encode(notes.unstamped(path, content))))
         stamped = self._stamped(path, content, previous, kind)
         file = File((stamped or content).encode(), bool(old and old.executable))
-        if "\0" in content and (read := text.decode(file.data)) and read.encoding != "utf-8":
+        if "\0" in content and (read := encoding.decode(file.data)) and read.encoding != "utf-8":
             raise Invalid(f"content has so many NUL characters that {path} would read as UTF-16. Remove them.")
         if old and (
             file == old or (stamped and old.data == previous.encode() and notes.same_but_for_stamps(stamped, previous))
@@ -233,10 +233,10 @@ class Draft:
             file = (
                 before.load(source) if paths.is_markdown(source) and not source.startswith(paths.MOUNTS + "/") else None
             )
-            decoded = (encodings.exact(file.data) or text.decode(file.data)) if file else None
+            decoded = encoding.decode(file.data) if file else None
             if file and decoded and (content := links.mend(decoded.text, source, moves, *names)) != decoded.text:
                 # A legacy encoding is a guess, so the note's other bytes stay as they are.
-                data = encodings.saved_as(content, decoded.encoding)
+                data = encoding.resave(decoded, content) or content.encode()
                 if data == content.encode():
                     self._text(source, file, needed=False)
                 mended[moves.get(source, source)] = File(data, file.executable)

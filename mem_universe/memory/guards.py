@@ -7,7 +7,7 @@ from collections import Counter
 from rapidfuzz import fuzz, process
 
 from mem_universe.errors import Forbidden, Invalid, TooLarge
-from mem_universe.note import frontmatter, notes, paths, text
+from mem_universe.note import encoding, frontmatter, notes, paths, text
 from mem_universe.store import File
 
 _SIZEABLE = 400
@@ -49,7 +49,7 @@ def check_package_size(package: str, sizes: list[int]) -> None:
 def check_reach(path: str, new: File, origin: str, old: File | None) -> None:
     """Pins and aliases reach into other agents' contexts, so a scoped token may keep them but not set them."""
     before, after = (
-        notes.Note.of(name, (text.decode(file.data if file else b"") or ("",))[0]).meta
+        notes.Note.of(name, (encoding.decode(file.data if file else b"") or ("",))[0]).meta
         for name, file in ((origin, old), (path, new))
     )
     if after.flag("pinned") and not before.flag("pinned"):

@@ -7,7 +7,7 @@ import threading
 import time
 
 from mem_universe.memory.mounts import Mounts
-from mem_universe.note import notes, paths, text
+from mem_universe.note import encoding, notes, paths, text
 from mem_universe.search import Index, Queued
 from mem_universe.search.document import Document
 from mem_universe.store import History, Store
@@ -24,7 +24,7 @@ _STAMP_SLACK = 5
 
 def read_note(path: str, data: bytes) -> notes.Note:
     """The file as search sees it: up to the size limit, and with no text if it is binary."""
-    decoded = text.decode(data)
+    decoded = encoding.decode(data)
     return notes.Note.of(path, text.clip(decoded.text, notes.MAX_NOTE + 1024) if decoded else "")
 
 

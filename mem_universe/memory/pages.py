@@ -4,7 +4,8 @@ import base64
 from typing import NamedTuple
 
 from mem_universe.errors import Invalid
-from mem_universe.note import paths, text
+from mem_universe.note import paths
+from mem_universe.note.encoding import decode
 
 PAGE = 24_000
 
@@ -17,7 +18,7 @@ class Page(NamedTuple):
 
 def as_text(path: str, data: bytes) -> str | None:
     """The file's text, or None where it is given as bytes. A package's file always comes back as the same bytes."""
-    decoded = text.decode(data)
+    decoded = decode(data)
     return None if decoded is None or (decoded.encoding != "utf-8" and paths.package_of(path)) else decoded.text
 
 

@@ -9,7 +9,7 @@ from mem_universe.memory.home import Home
 from mem_universe.memory.pages import PAGE
 from mem_universe.memory.view import Json, View, version_of
 from mem_universe.note import paths, times
-from mem_universe.note.diff import unified_diff
+from mem_universe.note.diff import compare
 from mem_universe.store import Change, File
 from mem_universe.store.history import LEFT
 from mem_universe.store.objects import MissingObject
@@ -109,7 +109,7 @@ class Timeline:
             # Git may have paired the note with one that the first parent had elsewhere, outside the scope.
             old = entry.sha if (entry := store.snapshot(change.parent).file(change.path)) else ""
         before, after = (store.objects.read(sha) if sha else b"" for sha in (old, new))
-        return unified_diff(before, after, room)
+        return compare(before, after).within(room).unified()
 
     def _as_of(self, commit: str) -> View:
         commit = commit.strip().lower()

@@ -1,17 +1,79 @@
-"""The difference between two versions of a file, as a unified diff."""
+"""The difference between two versions of a file, as data that can be shown as a unified diff or as HTML."""
 
 import difflib
-from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-from mem_universe.note import text
+from mem_universe.note import encoding, text
 
-_MAX_LINES = 20_000
+_CONTEXT_LINES = 2
+# Comparing takes time in proportion to the square of this, at worst.
+_MAX_COMPARED_LINES = 20_000
+_SIGNS = {"same": " ", "del": "-", "add": "+"}
+
+
+class Line(NamedTuple):
+    """`text` is without its LF, but keeps a CR."""
+
+    kind: Literal["same", "del", "add"]
+    text: str
+
+    def unified(self) -> str:
+        return f"{_SIGNS[self.kind]}{self.text}\n"
+
+
+class Hunk(NamedTuple):
+    """One stretch of changes. `old` and `new` are the lines that it covers in each version, counted from 0."""
+
+    old: range
+    new: range
+    lines: list[Line]
+
+    def header(self) -> str:
+        return f"@@ -{_unified_range(self.old)} +{_unified_range(self.new)} @@\n"
+
+
+@dataclass(frozen=True)
+class Diff:
+    """`remark` says what lines cannot, such as that the file is binary. With `cut`, later changes are left out."""
+
+    hunks: tuple[Hunk, ...] = ()
+    remark: str = ""
+    cut: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.hunks or self.remark or self.cut)
+
+    def unified(self) -> str:
+        body = "".join(hunk.header() + "".join(map(Line.unified, hunk.lines)) for hunk in self.hunks)
+        if self.cut:
+            body += "… (cut: read with `at` gives the whole version)\n"
+        return "\n".join(filter(None, [self.remark and f"({self.remark})", body]))
+
+    def within(self, room: int) -> "Diff":
+        """As many whole lines as fit in so many bytes of a unified diff."""
+        kept: list[Hunk] = []
+        for hunk in self.hunks:
+            room -= len(hunk.header())
+            for number, line in enumerate(hunk.lines):
+                room -= len(line.unified().encode())
+                if room < 0:
+                    return replace(self, hunks=(*kept, hunk._replace(lines=hunk.lines[:number])), cut=True)
+            kept.append(hunk)
+        return self
+
+
+def _unified_range(lines: range) -> str:
+    """As `diff -u` writes it: counted from 1, except that an empty range names the line before it."""
+    if len(lines) == 1:
+        return str(lines.stop)
+    return f"{lines.start + 1 if lines else lines.start},{len(lines)}"
 
 
 class _Matcher(difflib.SequenceMatcher[str]):
-    """difflib's own comparison can take minutes on repetitive text."""
+    """difflib's grouping into hunks, on rapidfuzz's comparison: difflib's own can take minutes on repetitive text."""
 
     def __init__(self, old: list[str], new: list[str]) -> None:
         super().__init__(None, [], [])
@@ -20,28 +82,35 @@ class _Matcher(difflib.SequenceMatcher[str]):
         self.matching_blocks = [difflib.Match(block.a, block.b, block.size) for block in blocks]
 
 
-def _range(start: int, end: int) -> str:
-    return f"{end}" if end - start == 1 else f"{start + (end > start)},{end - start}"
+def _shown(kind: Literal["same", "del", "add"], lines: list[str]) -> list[Line]:
+    return [Line(kind, line.removesuffix("\n")) for line in lines]
 
 
-def _rows(old: list[str], new: list[str]) -> Iterator[str]:
-    for hunk in _Matcher(old, new).get_grouped_opcodes(2):
-        yield f"@@ -{_range(hunk[0][1], hunk[-1][2])} +{_range(hunk[0][3], hunk[-1][4])} @@"
-        for tag, start, end, new_start, new_end in hunk:
-            yield from ((" " if tag == "equal" else "-") + line for line in old[start:end])
-            if tag != "equal":
-                yield from ("+" + line for line in new[new_start:new_end])
+def _hunks(old: list[str], new: list[str]) -> list[Hunk]:
+    hunks = []
+    for steps in _Matcher(old, new).get_grouped_opcodes(_CONTEXT_LINES):
+        lines: list[Line] = []
+        for tag, start, end, new_start, new_end in steps:
+            if tag == "equal":
+                lines += _shown("same", old[start:end])
+            else:
+                lines += _shown("del", old[start:end]) + _shown("add", new[new_start:new_end])
+        (_, start, _, new_start, _), (_, _, end, _, new_end) = steps[0], steps[-1]
+        hunks.append(Hunk(range(start, end), range(new_start, new_end), lines))
+    return hunks
 
 
-def unified_diff(old: bytes, new: bytes, room: int) -> str:
-    before, after = text.decode(old), text.decode(new)
-    if before is None or after is None:
-        return f"(a binary file: {len(old):,} bytes before, {len(new):,} after)"
-    sides = [text.lines(side.text) for side in (before, after)]
-    # Only so much is compared, counting from the first difference.
-    same = next((at for at, (one, other) in enumerate(zip(*sides, strict=False)) if one != other), min(map(len, sides)))
-    whole = "".join(row.removesuffix("\n") + "\n" for row in _rows(*(side[: same + _MAX_LINES] for side in sides)))
-    cut = text.clip(whole, room)
-    if cut == whole:
-        return whole
-    return cut[: cut.rfind("\n") + 1 or None] + "… (cut: read with `at` gives the whole version)\n"
+def compare(old: bytes, new: bytes) -> Diff:
+    """Every change. Where the versions are too long to compare, the rest shows as removed and added whole."""
+    old_text, new_text = encoding.decode(old), encoding.decode(new)
+    if old_text is None or new_text is None:
+        return Diff(remark=f"a binary file: {len(old):,} bytes before, {len(new):,} after")
+    before, after = text.lines(old_text.text), text.lines(new_text.text)
+    differing = (at for at, (one, other) in enumerate(zip(before, after, strict=False)) if one != other)
+    end = next(differing, min(len(before), len(after))) + _MAX_COMPARED_LINES
+    hunks = _hunks(before[:end], after[:end])
+    if before[end:] != after[end:]:
+        rest = _shown("del", before[end:]) + _shown("add", after[end:])
+        old_lines, new_lines = (range(min(end, len(side)), len(side)) for side in (before, after))
+        hunks.append(Hunk(old_lines, new_lines, rest))
+    return Diff(tuple(hunks))

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 import yaml
 
-from mem_universe.note.text import BOM, newline_of
+from mem_universe.note.text import BOM, cr_to_lf, newline_of
 
 MAX_BYTES = 64 * 1024
 MAX_DEPTH = 32
@@ -75,6 +75,8 @@ class Frontmatter:
 
 
 def parse(text: str) -> Frontmatter:
+    """Never fails: a block that cannot be read has a `problem`, and counts as part of the body."""
+    text = cr_to_lf(text)
     top = int(text.startswith(BOM))
     opening = _OPEN.match(text, 0, 1024)
     if not opening:

@@ -1,20 +1,29 @@
-"""Three-way merge of one note. It never writes a conflict marker: on a true overlap the later side's lines win."""
+"""Three-way merge of one file. It never writes a conflict marker: on a true overlap the later side's lines win."""
 
 import bisect
 from typing import NamedTuple
 
 from rapidfuzz.distance import Indel, Levenshtein
 
-from mem_universe.note import frontmatter, notes, paths
-from mem_universe.note.text import BOM, as_numbers, decode, lines, newline_of
+from mem_universe.note import encoding, frontmatter, notes, paths
+from mem_universe.note.text import BOM, as_numbers, ends_line, lines, newline_of
 
-_PROSE = (*notes.PROSE, ".csv")
-_MAX_MERGED = 4 * notes.MAX_NOTE
-_MAX_CELLS = 20_000**2
+# In these, two insertions at one place can both stay.
+_FREE_FORM = (*notes.PROSE, ".csv")
+_MAX_MERGED_BYTES = 4 * notes.MAX_NOTE
+# The best pairing of lines takes one bit of memory for each pair of an old and a new line.
+_MAX_LINE_PAIRS = 20_000**2
 
 
 class Merged(NamedTuple):
+    """With `overlapped`, both sides changed the same lines, and the earlier side's change is not in the text."""
+
     text: str
+    overlapped: bool = False
+
+
+class MergedFile(NamedTuple):
+    data: bytes
     overlapped: bool = False
 
 
@@ -25,17 +34,44 @@ class _Edit(NamedTuple):
     end: int
     lines: list[str]
 
-
-def mergeable(data: bytes) -> str | None:
-    """The file's text, unless it is binary or huge."""
-    decoded = decode(data) if len(data) <= _MAX_MERGED else None
-    return decoded.text if decoded else None
+    @property
+    def inserts(self) -> bool:
+        return self.start == self.end
 
 
-def merge_file(path: str, base: str, earlier: str, later: str) -> Merged:
+def merge_file(path: str, base: bytes, earlier: bytes, later: bytes) -> MergedFile:
+    """Both sides' changes, with every other byte as it was. A binary or huge file goes to the later side whole."""
+    if earlier in (base, later) or later == base:
+        return MergedFile(earlier if later == base else later)
+    versions = (base, earlier, later)
+    if max(map(len, versions)) > _MAX_MERGED_BYTES:
+        return MergedFile(later, overlapped=True)
+    decoded = [found for data in versions if (found := encoding.decode(data))]
+    if len(decoded) == len(versions):
+        saved_alike = len({version.encoding for version in decoded}) == 1
+        if saved_alike or not any(version.guessed for version in decoded):
+            merged = merge_text(path, *(version.text for version in decoded))
+            return MergedFile(
+                decoded[-1].encode(merged.text) if saved_alike else merged.text.encode(), merged.overlapped
+            )
+    return _merge_undecoded(path, base, earlier, later)
+
+
+def _merge_undecoded(path: str, base: bytes, earlier: bytes, later: bytes) -> MergedFile:
+    """Merge lines as bytes, for a text whose encoding is unknown or differs between its versions."""
+    is_text = path.lower().endswith(paths.SUFFIXES) and b"\0" not in base + earlier + later
+    # If one side has converted the file to UTF-8, the other's new lines would leave it in two encodings.
+    in_utf8 = {data.decode(errors="ignore").encode() == data for data in (earlier, later) if not data.isascii()}
+    if not is_text or len(in_utf8) > 1:
+        return MergedFile(later, overlapped=True)
+    merged = merge_text(path, *(data.decode(errors="surrogateescape") for data in (base, earlier, later)))
+    return MergedFile(merged.text.encode(errors="surrogateescape"), merged.overlapped)
+
+
+def merge_text(path: str, base: str, earlier: str, later: str) -> Merged:
     if paths.is_markdown(path):
         return merge_note(base, earlier, later)
-    if path.lower().endswith(_PROSE):
+    if path.lower().endswith(_FREE_FORM):
         return merge_lines(base, earlier, later)
     # Two insertions at one place, or half of each side, would leave JSON or YAML that neither side wrote.
     merged = merge_lines(base, earlier, later, keep_both_insertions=False)
@@ -46,91 +82,111 @@ def merge_note(base: str, earlier: str, later: str) -> Merged:
     """Frontmatter merges by key, so stamps never collide and no key is doubled; the body merges by line."""
     texts = (base, earlier, later)
     blocks = [frontmatter.parse(text) for text in texts]
-    keyed = any(block.present for block in blocks[1:]) and not any(block.problem or block.inline for block in blocks)
-    if not keyed or len(set(texts)) < len(texts):
+    by_key = any(block.present for block in blocks[1:]) and not any(block.problem or block.inline for block in blocks)
+    if not by_key or len(set(texts)) < len(texts):
         return merge_lines(*texts)
-    old, first, second = (frontmatter.entries(text) for text in texts)
-    head, overlapped = [], False
-    for key in second | first:
-        was, one, other = (side.get(key, "") for side in (old, first, second))
-        if one in (was, other) or other == was:
-            head.append(one if other == was else other)
-        elif key in frontmatter.STAMPS:
-            head.append((one or other) if key == "created" else (other or one))
-        else:
-            merged = merge_lines(was, one, other) if was or not key else Merged(other, overlapped=True)
-            head.append(merged.text)
-            overlapped |= merged.overlapped
+    keys = _merge_keys(*map(frontmatter.entries, texts))
     body = merge_lines(*(text[block.body :] for text, block in zip(texts, blocks, strict=True)))
-    frame, block = (later, blocks[2]) if blocks[2].present else (earlier, blocks[1])
-    fence = frame[block.end : block.body]
-    if body.text and not fence.endswith("\n"):
-        fence += newline_of(frame)
-    result = frame[: block.start] + "".join(head) + fence + body.text
+    # The fences, and a BOM before them, come from a side that has frontmatter.
+    fenced, block = (later, blocks[2]) if blocks[2].present else (earlier, blocks[1])
+    closing = fenced[block.end : block.body]
+    if body.text and not ends_line(closing):
+        closing += newline_of(fenced)
+    result = fenced[: block.start] + keys.text + closing + body.text
     if frontmatter.parse(result).problem:
-        return Merged(frame[: block.end] + fence + body.text, overlapped=True)
-    return Merged(result, overlapped or body.overlapped)
+        return Merged(fenced[: block.end] + closing + body.text, overlapped=True)
+    return Merged(result, keys.overlapped or body.overlapped)
+
+
+def _merge_keys(base: dict[str, str], earlier: dict[str, str], later: dict[str, str]) -> Merged:
+    """Each side maps a frontmatter key to its lines."""
+    result, overlapped = [], False
+    for key in later | earlier:
+        was, first, second = (side.get(key, "") for side in (base, earlier, later))
+        if first in (was, second) or second == was:
+            result.append(first if second == was else second)
+        elif key == "created":
+            result.append(first or second)
+        elif key in frontmatter.CHANGE_STAMPS:
+            result.append(second or first)
+        elif key and not was:  # Both added the key, and it may stand only once.
+            result.append(second)
+            overlapped = True
+        else:
+            merged = merge_lines(was, first, second)
+            result.append(merged.text)
+            overlapped |= merged.overlapped
+    return Merged("".join(result), overlapped)
 
 
 def merge_lines(base: str, earlier: str, later: str, *, keep_both_insertions: bool = True) -> Merged:
     if earlier in (base, later) or later == base:
         return Merged(earlier if later == base else later)
-    # Lines are compared without their ends, so a missing last line feed or a switch to CRLF collides with nothing.
     old, first, second = (lines(text.removeprefix(BOM)) for text in (base, earlier, later))
-    winners = _edits(old, second)
-    kept, overlapped = list(winners), False
-    for edit in _edits(old, first):
-        near = range(
-            bisect.bisect_left(winners, edit.start, key=lambda other: other.end),
-            bisect.bisect_right(winners, edit.end, key=lambda other: other.start),
-        )
-        places = [at for at in near if _collide(edit, winners[at])]
-        rivals = [winners[at] for at in places]
-        if not rivals:
-            kept.append(edit)
-        elif edit.start == edit.end == rivals[0].start == rivals[0].end and keep_both_insertions:
-            kept[places[0]] = edit._replace(lines=_both(edit.lines, rivals[0].lines))
-        elif len(rivals) > 1 or rivals[0][:2] != edit[:2] or _bare(rivals[0].lines) != _bare(edit.lines):
-            overlapped = True
+    edits, overlapped = _combined(_edits(old, first), _edits(old, second), keep_both_insertions)
     result, at = [], 0
-    for edit in sorted(kept):
+    for edit in sorted(edits):
         result += old[at : edit.start] + edit.lines
         at = edit.end
     result += old[at:]
-    newline = newline_of(later if "\n" in later else earlier)
-    ended = [line if line.endswith("\n") else line + newline for line in result[:-1]]
+    # A line that was a side's last may have no end, and now have lines after it.
+    newline = newline_of(later if any(map(ends_line, second[:1])) else earlier)
+    ended = [line if ends_line(line) else line + newline for line in result[:-1]]
     return Merged((BOM if later.startswith(BOM) else "") + "".join(ended + result[-1:]), overlapped)
 
 
-def _bare(some: list[str]) -> list[str]:
+def _combined(earlier: list[_Edit], later: list[_Edit], keep_both_insertions: bool) -> tuple[list[_Edit], bool]:
+    """All the later edits and the earlier ones that fit beside them, and whether any did not fit."""
+    kept, overlapped = list(later), False
+    for edit in earlier:
+        nearby = range(
+            bisect.bisect_left(later, edit.start, key=lambda other: other.end),
+            bisect.bisect_right(later, edit.end, key=lambda other: other.start),
+        )
+        rivals = [at for at in nearby if _collide(edit, later[at])]
+        if not rivals:
+            kept.append(edit)
+            continue
+        rival = later[rivals[0]]
+        if edit.inserts and rival.inserts and keep_both_insertions:
+            kept[rivals[0]] = edit._replace(lines=_both(edit.lines, rival.lines))
+        else:
+            same_place = len(rivals) == 1 and (rival.start, rival.end) == (edit.start, edit.end)
+            overlapped |= not (same_place and _without_ends(rival.lines) == _without_ends(edit.lines))
+    return kept, overlapped
+
+
+def _without_ends(some: list[str]) -> list[str]:
     return [line.rstrip("\r\n") for line in some]
 
 
 def _both(first: list[str], second: list[str]) -> list[str]:
     """Two insertions at one place. One that only continues the other is not repeated."""
     short, long = sorted((first, second), key=len)
-    return long if _bare(long[: len(short)]) == _bare(short) else first + second
+    return long if _without_ends(long[: len(short)]) == _without_ends(short) else first + second
 
 
 def _collide(one: _Edit, other: _Edit) -> bool:
-    if one.start == one.end == other.start == other.end:
-        return True
+    if one.inserts and other.inserts:
+        return one.start == other.start
     return one.start < other.end and other.start < one.end
 
 
 def _edits(old: list[str], new: list[str]) -> list[_Edit]:
-    before, after = as_numbers(_bare(old), _bare(new))
-    edits, start, origin = [], 0, 0
-    # Indel pairs lines best, but takes a bit of memory for every two of them.
-    small = len(before) * len(after) <= _MAX_CELLS
+    """What turns the old lines into the new."""
+    # Lines are compared without their ends, so a missing last line feed or a switch to CRLF collides with nothing.
+    before, after = as_numbers(_without_ends(old), _without_ends(new))
+    small = len(before) * len(after) <= _MAX_LINE_PAIRS
     steps = Indel.opcodes(before, after) if small else Levenshtein.opcodes(before, after, score_hint=64)
+    edits, old_at, new_at = [], 0, 0
     for same in steps.as_matching_blocks():
-        added, removed = new[origin : same.b], same.a - start
-        if len(added) == removed or (same.a == len(old) and len(added) > removed):
+        added, removed = new[new_at : same.b], same.a - old_at
+        changed_and_appended = same.a == len(old) and len(added) > removed
+        if len(added) == removed or changed_and_appended:
             # Line for line, so that a change to one of them by the other side costs only that one.
-            edits += [_Edit(start + step, start + step + 1, [line]) for step, line in enumerate(added[:removed])]
-            edits += [_Edit(same.a, same.a, added[removed:])] if len(added) > removed else []
+            edits += [_Edit(old_at + step, old_at + step + 1, [line]) for step, line in enumerate(added[:removed])]
+            edits += [_Edit(same.a, same.a, added[removed:])] if changed_and_appended else []
         else:
-            edits.append(_Edit(start, same.a, added))
-        start, origin = same.a + same.size, same.b + same.size
+            edits.append(_Edit(old_at, same.a, added))
+        old_at, new_at = same.a + same.size, same.b + same.size
     return edits

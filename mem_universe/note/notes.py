@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from mem_universe.note import frontmatter, paths, times
 from mem_universe.note.frontmatter import Frontmatter
-from mem_universe.note.text import BOM, newline_of
+from mem_universe.note.text import BOM, cr_to_lf, ends_line, newline_of, with_newline
 
 PROSE = (*paths.MARKDOWN, ".txt")
 _RENEWED = re.compile(r"(updated: \d{4}-\d\d-\d\dT[\d:]{8}Z|updated_by: \S+)\s*")
@@ -70,7 +70,7 @@ class Note:
 
     def headings(self) -> Iterator[str]:
         if paths.is_markdown(self.path):
-            body = self.body
+            body = cr_to_lf(self.body)
             for start, end in prose_spans(body):
                 for found in _HEADING.finditer(body, start, end):
                     heading = (found[1] or found[2]).strip()
@@ -147,10 +147,12 @@ def _joined(text: str, addition: str) -> str | None:
 
 def append(text: str, addition: str, *, one_block: bool) -> str:
     """The addition on a new line. With `one_block`, frontmatter that it brings joins the note's own."""
+    if "\n" in text or "\r" in text:
+        addition = with_newline(addition, newline_of(text))
     brought = frontmatter.parse(addition)
     if one_block and text and brought.fields and (joined := _joined(text, addition)):
         text, addition = joined, addition[brought.body :]
-    if not addition or text in ("", BOM) or text.endswith("\n"):
+    if not addition or text in ("", BOM) or ends_line(text):
         return text + addition
     return text + newline_of(text) + addition
 

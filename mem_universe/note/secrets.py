@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from mem_universe.errors import Secret
+from mem_universe.note import encoding
 from mem_universe.note import text as texts
 
 # Each pattern starts with a literal, which lets the regex engine skip ahead. Group 1 is the part that must look random.
@@ -106,5 +107,5 @@ class Scanner:
 
 
 def _readable(data: bytes) -> str:
-    decoded = texts.decode(data)
+    decoded = encoding.decode(data)
     return decoded.text if decoded else data.decode("latin-1")

@@ -1,83 +1,43 @@
-"""Bytes to text, however the file was saved."""
+"""Lines and line ends. A line ends in LF, CRLF or a lone CR, as in markdown and YAML."""
 
-import codecs
 import re
-from typing import NamedTuple
-
-from mem_universe.errors import Invalid
 
 BOM = "\ufeff"
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_SAMPLE = 4096
-
-
-class Decoded(NamedTuple):
-    text: str
-    encoding: str
-
-
-def decode(data: bytes) -> Decoded | None:
-    """The file's text, or None if it is binary. UTF-8 keeps its BOM, so that it encodes to the same bytes."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return _attempt(data, encoding)
-    if b"\0" in data:
-        return _unmarked_utf16(data) or _text_with_a_stray_nul(data)
-    try:
-        return Decoded(data.decode(), "utf-8")
-    except UnicodeDecodeError:
-        return _legacy(data)
-
-
-def _attempt(data: bytes, encoding: str) -> Decoded | None:
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        return None
-    return None if _CONTROL.search(text) else Decoded(text, encoding)
-
-
-def _unmarked_utf16(data: bytes) -> Decoded | None:
-    sample = data[:_SAMPLE]
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if max(even, odd) < max(2, len(sample) // 16):
-        return None
-    return _attempt(data, "utf-16-le" if odd > even else "utf-16-be")
-
-
-def _text_with_a_stray_nul(data: bytes) -> Decoded | None:
-    try:
-        text = data.decode()
-    except UnicodeDecodeError:
-        return None
-    return Decoded(text, "utf-8") if len(_CONTROL.findall(text[:_SAMPLE])) * 10 < len(text[:_SAMPLE]) else None
-
-
-def _legacy(data: bytes) -> Decoded | None:
-    # An accented Latin letter and its ASCII neighbour are a valid GB18030 pair too. Chinese has both bytes high.
-    runs = re.findall(rb"[\x80-\xff]+", data[: 16 * _SAMPLE])
-    paired = sum(len(run) for run in runs if len(run) > 1) * 2 >= sum(map(len, runs))
-    first, second = ("gb18030", "cp1252") if paired else ("cp1252", "gb18030")
-    return _attempt(data, first) or _attempt(data, second)
-
-
-def encode(text: str, what: str = "content") -> bytes:
-    try:
-        return text.encode()
-    except UnicodeEncodeError as error:
-        raise Invalid(f"{what} has half a surrogate pair at character {error.start}. Send valid Unicode.") from None
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_LINE_END = re.compile(r"\r\n?|\n")
+_LONE_CR = re.compile(r"\r(?!\n)")
 
 
 def lines(text: str) -> list[str]:
-    """Lines with their ends. Unlike `str.splitlines`, only a line feed ends one, as for git and editors."""
+    """Lines with their ends. `str.splitlines` would also end one at a form feed or U+2028, which no editor does."""
     return _LINE.findall(text)
+
+
+def ends_line(text: str) -> bool:
+    return text.endswith(("\n", "\r"))
+
+
+def newline_of(text: str) -> str:
+    """The line end that a text uses. A lone CR counts only where there is no other: it may be from a progress bar."""
+    first = text.find("\n")
+    if first < 0:
+        return "\r" if "\r" in text else "\n"
+    return "\r\n" if text.endswith("\r", 0, first) else "\n"
+
+
+def with_newline(text: str, newline: str) -> str:
+    """A piece of text, ready to go into a note whose lines end in `newline`."""
+    return _LINE_END.sub(newline, text) if newline == "\r" else re.sub(r"\r?\n", newline, text)
+
+
+def cr_to_lf(text: str) -> str:
+    """The text with LF for each lone CR, for patterns that know only LF and CRLF. Every offset stays as it is."""
+    return _LONE_CR.sub("\n", text) if "\r" in text else text
+
+
+def line_at(text: str, offset: int) -> int:
+    """The number of the line that holds this offset, from 1."""
+    return cr_to_lf(text).count("\n", 0, offset) + 1
 
 
 def as_numbers(*sides: list[str]) -> list[list[int]]:
@@ -86,19 +46,11 @@ def as_numbers(*sides: list[str]) -> list[list[int]]:
     return [[numbers.setdefault(line, len(numbers)) for line in side] for side in sides]
 
 
-def newline_of(text: str) -> str:
-    end = text.find("\n")
-    return "\r\n" if end > 0 and text[end - 1] == "\r" else "\n"
-
-
-def line_at(text: str, offset: int) -> int:
-    return text.count("\n", 0, offset) + 1
-
-
 def clip(text: str, limit: int) -> str:
     """The longest start of the text that fits in so many bytes of UTF-8."""
     return text[: max(limit, 0)].encode(errors="replace")[:limit].decode(errors="ignore")
 
 
 def count(number: int, noun: str) -> str:
+    """As in "1 note" and "1,200 notes"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

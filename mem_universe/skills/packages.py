@@ -11,7 +11,8 @@ from mem_universe.access import Caller
 from mem_universe.errors import Conflict, Invalid, InvalidPath, NotFound
 from mem_universe.memory import Draft, Json, Memory, View, guards, pages
 from mem_universe.memory.indexer import read_note
-from mem_universe.note import paths, text
+from mem_universe.note import paths
+from mem_universe.note.encoding import encode
 from mem_universe.store import File
 
 MAIN = "SKILL.md"
@@ -23,7 +24,7 @@ _LEAST_PIECE = 512
 
 def decode(path: str, content: str, encoding: str) -> bytes:
     if encoding.lower() in ("", "utf-8", "utf8"):
-        return text.encode(content, path)
+        return encode(content, path)
     if encoding.lower() != "base64":
         raise Invalid(f"{path} has the encoding {encoding!r}. Use utf-8 or base64.")
     try:

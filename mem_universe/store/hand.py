@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Iterable
 from mem_universe import disk
 from mem_universe.errors import Conflict, InvalidPath
 from mem_universe.note import paths
-from mem_universe.note.merge import merge_file, mergeable
+from mem_universe.note.merge import merge_file
 from mem_universe.note.text import count
 from mem_universe.store.git import GitError
 from mem_universe.store.messages import Message
@@ -163,12 +163,8 @@ class HandEdits:
         store, overlapped = self._store, False
         result = File(store.objects.read(entry.sha), entry.executable)  # An edit beats a delete.
         if found:
-            old, ours, theirs = map(mergeable, (store.objects.read(base) if base else b"", result.data, found.data))
-            if old is None or ours is None or theirs is None:
-                result, overlapped = found, True
-            else:
-                merged, overlapped = merge_file(path, old, ours, theirs)
-                result = File(merged.encode(), found.executable)
+            data, overlapped = merge_file(path, store.objects.read(base) if base else b"", result.data, found.data)
+            result = File(data, found.executable)
         with disk.Staging(store.repository.temp) as staging:
             change = Delta(path, found.entry if found else None, result.entry)
             checkout = store.worktree.prepare(staging, [change], lambda _: result.data)

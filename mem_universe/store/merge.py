@@ -3,8 +3,8 @@
 import itertools
 from typing import NamedTuple
 
-from mem_universe.note import notes, paths, text
-from mem_universe.note.merge import merge_file, mergeable
+from mem_universe.note import encoding, notes, paths, text
+from mem_universe.note.merge import merge_file
 from mem_universe.store.messages import Message
 from mem_universe.store.snapshot import Delta, File, Snapshot
 from mem_universe.store.store import Store
@@ -125,27 +125,26 @@ class Merge:
         self.moves.append((path, spelled))
         return spelled
 
-    def _text(self, entry: Entry | None) -> str | None:
-        return "" if entry is None else mergeable(self._ours.read(entry)) if entry.is_file else None
-
     def _combine(self, path: str, old: Entry | None, earlier: Entry, later: Entry) -> tuple[File | Entry, bool]:
-        base, first, second = (self._text(entry) for entry in (old, earlier, later))
-        if base is None or first is None or second is None:
+        if not all(entry.is_file for entry in (old, earlier, later) if entry):
             return later, earlier.sha != later.sha
-        merged = merge_file(path, base, first, second)
+        merged = merge_file(path, *(self._ours.read(entry) if entry else b"" for entry in (old, earlier, later)))
         executable = earlier.executable if old and later.mode == old.mode else later.executable
-        return File(merged.text.encode(), executable), merged.overlapped
+        return File(merged.data, executable), merged.overlapped
+
+    def _text(self, entry: Entry | None) -> encoding.Decoded | None:
+        return encoding.decode(self._ours.read(entry)) if entry and entry.is_file else None
 
     def _only_new_lines(self, path: str, old: Entry | None, ours: Entry) -> File | None:
         """The rewrite removed this file, perhaps for what it held: bring back only what was added since."""
-        known = set((self._text(old) or "").splitlines())
-        new = self._text(ours)
+        before, now = self._text(old), self._text(ours)
         self.conflicts.append((path, self._ours.commit))
-        if new is None:
+        if now is None:
             return None
-        body = notes.Note.of(path, new).body
+        known = set(before.text.splitlines() if before else ())
+        body = notes.Note.of(path, now.text).body
         added = "".join(line for line in text.lines(body) if line.rstrip("\r\n") not in known)
-        return File(added.encode(), ours.executable) if added.strip() else None
+        return File(now.encode(added), ours.executable) if added.strip() else None
 
     def _package(self, package: str, deltas: list[Delta]) -> None:
         """A package is one side's version whole, never a mix."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from mem_universe.errors import Invalid
-from mem_universe.note import encodings, frontmatter, links, paths
+from mem_universe.note import encoding, frontmatter, links, paths
 from mem_universe.transfer import graph, okf
 from mem_universe.transfer.sources import CLUTTER, Source, Unreadable, is_note
 
@@ -45,7 +45,7 @@ def _drop_clutter(source: Source, kept: Collection[str] = ()) -> None:
 def _texts(source: Source, names: Collection[str]) -> Iterator[tuple[str, str]]:
     for name in names:
         with contextlib.suppress(Unreadable):
-            yield name, encodings.readable(source.items[name].read()) or ""
+            yield name, encoding.text_of(source.items[name].read()) or ""
 
 
 def _kind_of_markdown(source: Source) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mem_universe.errors import Invalid
-from mem_universe.note import encodings, frontmatter, text
+from mem_universe.note import encoding, frontmatter, text
 from mem_universe.transfer.names import Places, usable_name
 from mem_universe.transfer.sources import Item, Source
 
@@ -29,9 +29,15 @@ class _Entity:
 
 def convert(source: Source, name: str, data: bytes) -> None:
     """Add the notes of the graph in this file to the source."""
-    content = encodings.readable(data)
-    if content is None:
-        raise Invalid(f"{name} is not text, or not in an encoding that can be read. {_EXPECTED}")
+    decoded = encoding.decode(data)
+    if decoded is None:
+        raise Invalid(f"{name} is not text: {encoding.UNREADABLE}. {_EXPECTED}")
+    content = decoded.text.removeprefix(text.BOM)
+    if decoded.guessed:
+        source.warnings.append(
+            f"{name} is not UTF-8, and was read as {decoded.encoding.upper()}. "
+            "If the notes look wrong, save it as UTF-8 and import it again."
+        )
     entities: dict[str, _Entity] = {}
     faults = {}
     for place, record in _records(content):

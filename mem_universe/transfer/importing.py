@@ -10,7 +10,7 @@ from mem_universe.access import OWNER
 from mem_universe.errors import InvalidPath, TooLarge
 from mem_universe.memory import Draft, Json, Memory, guards
 from mem_universe.memory.home import Progress
-from mem_universe.note import encodings, links, notes, paths
+from mem_universe.note import encoding, links, notes, paths
 from mem_universe.note.text import count
 from mem_universe.store import File, Snapshot
 from mem_universe.store.worktree import MAX_FILE
@@ -157,14 +157,14 @@ class _Import:
         words = {max(_WORD.findall(paths.fold(paths.stem(part))), key=len, default="") for part in changing}
         for done, (name, file) in enumerate(self._files.items(), 1):
             self._progress("Mending links", done, len(self._files))
-            decoded = encodings.exact(file.data) if paths.is_markdown(name) else None
+            decoded = encoding.decode(file.data) if paths.is_markdown(name) else None
             if not decoded:
                 continue
             moved = posixpath.dirname(name) != posixpath.dirname(moves.get(name, name))
             if moved or "" in words or not words.isdisjoint(_WORD.findall(paths.fold(unquote(decoded.text)))):
                 content = links.mend(decoded.text, name, moves, before, after)
-                if content != decoded.text:
-                    yield name, file._replace(data=encodings.saved_as(content, decoded.encoding))
+                if content != decoded.text and (data := encoding.resave(decoded, content)):
+                    yield name, file._replace(data=data)
 
     def _obstacle(self, snapshot: Snapshot, name: str, path: str, file: File) -> str | None:
         if not paths.served(path):

@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass, fields
 import yaml
 
 from mem_universe.errors import Invalid
-from mem_universe.note import encodings, frontmatter, notes, paths, text
+from mem_universe.note import encoding, frontmatter, notes, paths, text
 from mem_universe.store import blob_id
 from mem_universe.transfer.sources import Item, Source, Unreadable
 
@@ -53,10 +53,10 @@ def is_concept(content: str) -> bool:
 
 def to_concept(origin: Origin, data: bytes) -> bytes | None:
     """The note as a concept, with the change noted in `origin`. None if it is not text."""
-    decoded = encodings.exact(data)
+    decoded = encoding.decode(data)
     if decoded is None:
         return None
-    content, origin.encoding = decoded
+    content, origin.encoding = _with_bom(decoded), decoded.encoding
     note, newline = notes.Note.of(origin.path, content), text.newline_of(content)
     mark, fence = int(content.startswith(text.BOM)), "---" + newline
     typed = f"{fence}type: {frontmatter.scalar(notes.folder_type(origin.path))}{newline}"
@@ -70,23 +70,36 @@ def to_concept(origin: Origin, data: bytes) -> bytes | None:
 
 def from_concept(origin: Origin, data: bytes) -> bytes:
     """The note's own bytes. One that was edited keeps the edit, and stays in UTF-8."""
-    decoded = encodings.exact(data)
+    decoded = encoding.decode(data)
     if decoded is None or blob_id(data) == origin.blob:
         return data
-    content, encoding = decoded
+    content = _with_bom(decoded)
     lines = [re.escape(line.rstrip("\r\n")) + r"\r?\n" for line in text.lines(origin.added)]
     if found := re.match(f"({text.BOM}?)" + "".join(lines), content):
         start = origin.removed.removeprefix(found[1])
         if text.newline_of(found[0]) != text.newline_of(origin.added):
             start = re.sub(r"\r?\n", text.newline_of(found[0]), start)
         content = found[1] + start + content[found.end() :]
-    original = encodings.saved_as(content, origin.encoding)
-    return original if blob_id(original) == origin.blob else encodings.saved_as(content, encoding)
+    original = _encoded(content, origin.encoding)
+    return original if blob_id(original) == origin.blob else _encoded(content, decoded.encoding)
+
+
+def _with_bom(decoded: encoding.Decoded) -> str:
+    """The manifest records a BOM as part of the text, in every encoding."""
+    return text.BOM + decoded.text if decoded.mark else decoded.text
+
+
+def _encoded(content: str, name: str) -> bytes:
+    """In UTF-8 where the manifest names an unknown encoding, or one that cannot hold the text."""
+    try:
+        return content.encode(name)
+    except (UnicodeError, LookupError):
+        return content.encode(errors="replace")
 
 
 def listing_mark(data: bytes) -> str:
     """Tells a generated index from an edited one, however it was saved."""
-    return hashlib.sha256(" ".join((encodings.readable(data) or "").split()).encode()).hexdigest()[:16]
+    return hashlib.sha256(" ".join((encoding.text_of(data) or "").split()).encode()).hexdigest()[:16]
 
 
 def manifest(origins: Mapping[str, Origin], listings: Mapping[str, str]) -> bytes:
@@ -99,7 +112,7 @@ def manifest(origins: Mapping[str, Origin], listings: Mapping[str, str]) -> byte
 
 def _read_manifest(item: Item) -> tuple[dict[str, Origin], dict[str, str]]:
     try:
-        record = json.loads(encodings.readable(item.read()) or "")
+        record = json.loads(encoding.text_of(item.read()) or "")
         if record["format"] != FORMAT:
             raise Invalid(f"{MANIFEST} has format {str(record['format'])[:20]}, not {FORMAT}. Upgrade mem-universe.")
         origins, usual = {}, Origin("")

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mem_universe.errors import Invalid, NotFound, TooLarge
-from mem_universe.note import paths, text
+from mem_universe.note import encoding as encodings
+from mem_universe.note import paths
 from mem_universe.store.worktree import MAX_FILE
 
 MAX_FILES = 200_000
@@ -110,7 +111,7 @@ def _decoder(source: Source, names: Collection[bytes], given: str, western: str)
     odd = [name for name in names if attempt(name, "utf-8") is None]
     encoding = given
     if odd and not given:
-        guess = text.decode(b"\n".join(odd))
+        guess = encodings.decode(b"\n".join(odd))
         encoding = "gb18030" if guess and guess.encoding == "gb18030" else western
         source.warnings.append(
             f"File names that are not UTF-8 were read as {encoding.upper()}. If they look wrong, give --name-encoding."

@@ -276,4 +276,4 @@ def test_frontmatter_that_is_appended_joins_the_notes_own_and_nothing_is_lost(ag
 
 def test_text_that_would_read_back_differently_is_refused(agent):
     with pytest.raises(Invalid, match="NUL"):
-        agent.save("shared/a.txt", "a\0b\0c\0d\0")
+        agent.save("shared/a.txt", "\0".join("These are letters") + "\0")

@@ -16,7 +16,12 @@ FOLDERS = {
     "okf": {"guide.md": NOTE.format("type: Playbook\n"), "index.md": '---\nokf_version: "0.2"\n---\n# All\n'},
 }
 GRAPH = [
-    {"type": "entity", "name": "李明", "entityType": "person", "observations": ["喜欢喝茶", "Two\nlines"]},
+    {
+        "type": "entity",
+        "name": "李明",
+        "entityType": "person",
+        "observations": ["喜欢喝茶，每天下午负责检查数据库的备份", "Two\nlines"],
+    },
     {"type": "entity", "name": "CI/CD: main", "entityType": "system", "observations": ["Runs nightly"]},
     {"type": "relation", "from": "李明", "to": "CI/CD: main", "relationType": "maintains"},
 ]
@@ -39,9 +44,10 @@ def test_a_graph_gives_a_note_for_each_entity_however_it_was_saved(agent, tmp_pa
     result = bring(agent, tmp_path / "memory.jsonl", into="shared/graph")
     assert result["renamed"] == [{"from": "CI/CD: main", "to": "shared/graph/CI-CD - main.md"}]
     assert agent.text("shared/graph/李明") == (
-        "---\ntitle: 李明\ntype: person\n---\n# 李明\n\n- 喜欢喝茶\n- Two\n  lines\n\n"
+        "---\ntitle: 李明\ntype: person\n---\n# 李明\n\n- 喜欢喝茶，每天下午负责检查数据库的备份\n- Two\n  lines\n\n"
         "## Relations\n\n- maintains [[CI-CD - main|CI/CD: main]]\n"
     )
+    assert ("was read as GB18030" in result.get("warning", "")) == (saved == "GB18030")
     assert not bring(agent, tmp_path / "memory.jsonl", into="shared/graph")["changed"]
 
 

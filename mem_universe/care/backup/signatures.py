@@ -11,7 +11,7 @@ from pathlib import Path
 from mem_universe.care.backup.report import Report
 from mem_universe.errors import Invalid
 from mem_universe.memory import Json
-from mem_universe.note import text, times
+from mem_universe.note import encoding, text, times
 from mem_universe.store.signing import signer_of, split_commit
 
 _KEY = re.compile(r"\b(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp\d+)\s+(AAAA[A-Za-z0-9+/]{60,}=*)|SHA256:[A-Za-z0-9+/]{43}")
@@ -39,7 +39,7 @@ class Trust:
 
 
 def _fingerprints(item: str) -> list[str]:
-    decoded = text.decode(Path(item).read_bytes()) if os.path.isfile(item) else None
+    decoded = encoding.decode(Path(item).read_bytes()) if os.path.isfile(item) else None
     lines = (decoded.text.removeprefix(text.BOM) if decoded else item).splitlines()
     keys = [found for line in lines if not line.lstrip().startswith("#") for found in _KEY.finditer(line)]
     try:

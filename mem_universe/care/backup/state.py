@@ -13,7 +13,7 @@ from mem_universe import disk
 from mem_universe.access import Tokens
 from mem_universe.care.backup.archive import ENV_FILE, STATE, Kept
 from mem_universe.errors import Conflict, Invalid
-from mem_universe.note import text
+from mem_universe.note import encoding, text
 from mem_universe.settings import Settings
 from mem_universe.store.signing import KEY_FILE
 
@@ -40,7 +40,7 @@ def collect(settings: Settings, tokens: Tokens) -> dict[str, Kept]:
 
 
 def _bindings(data: bytes) -> list[Binding]:
-    decoded = text.decode(data)
+    decoded = encoding.decode(data)
     if decoded is None:
         raise Invalid(f"{ENV_FILE} is not a text file.")
     return list(parse_stream(io.StringIO(decoded.text.removeprefix(text.BOM), newline=None)))

@@ -11,13 +11,13 @@ from mem_universe.console.site import Visit, status_of
 from mem_universe.errors import Invalid, MemError, StaleVersion
 from mem_universe.memory import Draft, Json
 from mem_universe.memory.view import version_of
-from mem_universe.note import frontmatter, notes, paths, text
+from mem_universe.note import encoding, frontmatter, notes, paths, text
 from mem_universe.note.merge import merge_note
 from mem_universe.store import File
 
 
 def _text(path: str, file: File) -> str:
-    decoded = text.decode(file.data)
+    decoded = encoding.decode(file.data)
     if decoded is None:
         raise Invalid(f"{path} is a binary file, so it has no text to edit.")
     return decoded.text

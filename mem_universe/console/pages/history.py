@@ -7,7 +7,7 @@ from starlette.responses import Response
 from mem_universe.console.paging import Paging, page_number
 from mem_universe.console.site import Flash, Visit
 from mem_universe.errors import MemError
-from mem_universe.note import paths, text
+from mem_universe.note import encoding, paths
 
 _PAGE = 15
 _DELETED_PAGE = 50
@@ -50,7 +50,7 @@ def conflicts(visit: Visit) -> Response:
     for change in paging.of(found):
         losing = None
         with contextlib.suppress(MemError):  # The losing side may have deleted the note.
-            decoded = text.decode(memory.open(visit.caller, change.path, at=change.other)[1].data)
+            decoded = encoding.decode(memory.open(visit.caller, change.path, at=change.other)[1].data)
             losing = decoded.text if decoded else ""
         rows.append((change, memory.timeline(visit.caller).diff(change), losing))
     return visit.render("conflicts", conflicts=rows, paging=paging)

@@ -13,7 +13,7 @@ from mem_universe.console.site import Visit
 from mem_universe.errors import NotFound
 from mem_universe.memory import Json, View
 from mem_universe.memory.view import version_of
-from mem_universe.note import frontmatter, notes, paths, text
+from mem_universe.note import encoding, frontmatter, notes, paths
 from mem_universe.note.links import Link
 
 _MAX_RENDERED = 256 * 1024
@@ -51,7 +51,7 @@ def note(visit: Visit) -> Response:
         if at:
             raise
         return _missing(visit, view, asked)
-    decoded, current, package = text.decode(file.data), view.find(asked), paths.package_of(path)
+    decoded, current, package = encoding.decode(file.data), view.find(asked), paths.package_of(path)
     read = notes.Note.of(path, decoded.text[: notes.MAX_NOTE * 2] if decoded else "")
     renderable = paths.is_markdown(path) and len(read.text) <= _MAX_RENDERED
     linking = [] if at else backlinks(memory, view, path, _MAX_BACKLINKS + 1)
