@@ -68,6 +68,8 @@ class Store:
         self.git_index = git_index.GitIndex(repository)
         self.stale_files = StaleFiles(repository.own)
         self.unpacked_bytes = 0
+        # Called, with the lock still held, each time `advance` has moved the branch. It must be quick.
+        self.on_branch_moved: Callable[[], None] = lambda: None
         self._sign = sign
         self._lock = disk.Lock(repository.own / "lock", _LOCK_SECONDS)
         self._progress_file = f"{repository.own}/progress"
@@ -146,6 +148,7 @@ class Store:
             self._place_objects(staging, objects)
             staging.place(ref + ".lock", ref)
             self.unpacked_bytes += batch.size
+            self.on_branch_moved()
             try:
                 self._apply(checkout)
             except OSError as error:
