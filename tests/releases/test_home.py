@@ -1,0 +1,275 @@
+"""What a user stored with a release opens whole."""
+
+import base64
+import functools
+import json
+import os
+import re
+import shlex
+import shutil
+import tarfile
+import time
+import zipfile
+
+import pytest
+
+from scripts.record_release import local_paths
+from scripts.record_release.home import HOME_PLACEHOLDER, PORT_PLACEHOLDER
+from scripts.record_release.programs import ToolError
+from tests.releases.support import RELEASES, current_programs
+from tests.support import eventually, need
+
+
+@pytest.fixture(scope="module", params=RELEASES, ids=lambda release: release.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def facts(release):
+    return json.loads((release / "facts.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture(scope="module")
+def owner(facts):
+    return facts["tokens"]["owner"]["token"]
+
+
+@pytest.fixture(scope="module")
+def server(release, facts, owner, tmp_path_factory):
+    """Today's daemon on the release's home. Tests share it, so they add notes but change no recorded one."""
+    programs = unpack(release, facts, tmp_path_factory.mktemp("served"))
+    with programs.serving() as server:
+        server.wait_for_index(owner)
+        yield server
+    assert "Traceback" not in (programs.folder / "serve.log").read_text()
+
+
+@pytest.fixture
+def programs(release, facts, tmp_path):
+    """Today's commands, on a copy of the release's home that the test may change."""
+    return unpack(release, facts, tmp_path)
+
+
+def unpack(release, facts, folder):
+    """The home as if the release had been stopped a moment ago.
+
+    Sessions and access tokens end at a Unix time that their state files hold. Those times move on by the record's age,
+    so each has as long left as it had then, whatever the date is. No other byte changes.
+    """
+    with tarfile.open(release / "home.tar.gz") as archive:
+        archive.extractall(folder, filter="tar")
+    programs = current_programs(folder)
+    age = int(time.time()) - facts["recorded_at"]
+    for name in ("sessions.json", "grants.json"):
+        file = programs.home / "state" / name
+        file.write_text(re.sub(r"(?<=: )\d{10}\b", lambda moment: str(int(moment[0]) + age), file.read_text()))
+    return programs
+
+
+def bytes_of(page):
+    return base64.b64decode(page["content"]) if page.get("encoding") == "base64" else page["content"].encode()
+
+
+def assert_holds_every_file(programs, facts):
+    """The working copy has the recorded files and no other, each with its bytes, and the skill's script still runs."""
+    files = [file for layer in ("shared", "personal") for file in (programs.store / layer).rglob("*") if file.is_file()]
+    found = {file.relative_to(programs.store).as_posix(): file.read_bytes() for file in files}
+    assert found == {path: bytes_of(page) for path, page in facts["files"].items()}
+    skill = programs.store / "shared/skills" / facts["skill"]["name"]
+    for file in facts["skill"]["files"]:
+        assert os.access(skill / file["path"], os.X_OK) == file.get("executable", False)
+
+
+def test_opening_the_home_changes_nothing_in_the_store(programs, facts):
+    status = programs.mem("status")
+
+    assert (status["held"], status["warnings"], status["inbox"]) == ([], [], 1)
+    assert programs.git("rev-parse", "HEAD") == facts["head"]
+    assert programs.git("status", "--porcelain") == ""
+    assert_holds_every_file(programs, facts)
+    assert programs.mem("doctor")["ok"]
+
+
+def test_every_file_is_listed_and_has_its_bytes_and_version(server, owner, facts):
+    listed = {entry["path"] for entry in server.call(owner, "list")["entries"]}
+    assert listed >= facts["files"].keys()
+    for path, recorded in facts["files"].items():
+        page = server.call(owner, "read", path=path)
+        assert (bytes_of(page), page["version"]) == (bytes_of(recorded), recorded["version"])
+
+
+@pytest.mark.parametrize("cache", ["kept", "deleted"])
+def test_history_has_every_change_and_follows_the_move(programs, facts, cache):
+    if cache == "deleted":
+        shutil.rmtree(programs.home / "cache")
+
+    changes = programs.mem("history", "--limit", "500")["changes"]
+    for change, recorded in zip(changes, facts["history"], strict=True):
+        assert change.items() >= recorded.items()
+    assert ("delete", facts["deleted"]["path"]) in [(change["action"], change["path"]) for change in changes]
+    moved = programs.mem("history", facts["moved"]["to"])["changes"]
+    assert (moved[0]["action"], moved[0]["from"]) == ("move", facts["moved"]["from"])
+    assert (moved[-1]["action"], moved[-1]["path"]) == ("create", facts["moved"]["from"])
+
+
+def test_the_deleted_note_can_be_restored(programs, facts):
+    deleted = facts["deleted"]
+
+    programs.mem("restore", deleted["path"])
+
+    assert (programs.store / deleted["path"]).read_bytes() == bytes_of(deleted)
+
+
+def test_search_finds_the_notes(server, owner, facts):
+    for query, path in facts["searches"].items():
+        assert server.call(owner, "search", query=query)["results"][0]["path"] == path
+
+
+def test_recall_starts_with_the_pin_and_knows_the_project_by_its_alias(server, owner, facts):
+    pack = server.call(owner, "recall", project=facts["project"]["alias"])
+
+    assert pack["sources"][0] == facts["pinned"]["path"]
+    assert facts["project"]["text"] in pack["context"]
+
+
+def test_the_skill_comes_whole(server, owner, facts):
+    def described(files):
+        return {file["path"]: (bytes_of(file), file.get("executable", False)) for file in files}
+
+    skill = server.call(owner, "get_skill", name=facts["skill"]["name"])
+
+    assert described(skill["files"]) == described(facts["skill"]["files"])
+
+
+def assert_has_rights(server, facts, token, role, scopes):
+    """The token sees the files in its folders and no other, and a write by it ends as its role says."""
+    listed = {entry["path"] for entry in server.call(token, "list")["entries"]}
+    in_scope = {path for path in facts["files"] if not scopes or path.startswith(tuple(scopes))}
+    assert in_scope
+    assert listed & facts["files"].keys() == in_scope
+
+    folder = scopes[0] if scopes else "personal/"
+    try:
+        result = server.call(token, "write", path=f"{folder}new.md", content="A new line.", mode="append")
+        outcome = "propose" if "proposed" in result else "write"
+    except ToolError as error:
+        outcome = error.code
+    assert outcome == ("forbidden" if role == "read" else role)
+
+
+def test_each_token_keeps_its_role_and_scope(server, facts):
+    for recorded in facts["tokens"].values():
+        assert_has_rights(server, facts, **recorded)
+
+
+def test_the_console_session_is_still_signed_in(server, facts):
+    page, session = f"/ui/note/{facts['pinned']['path']}", facts["session"]
+    cookie = f"{session['cookie'].replace(PORT_PLACEHOLDER, server.port)}={session['value']}"
+
+    assert facts["pinned"]["text"] in server.http.get(page, headers={"Cookie": cookie}).text
+    assert server.http.get(page).is_redirect
+
+
+def test_the_oauth_client_keeps_its_access_and_can_refresh_it(server, facts):
+    grant = facts["oauth"]
+    approver = facts["tokens"][grant["approved_by"]]
+    assert_has_rights(server, facts, grant["access_token"], approver["role"], approver["scopes"])
+
+    form = {"grant_type": "refresh_token", "client_id": grant["client_id"], "refresh_token": grant["refresh_token"]}
+    renewed = server.http.post("/token", data=form).raise_for_status().json()
+
+    assert_has_rights(server, facts, renewed["access_token"], approver["role"], approver["scopes"])
+
+
+def test_the_waiting_proposal_can_be_approved(programs, facts):
+    proposal = facts["proposal"]
+    assert [waiting["id"] for waiting in programs.mem("inbox", "list")["proposals"]] == [proposal["id"]]
+
+    programs.mem("inbox", "approve", proposal["id"])
+
+    # Approving may stamp the frontmatter anew, so only the text below it is compared.
+    body = facts["files"][proposal["path"]]["content"].rpartition("---\n")[2]
+    assert programs.mem("read", proposal["path"])["content"].endswith(body.replace(proposal["old"], proposal["new"]))
+    latest = programs.mem("history", proposal["path"])["changes"][0]
+    assert (latest["by"], latest["approved_by"]) == (proposal["by"], "owner")
+
+
+def test_old_and_new_commits_verify_under_the_same_key(programs, facts):
+    programs.mem("write", "shared/new.md", stdin="Written today.")
+
+    report = programs.mem("verify")
+
+    commits = int(programs.git("rev-list", "--count", "HEAD"))
+    assert [(signer["key"], signer["commits"]) for signer in report["signers"]] == [(facts["signing_key"], commits)]
+
+
+@pytest.mark.parametrize("backup", ["backup.bundle", "backup-with-state.zip"])
+def test_a_backup_verifies_and_restores(release, facts, tmp_path, backup):
+    programs = current_programs(tmp_path)
+    report = programs.mem("verify", release / backup, "--trust", facts["signing_key"])
+    assert [signer["key"] for signer in report["signers"]] == [facts["signing_key"]]
+
+    programs.mem("backup", "restore", release / backup)
+
+    assert programs.git("rev-parse", "HEAD") == facts["head"]
+    assert_holds_every_file(programs, facts)
+    assert [waiting["id"] for waiting in programs.mem("inbox", "list")["proposals"]] == [facts["proposal"]["id"]]
+
+
+def test_a_backup_with_state_brings_back_the_tokens_the_grant_and_the_key(release, facts, owner, tmp_path):
+    programs = current_programs(tmp_path)
+
+    programs.mem("backup", "restore", release / "backup-with-state.zip")
+
+    rows = programs.mem("token", "list")["tokens"]
+    rights = {row["name"]: (row["role"], row["scopes"]) for row in rows if "oauth" not in row}
+    assert rights == {name: (token["role"], token["scopes"]) for name, token in facts["tokens"].items()}
+    assert [row["oauth"]["token"] for row in rows if "oauth" in row] == [facts["oauth"]["approved_by"]]
+    assert programs.mem("token", "show")["token"] == owner
+    assert programs.mem("verify", "--print-key")["key"] == facts["signing_key"]
+
+
+def test_the_export_imports_to_the_same_bytes(release, facts, tmp_path):
+    programs = current_programs(tmp_path)
+
+    programs.mem("import", release / "export.zip")
+
+    assert_holds_every_file(programs, facts)
+
+
+@pytest.mark.parametrize("settings", ["claude/settings.json", "codex/hooks.json"])
+def test_the_installed_hook_commands_bring_a_pack(release, facts, server, tmp_path, settings):
+    need("curl")
+    user, recorded = current_programs(tmp_path), release / "hooks" / settings
+    shutil.copytree(recorded.parent, user.folder / f".{recorded.parent.name}")
+    expected = {
+        "SessionStart": facts["pinned"]["text"],
+        "SubagentStart": facts["pinned"]["text"],
+        "UserPromptSubmit": facts["project"]["text"],
+    }
+    hooks = json.loads(recorded.read_text())["hooks"]
+
+    for event, text in expected.items():
+        command = hooks[event][0]["hooks"][0]["command"]
+        command = command.replace(HOME_PLACEHOLDER, shlex.quote(str(user.folder))).replace(
+            PORT_PLACEHOLDER, server.port
+        )
+        given = {
+            "hook_event_name": event,
+            "cwd": f"/src/{facts['project']['alias']}",
+            "prompt": facts["project"]["text"],
+        }
+        # The command gives up silently after three seconds, which a busy machine can take.
+        printed = eventually(functools.partial(user.run, "sh", "-c", command, stdin=json.dumps(given)))
+        output = json.loads(printed)["hookSpecificOutput"]
+        assert output["hookEventName"] == event
+        assert text in output["additionalContext"]
+
+
+def test_a_record_holds_no_path_of_the_machine_that_made_it(release, tmp_path):
+    assert local_paths.find(release, []) == []
+
+    with zipfile.ZipFile(tmp_path / "export.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("note.md", "Saved in /home/me/notes.")
+    assert local_paths.find(tmp_path, []) == ["export.zip/note.md"]
