@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.error
 import urllib.request
@@ -21,6 +22,7 @@ from mem_universe.clients.remote import Server
 from mem_universe.memory import Memory
 from mem_universe.settings import Settings
 from mem_universe.tools import TOOLS, Call
+from tests import fork_server
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -75,15 +77,36 @@ def put(folder, files):
         (folder / path).write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
+def environment(home, settings):
+    return os.environ | {"MEM_HOME": str(home)} | {name: str(value) for name, value in settings.items()}
+
+
+def read_at_python_start(settings):
+    """Whether any of these variables acts only on a fresh interpreter, which a fork of a running one is not."""
+    return any(name.startswith(("PYTHON", "LC_", "LANG", "TZ", "LD_")) for name in settings)
+
+
+def run_forked(arguments, stdin, env):
+    with tempfile.TemporaryDirectory() as folder:
+        streams = {name: Path(folder, name) for name in ("stdin", "stdout", "stderr")}
+        streams["stdin"].write_bytes(stdin)
+        process = fork_server.Process(arguments, env=env, cwd=os.getcwd(), **streams)
+        try:
+            process.wait(180)
+        finally:
+            process.kill()
+        output = streams["stdout"].read_bytes(), streams["stderr"].read_bytes()
+    return subprocess.CompletedProcess(process.args, process.returncode, *output)
+
+
 def mem(home, *arguments, stdin="", check=True, **settings):
-    """Run the `mem` command on a home. Settings are given by their variables' names."""
-    done = subprocess.run(
-        [BIN / "mem", *map(str, arguments)],
-        input=stdin if isinstance(stdin, bytes) else stdin.encode(),
-        capture_output=True,
-        env=os.environ | {"MEM_HOME": str(home)} | {name: str(value) for name, value in settings.items()},
-        timeout=180,
-    )
+    """Run the `mem` command on a home, in a process of its own. Settings are given by their variables' names."""
+    stdin, env = stdin if isinstance(stdin, bytes) else stdin.encode(), environment(home, settings)
+    if read_at_python_start(settings):
+        command = [BIN / "mem", *map(str, arguments)]
+        done = subprocess.run(command, input=stdin, capture_output=True, env=env, timeout=180)
+    else:
+        done = run_forked(arguments, stdin, env)
     done.raw, done.stdout, done.stderr = done.stdout, done.stdout.decode(errors="replace"), done.stderr.decode()
     assert "Traceback" not in done.stderr, done.stderr
     assert not (check and done.returncode), done.stderr
@@ -140,9 +163,12 @@ class Http(Tools):
 
 
 class Daemon(Tools):
-    """`mem serve` in its own process. Its tools are called over HTTP with the owner's token."""
+    """`mem serve` in its own process. Its tools are called over HTTP with the owner's token.
 
-    def __init__(self, home, program=BIN / "mem", **settings):
+    It comes from the fork server, unless `program` names a real one to start, or `wrapper` a command to start it with.
+    """
+
+    def __init__(self, home, program=None, **settings):
         self.home, self.store, self.program = home, home / "store", program
         self.settings = {"MEMORY_TOKEN": TOKEN, "MEM_PORT": 0, "MEM_RATE_LIMIT": 0} | settings
         self.log_file = home.parent / f"{home.name}.log"
@@ -150,12 +176,14 @@ class Daemon(Tools):
 
     def start(self):
         """A restart keeps the port."""
-        env = os.environ | {"MEM_HOME": str(self.home)} | {name: str(value) for name, value in self.settings.items()}
+        env = environment(self.home, self.settings)
         with self.log_file.open("ab") as log:
             seen = log.tell()
-            self.process = subprocess.Popen(
-                [*self.wrapper, self.program, "serve"], stdout=log, stderr=log, env=env, cwd="/"
-            )
+            if self.program or self.wrapper or read_at_python_start(self.settings):
+                command = [*self.wrapper, self.program or BIN / "mem", "serve"]
+                self.process = subprocess.Popen(command, stdout=log, stderr=log, env=env, cwd="/")
+            else:
+                self.process = fork_server.Process(["serve"], stdout=log.name, stderr=log.name, env=env, cwd="/")
 
         def announced():
             assert self.process.poll() is None, self.log

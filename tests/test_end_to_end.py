@@ -42,7 +42,7 @@ def share_a_note(serve, remote, **settings):
 
 
 def test_one_agent_writes_another_finds_it_and_it_is_a_commit_on_the_remote(serve, remote):
-    share_a_note(serve, remote)
+    share_a_note(serve, remote, program=BIN / "mem")
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
