@@ -11,12 +11,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from mem_universe.access.caller import EVERYTHING, OWNER, READER, ROLES, Caller
 from mem_universe.access.grants import Approval, Grant, Grants, Issued
 from mem_universe.access.secret import digest, new_token
-from mem_universe.disk import StateFile
+from mem_universe.disk import Lock, StateFile
 from mem_universe.errors import Conflict, Invalid, NotFound
 from mem_universe.note import paths, times
 
@@ -37,10 +35,10 @@ class Tokens:
         self._noted: dict[str, float] = {}
         self.grants = Grants(state, self.by_digest)
 
-    def lock(self) -> FileLock:
+    def lock(self) -> contextlib.AbstractContextManager[None]:
         """Hold this to change any file in `state/`."""
         self._state.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return FileLock(self._state / "lock", mode=0o600)
+        return Lock(self._state / "lock", mode=0o600).held()
 
     def owner_token(self) -> str:
         """The owner's token, made now if there is none."""

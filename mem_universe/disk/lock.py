@@ -2,42 +2,56 @@
 
 import contextlib
 import fcntl
+import math
 import os
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+_RETRY_SECONDS = 0.001
+
 
 class LockTimeout(Exception):
-    pass
+    """The lock's holder did not let go in time."""
 
 
 class Lock:
-    """Re-entrant, across threads and processes. filelock's would cost every write half a millisecond."""
+    """An exclusive `flock` on a file, which the system releases if its holder dies.
 
-    def __init__(self, path: Path, seconds: float) -> None:
-        self._path, self._seconds = path, seconds
+    A thread that holds this object may take it again, and other threads wait their turn at it without limit. `seconds`
+    limits the wait for any other holder of the file, in this process or another; with 0, there is a single try.
+    """
+
+    def __init__(self, path: Path, seconds: float = math.inf, *, mode: int = 0o644) -> None:
+        self._path, self._seconds, self._mode = path, seconds, mode
         self._threads = threading.RLock()
         self._taken = False
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        with self._threads, contextlib.ExitStack() as stack:
-            if not self._taken:
-                descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o644)
-                stack.callback(os.close, descriptor)
+        with self._threads:
+            if self._taken:  # By this very thread, further up its stack.
+                yield
+                return
+            descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, self._mode)
+            try:
                 self._take(descriptor)
-                # Closing alone would leave it with a child that was forked and has not started its program yet.
-                stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
-                stack.callback(setattr, self, "_taken", False)
                 self._taken = True
-            yield
+                yield
+            finally:
+                self._taken = False
+                # A child that was forked meanwhile shares the descriptor until it starts its program, so closing ours
+                # is not enough to let go.
+                fcntl.flock(descriptor, fcntl.LOCK_UN)
+                os.close(descriptor)
 
     def _take(self, descriptor: int) -> None:
+        # `flock` cannot wait for a limited time, so it is asked not to wait, again and again.
         deadline = time.monotonic() + self._seconds
-        while time.monotonic() < deadline:
+        while True:
             with contextlib.suppress(BlockingIOError):
                 return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            time.sleep(0.001)
-        raise LockTimeout
+            if time.monotonic() >= deadline:
+                raise LockTimeout
+            time.sleep(_RETRY_SECONDS)
