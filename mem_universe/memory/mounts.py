@@ -64,7 +64,7 @@ class Mounts:
 
     def read(self, path: str) -> File | None:
         file = self.files.get(path)
-        found = file and Worktree(Path(self.folders[file.name]), tracks_run_bit=False).read(file.relative)
+        found = file and Worktree(Path(self.folders[file.name]), tracks_executable_bit=False).read(file.relative)
         return found if isinstance(found, File) else None
 
     def outside_layers(self) -> int:

@@ -1,7 +1,12 @@
-"""The git repository that holds the memory: commits, the working copy, history and sync."""
+"""The git repository that holds the memory: commits, the working copy, history and sync.
 
-from mem_universe.store.hand import HandEdits
-from mem_universe.store.history import Change, History
+Start with `store.py`, which makes every commit. Below it lie `repository`, `objects`, `trees`, `snapshot` and
+`worktree`. On top of it stand `hand_edits`, `history` and `sync`.
+"""
+
+from mem_universe.store.changes import Change
+from mem_universe.store.hand_edits import HandEdits
+from mem_universe.store.history import History
 from mem_universe.store.messages import Message
 from mem_universe.store.objects import blob_id
 from mem_universe.store.remote import Remote

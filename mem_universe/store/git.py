@@ -10,19 +10,31 @@ from pathlib import Path
 
 from mem_universe.errors import Unavailable
 
-_CONFIG = ("gc.auto=0", "maintenance.auto=false", "core.fsync=committed", "core.fsmonitor=false", "core.askPass=")
+_CONFIG = (
+    "gc.auto=0",  # Packing is our own job, and never prunes.
+    "maintenance.auto=false",
+    "core.fsync=committed",  # Fetched objects reach the disk before our branch names them.
+    "core.fsmonitor=false",  # These three would run programs of the owner's.
+    "core.askPass=",
+    f"core.hooksPath={os.devnull}",
+)
+# Variables that start so could point git at another repository, make it prompt, or hand it our tokens.
+_DROPPED = ("GIT_", "MEM_", "MEMORY_", "SSH_ASKPASS")
+# These say how to reach a remote, and are passed on all the same.
 _KEPT = ("GIT_SSH", "GIT_SSL", "GIT_CONFIG", "GIT_EXEC_PATH", "GIT_PROXY", "GIT_HTTP")
-_QUIET = {
-    "LC_ALL": "C",
+_FIXED = {
+    "LC_ALL": "C",  # Some errors are recognised by their English words.
     "GIT_TERMINAL_PROMPT": "0",
     "GCM_INTERACTIVE": "never",
     "SSH_ASKPASS_REQUIRE": "never",
-    "GIT_OPTIONAL_LOCKS": "0",
-    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",  # `git status` leaves git's index alone.
+    "GIT_NO_REPLACE_OBJECTS": "1",  # Git sees the same history as our own reader of objects.
 }
 
 
 class GitError(Unavailable):
+    """A git command that failed. `status` is its exit status, or -1 if it has none."""
+
     def __init__(self, message: str, status: int = -1) -> None:
         super().__init__(message)
         self.status = status
@@ -33,14 +45,12 @@ class GitTimeout(GitError):
 
 
 def _environment() -> dict[str, str]:
-    ours = ("GIT_", "MEM_", "MEMORY_", "SSH_ASKPASS")
-    return {
-        key: value for key, value in os.environ.items() if key.startswith(_KEPT) or not key.startswith(ours)
-    } | _QUIET
+    passed_on = [name for name in os.environ if name.startswith(_KEPT) or not name.startswith(_DROPPED)]
+    return {name: os.environ[name] for name in passed_on} | _FIXED
 
 
 class Git:
-    """With no `git_dir`, commands run outside any repository of ours."""
+    """A runner of git commands in one folder. With no `git_dir`, they run outside any repository of ours."""
 
     def __init__(self, folder: Path, git_dir: Path | None = None) -> None:
         self._folder = folder
@@ -58,7 +68,8 @@ class Git:
         seconds: float = 600,
         background: bool = False,
     ) -> bytes:
-        settings = [part for item in (*_CONFIG, f"core.hooksPath={os.devnull}", *config) for part in ("-c", item)]
+        """The command's output. `config` holds `key=value` settings, and `background` lowers its priority."""
+        settings = [part for item in (*_CONFIG, *config) for part in ("-c", item)]
         process = self._start(["git", *self._location, "--literal-pathspecs", *settings, *arguments], env or {})
         try:
             if background:
@@ -72,7 +83,7 @@ class Git:
                 self._running.discard(process)
             if process.poll() is None:
                 _end(process)
-            process.__exit__(None, None, None)
+            process.__exit__(None, None, None)  # Closes its pipes, as a `with` block would.
         if process.returncode:
             lines = (errors + b"\n" + output[-500:]).decode(errors="replace").splitlines()
             said = " ".join(" ".join(line for line in lines if not line.startswith("hint:")).split())
@@ -121,7 +132,7 @@ class Git:
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:
-    # On SIGTERM git removes its lock files.
+    """End git and its children. SIGTERM comes first, because it lets git remove its lock files."""
     for number in (signal.SIGTERM, signal.SIGKILL):
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):
             os.killpg(process.pid, number)

@@ -1,108 +1,136 @@
-"""Git's own index, which we update after the reply because rewriting it costs more than the whole commit.
+"""Git's index (the staging area), which we update after the reply, because rewriting it costs more than a commit.
 
-While it lags we hold `index.lock`: otherwise the owner's `git commit -a` would undo the notes just written.
+Until then it lacks the newest notes, and the owner's `git commit -a` would commit their removal. So we hold
+`index.lock` for as long as it lags, which makes such a command fail.
 """
 
 import contextlib
-import logging
 import os
 import shutil
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 from mem_universe import disk
 from mem_universe.errors import Unavailable
+from mem_universe.store import git_locks
+from mem_universe.store.git import GitError
+from mem_universe.store.journal import Journal, Lag
+from mem_universe.store.objects import MissingObject, Objects
 from mem_universe.store.repository import Repository
-from mem_universe.store.snapshot import Delta
+from mem_universe.store.snapshot import Delta, Snapshot
 from mem_universe.store.trees import to_bytes
 from mem_universe.store.worktree import checked_out
 
-log = logging.getLogger(__name__)
-
-_MARK = b"Held by mem-universe while git's index catches up. If it stays, run `mem status`.\n"
-_WAIT_SECONDS = 2
-_ABANDONED_SECONDS = 60
-
-
-def abandoned(lock: str) -> bool:
-    """Whether a lock file was left by a git that died. A live one is young, or has its content by now."""
-    status = os.stat(lock)
-    return status.st_size == 0 and time.time() - status.st_mtime > _ABANDONED_SECONDS
-
-
-def wait_for(lock: str, deadline: float) -> None:
-    """One round of waiting for a lock of the owner's git."""
-    with contextlib.suppress(FileNotFoundError):
-        if abandoned(lock):
-            log.warning("Removed the abandoned lock %s", lock)
-            os.unlink(lock)
-        elif time.monotonic() > deadline:
-            raise Unavailable(f"{lock} is held by another git command. Let it finish; if none runs, delete that file.")
-        else:
-            time.sleep(0.02)
-
-
-def lock_deadline() -> float:
-    return time.monotonic() + _WAIT_SECONDS
+# This content tells our lock from one of the owner's git, in any process and after a crash.
+_OUR_LOCK = b"Held by mem-universe while git's index catches up. If it stays, run `mem status`.\n"
 
 
 class GitIndex:
-    def __init__(self, repository: Repository) -> None:
+    """The file `.git/index` and its lock. `hold` and `release` need the store's lock."""
+
+    def __init__(self, repository: Repository, objects: Objects, journal: Journal) -> None:
         self._repository = repository
+        self._objects = objects
+        self._journal = journal
         self.path = f"{repository.git_dir}/index"
         self.lock = self.path + ".lock"
 
     def held(self) -> bool:
+        """Whether `index.lock` is ours."""
         try:
             with open(self.lock, "rb", buffering=0) as file:
-                return file.read(len(_MARK)) == _MARK
+                return file.read(len(_OUR_LOCK)) == _OUR_LOCK
         except FileNotFoundError:
             return False
 
     def hold(self) -> None:
-        deadline = lock_deadline()
-        while not self.held():
-            try:
-                self._take()
-            except FileExistsError:
-                wait_for(self.lock, deadline)
+        git_locks.take(self.lock, self._create_lock)
 
-    def _take(self) -> None:
-        # A link appears with its content, so no crash leaves a lock of ours that we cannot recognise.
-        mark = self._repository.own / "index-mark"
-        if not mark.exists() or mark.read_bytes() != _MARK:
-            disk.write_file(mark, _MARK)
+    def _create_lock(self) -> None:
+        if self.held():
+            return
+        # A hard link appears with its content, so no crash leaves an empty lock that we would take for git's.
+        original = self._repository.own / "index-mark"
+        if not original.exists() or original.read_bytes() != _OUR_LOCK:
+            disk.write_file(original, _OUR_LOCK)
         try:
-            os.link(mark, self.lock)
+            os.link(original, self.lock)
         except FileExistsError:
             raise
-        except OSError:
+        except OSError:  # This file system has no hard links.
             with open(self.lock, "xb") as file:
-                file.write(_MARK)
+                file.write(_OUR_LOCK)
 
     def release(self) -> None:
         if self.held():
             os.unlink(self.lock)
 
-    def updated_copy(self, deltas: Sequence[Delta], *, afresh: bool) -> str:
-        """A new index file with these changes. What the owner staged at other paths stays."""
+    def lags(self) -> bool:
+        """Whether `update` has work. While the owner is in a merge or on another branch, it is left to them."""
+        return self.held() or (self._journal.read().git_index is not None and not self._repository.busy())
+
+    def update(self, locked: Callable[[], AbstractContextManager[None]]) -> None:
+        """Bring it up to the branch, and release `index.lock`. `locked` takes the store's lock.
+
+        The slow part works on a copy, outside the store's lock, so that writes go on meanwhile.
+        """
+        with locked():
+            shown, target = self._journal.read().git_index, self._repository.head()
+            if shown is None or self._repository.busy():
+                self._journal.write(Lag(git_index=shown))
+                self.release()
+                return
+            self.hold()
+        copy = self._copy_at(target, shown)
+        with locked():
+            another_was_faster = self._journal.read().git_index != shown or not self.held()
+            if another_was_faster:
+                disk.remove(copy)
+                return
+            os.replace(copy, self.path)
+            disk.sync(self._repository.git_dir)
+            if self._repository.head() == target:
+                self._journal.write(Lag())
+                self.release()
+            else:
+                self._journal.write(Lag(git_index=target))
+
+    def discard(self) -> None:
+        """Remove a damaged one, for the next `update` to build anew. Needs the store's lock."""
+        self.hold()
+        disk.remove(self.path)
+        self._journal.write(Lag(git_index=""))
+
+    def _copy_at(self, target: str, shown: str) -> str:
+        """The name of a new file like git's index, moved on from the commit `shown` to `target`."""
+        snapshot = Snapshot.of(self._objects, target)
+        try:
+            return self._copy_with(snapshot.changes_since(Snapshot.of(self._objects, shown)), from_empty=False)
+        except (FileNotFoundError, GitError, MissingObject):
+            return self._copy_with(snapshot.changes_since(Snapshot.of(self._objects, "")), from_empty=True)
+
+    def _copy_with(self, deltas: Sequence[Delta], *, from_empty: bool) -> str:
+        """Only the changed paths are touched, so what the owner staged at others stays."""
         copy = disk.temporary_name(self._repository.temp)
+        # Mode 0 removes a path. Removals go first, since a file may give way to a folder of the same name.
         rows = [b"0 %s\t%s\0" % (b"0" * 40, to_bytes(path)) for path, _, new in deltas if not new]
         rows += [b"%o %s\t%s\0" % (new.mode, new.sha.encode(), to_bytes(path)) for path, _, new in deltas if new]
-        absent = b"".join(to_bytes(path) + b"\0" for path, _, new in deltas if new and not checked_out(path, new))
+        # Without the skip-worktree bit, `git status` would list these as deleted.
+        without_file = [to_bytes(path) + b"\0" for path, _, new in deltas if new and not checked_out(path, new)]
 
         def git(*arguments: str, stdin: bytes = b"") -> None:
             self._repository.git.run(*arguments, stdin=stdin, env={"GIT_INDEX_FILE": copy}, background=True)
 
         try:
-            if afresh:
+            if from_empty:
                 git("read-tree", "--empty")
             else:
-                shutil.copy2(self.path, copy)
+                shutil.copy2(self.path, copy)  # Git distrusts rows as new as the file itself, so keep its time.
             git("update-index", "-z", "--index-info", stdin=b"".join(rows))
-            if absent:
-                with contextlib.suppress(Unavailable):  # Git keeps some unsafe names out of the index altogether.
-                    git("update-index", "-z", "--skip-worktree", "--stdin", stdin=absent)
+            if without_file:
+                with contextlib.suppress(Unavailable):  # Git refuses to list some unsafe names at all.
+                    git("update-index", "-z", "--skip-worktree", "--stdin", stdin=b"".join(without_file))
+            # Record each file's size and time, which spares `git status` from reading them.
             git("update-index", "-q", "--unmerged", "--ignore-missing", "--refresh")
             disk.sync(copy)
         except BaseException:

@@ -1,21 +1,21 @@
-"""Who changed what and when: git's log as a table in the cache, so that one note's past is an index look-up."""
+"""Who changed what and when: git's log as a table in the cache, where one note's past is a quick look-up."""
 
-import contextlib
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from mem_universe.disk import StateFile
 from mem_universe.disk.cache_db import CacheDb, below, get_meta, set_meta
-from mem_universe.errors import Unavailable
+from mem_universe.store.changes import LEFT, Change, LoggedCommit, read_log
+from mem_universe.store.dismissals import Dismissals
 from mem_universe.store.git import GitError
-from mem_universe.store.messages import Message
 from mem_universe.store.store import Store
 
+__all__ = ["LEFT", "History"]
+
 _VERSION = 1
+# The columns are the fields of `Change`. Rows are added in the order of the log, so a parent's ids are the lower.
 _SCHEMA = """
 CREATE TABLE meta(key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE changes(
@@ -29,161 +29,91 @@ CREATE INDEX moves ON changes(path) WHERE action = 'move';
 CREATE INDEX conflicts ON changes(time) WHERE action = 'conflict'
 """
 _CONFLICT_DAYS = 30
-_MAX_CONFLICTS, _MAX_DISMISSED = 100, 1000
-_SUBJECT = 200
-LEFT = "left"
+_MAX_CONFLICTS = 100
 
 
-class Change(NamedTuple):
-    """A move is two rows: `move` at the new path and `left` at the old, each with the other path in `other`.
+class _Parameters(dict[str, object]):
+    """The values of one query, by name. Users' text reaches SQL only through here."""
 
-    For a `conflict`, `other` is the losing commit. `old` and `new` are blobs, or '' where there is no file.
-    `subject` is kept only where someone chose the words.
-    """
+    def add(self, value: object) -> str:
+        """The placeholder that stands for the value."""
+        name = f"p{len(self)}"
+        self[name] = value
+        return f":{name}"
 
-    id: int
-    commit: str
-    parent: str
-    time: float
-    by: str
-    action: str
-    path: str
-    other: str
-    old: str
-    new: str
-    approved_by: str
-    subject: str
+    def within(self, column: str, places: Sequence[str]) -> str:
+        """SQL for: the column is one of these files, or lies in one of these folders. '' is the whole store."""
+        tests = []
+        for place in places:
+            if place.endswith("/") or not place:
+                first, past_last = below(place)
+                tests.append(f"({column} >= {self.add(first)} AND {column} < {self.add(past_last)})")
+            else:
+                tests.append(f"{column} = {self.add(place)}")
+        return f"({' OR '.join(tests) or 'FALSE'})"
 
+    def in_scope(self, scopes: Sequence[str]) -> str:
+        """SQL for: the change `c` lies in these folders.
 
-class _File(NamedTuple):
-    path: str
-    old: str
-    new: str
-    renamed_from: str = ""
-
-
-def _in(column: str, places: Sequence[str]) -> tuple[str, list[str]]:
-    """SQL for: the column is one of these files, or lies in one of these folders."""
-    tests: list[str] = []
-    values: list[str] = []
-    for place in places:
-        is_folder = place.endswith("/") or not place
-        tests.append(f"({column} >= ? AND {column} < ?)" if is_folder else f"{column} = ?")
-        values += below(place) if is_folder else [place]
-    return f"({' OR '.join(tests) or 0})", values
+        The `+` keeps SQLite from using the index of paths for this test, which would fetch and sort nearly every row.
+        """
+        return self.within("+c.path", scopes)
 
 
 class History:
+    """The changes of one store. Every query first reads the commits that the table lacks.
+
+    `lagging` is set while a full or failing disk prevents that, and queries answer from the rows that there are.
+    """
+
     def __init__(self, store: Store, cache: Path) -> None:
         self._store = store
         self.db = CacheDb(cache / "history.db", _VERSION, _SCHEMA)
         self._catching_up = threading.Lock()
-        self._dismissed = StateFile(store.repository.own / "dismissed.json")
+        self._dismissals = Dismissals(store)
         self.lagging = False
 
     def catch_up(self) -> None:
         self.db.rebuild_if_damaged(self._catch_up)
 
-    def _indexed(self) -> str:
+    def _last_read(self) -> str:
+        """The commit up to which the table is filled."""
         with self.db.reading() as db:
             return get_meta(db, "commit")
 
     def _catch_up(self) -> None:
-        if self._indexed() == self._store.head():
-            return None
+        if self._last_read() == self._store.head():
+            return
         with self._catching_up:
-            while (old := self._indexed()) != (head := self._store.head()):
-                commits = self._log_since(old, head)
-                rewritten = commits is None
-                rows = [
-                    row for commit in (self._log(head) if commits is None else commits) for row in self._rows(*commit)
-                ]
+            while (old := self._last_read()) != (head := self._store.head()):
+                new_commits = self._log_since(old, head)
+                commits = read_log(self._store.git, head) if new_commits is None else new_commits
+                rows = [change[1:] for commit in commits for change in commit.changes()]
                 with self.db.writing() as db:
-                    if get_meta(db, "commit") == old:
-                        if rewritten:
-                            db.execute("DELETE FROM changes")
-                        db.executemany("INSERT INTO changes VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?)", rows)
-                        return set_meta(db, "commit", head)
-        return None
+                    if get_meta(db, "commit") != old:
+                        continue  # Another process has added rows meanwhile.
+                    if new_commits is None:
+                        db.execute("DELETE FROM changes")
+                    db.executemany("INSERT INTO changes VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?)", rows)
+                    set_meta(db, "commit", head)
+                    return
 
-    def _log_since(self, old: str, head: str) -> list[tuple[str, list[_File]]] | None:
-        """The commits after `old`, or None if the branch no longer descends from it."""
+    def _log_since(self, old: str, head: str) -> list[LoggedCommit] | None:
+        """The commits after `old`, or None if the branch does not descend from it, as after a rebase or a reset."""
         try:
-            commits = self._log(head, f"^{old}") if old else []
+            commits = read_log(self._store.git, head, after=old) if old else []
         except GitError:
             return None
-        return commits if any(old in header.split("\n", 2)[1] for header, _ in commits) else None
+        return commits if any(old in commit.parents for commit in commits) else None
 
-    def _log(self, head: str, *limits: str) -> list[tuple[str, list[_File]]]:
-        options = (
-            "-z",
-            "--raw",
-            "--no-abbrev",
-            "-c",
-            "-M",
-            "--root",
-            "--date-order",
-            "--reverse",
-            "--no-show-signature",
-        )
-        form = ("--no-color", "--encoding=UTF-8", "--format=%x01%H%n%P%n%at%n%an%n%B")
-        output = self._store.git.run("log", *options, *form, head, *limits, "--") if head else b""
-        commits: list[tuple[str, list[_File]]] = []
-        words = iter(output.decode(errors="replace").split("\0"))
-        for word in words:
-            word = word.lstrip("\n")
-            if word.startswith("\x01"):
-                commits.append((word[1:], []))
-            elif word.startswith(":"):
-                *modes_and_blobs, status = word.lstrip(":").split()
-                sides = len(modes_and_blobs) // 2
-                old, new = (
-                    modes_and_blobs[sides + at] if modes_and_blobs[at].startswith("100") else ""
-                    for at in (0, sides - 1)
-                )
-                source = next(words) if status.startswith("R") and sides == 2 else ""
-                commits[-1][1].append(_File(next(words), old, new, source))
-        return commits
-
-    def _rows(self, header: str, files: list[_File]) -> Iterator[tuple[object, ...]]:
-        sha, parents, seconds, author, text = header.split("\n", 4)
-        message, merging = Message.parse(text), " " in parents
-        # Our own commits list their moves. Git's guess from likeness would pair any two short stamped notes.
-        guessed = message.time is None or message.action == "hand"
-        origins = {file.path: file.renamed_from for file in files if file.renamed_from and guessed}
-        origins |= {to: source for source, to in message.moves}
-        blobs: dict[str, tuple[str, str]] = {}
-        for file in files:
-            blobs |= (
-                {file.renamed_from: (file.old, ""), file.path: ("", file.new)}
-                if file.renamed_from
-                else {file.path: file[1:3]}
-            )
-        when = message.time or float(seconds or 0)
-        subject = message.subject[:_SUBJECT] if message.time is None or message.action == "batch" else ""
-        targets = {source: to for to, source in origins.items()}
-
-        def row(action: str, path: str, other: str, old: str, new: str) -> tuple[object, ...]:
-            return sha, parents[:40], when, author, action, path, other, old, new, message.approved_by, subject
-
-        for path, (old, new) in blobs.items():
-            if new and path in origins:
-                yield row("move", path, origins[path], blobs.get(origins[path], (old,))[0], new)
-            elif old and not new:
-                yield row(LEFT if path in targets else "delete", path, targets.get(path, ""), old, "")
-            elif new:
-                plain = "restore" if message.action == "restore" else "update" if old else "create"
-                yield row("merge" if merging else plain, path, "", old, new)
-        for path, loser in message.conflicts:
-            yield row("conflict", path, loser, "", "")
-
-    def _select(self, sql: str, values: Sequence[object]) -> list[sqlite3.Row]:
+    def _select(self, sql: str, values: Sequence[object] | Mapping[str, object]) -> list[sqlite3.Row]:
         def work() -> list[sqlite3.Row]:
             try:
                 self._catch_up()
                 self.lagging = False
             except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                primary_code = error.sqlite_errorcode & 0xFF
+                if primary_code not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
                     raise
                 self.lagging = True
             with self.db.reading() as db:
@@ -202,87 +132,79 @@ class History:
         before: tuple[float, int] | None = None,
     ) -> list[Change]:
         """Changes to a file, a folder or (with None) anything, newest first. Moves are followed within the scopes."""
-        seen, seen_values = _in("+c.path", scopes)
-        other_seen, other_values = _in("c.other", scopes)
-        here, here_values = _in("c.path", [place or ""])
-        # A move shows once, at its new path, unless that lies beyond what is asked for or may be seen.
-        other_here, _ = _in("c.other", [place or ""])
-        tests = f"{seen} AND c.time >= ?"
-        values: list[object] = [*seen_values, since]
+        values = _Parameters()
+        in_scope, other_in_scope = values.in_scope(scopes), values.within("c.other", scopes)
+        here, other_here = (values.within(column, [place or ""]) for column in ("c.path", "c.other"))
+        wanted = f"{in_scope} AND c.time >= {values.add(since)}"
         if by:
-            tests += " AND (c.author = ? OR c.approved_by = ?)"
-            values += [by, by]
+            wanted += f" AND (c.author = {values.add(by)} OR c.approved_by = {values.add(by)})"
         if before:
-            tests += " AND (c.time, c.id) < (?, ?)"
-            values += before
-        once = f"NOT (c.action = '{LEFT}' AND {other_seen} AND {other_here})"
-        newest = "ORDER BY time DESC, id DESC LIMIT ?"
-        own = [*values, *other_values, *here_values]
+            wanted += f" AND (c.time, c.id) < ({values.add(before[0])}, {values.add(before[1])})"
+        # A move shows once: at its new path if that is asked for and in scope, and else at its old one.
+        shown_at_new_path = f"(c.action = '{LEFT}' AND {other_in_scope} AND {other_here})"
+        direct = f"SELECT * FROM changes c WHERE {wanted} AND NOT {shown_at_new_path}"
+        newest = f"ORDER BY time DESC, id DESC LIMIT {values.add(limit)}"
         if place is None:
-            rows = self._select(f"SELECT * FROM changes c WHERE {tests} AND {once} {newest}", [*own, limit])
-        else:
-            rows = self._select(
-                f"""WITH RECURSIVE earlier(path, until) AS (
-                    SELECT c.other, c.id FROM changes c WHERE c.action = 'move' AND {here} AND {seen} AND {other_seen}
-                    UNION SELECT c.other, c.id FROM earlier e JOIN changes c ON c.path = e.path
-                    WHERE c.action = 'move' AND c.id < e.until AND {other_seen})
-                SELECT * FROM (SELECT * FROM changes c WHERE {tests} AND {once} AND {here} {newest})
-                UNION SELECT c.* FROM earlier e CROSS JOIN changes c ON c.path = e.path
-                WHERE c.id < e.until AND c.action != '{LEFT}' AND {tests} {newest}""",
-                [*here_values, *seen_values, *other_values, *other_values, *own, *here_values, limit, *values, limit],
-            )
-        return [Change(*row) for row in rows]
+            return [Change(*row) for row in self._select(f"{direct} {newest}", values)]
+        # `former` lists each path that a file here was moved from, move by move, and the row at which it left.
+        # CROSS JOIN makes SQLite start from these few rows.
+        sql = f"""
+            WITH RECURSIVE former(path, until) AS (
+                SELECT c.other, c.id FROM changes c
+                WHERE c.action = 'move' AND {here} AND {in_scope} AND {other_in_scope}
+                UNION
+                SELECT c.other, c.id FROM former f JOIN changes c ON c.path = f.path
+                WHERE c.action = 'move' AND c.id < f.until AND {other_in_scope})
+            SELECT * FROM ({direct} AND {here} {newest})
+            UNION
+            SELECT c.* FROM former f CROSS JOIN changes c ON c.path = f.path
+            WHERE c.id < f.until AND c.action != '{LEFT}' AND {wanted}
+            {newest}"""
+        return [Change(*row) for row in self._select(sql, values)]
 
     def last_changes(self, paths: Sequence[str] | None) -> dict[str, Change]:
         """The change that gave each of these files, or every file, its latest content."""
         chosen = "" if paths is None else f"AND path IN ({','.join('?' * len(paths))})"
+        # Beside max(), SQLite takes the other columns from the row that has the maximum.
         rows = self._select(f"SELECT *, max(id) FROM changes WHERE new != '' {chosen} GROUP BY path", paths or ())
-        return {row[6]: Change(*row[:-1]) for row in rows}
+        changes = (Change(*row[:-1]) for row in rows)
+        return {change.path: change for change in changes}
 
     def resolve(self, prefix: str) -> list[str]:
-        """The commits whose ids start so."""
-        rows = self._select(
-            "SELECT DISTINCT sha FROM changes WHERE sha >= ? AND sha < ? LIMIT 2", (prefix, prefix + "g")
-        )
+        """The commits whose ids start so. Two are enough to show that a prefix is ambiguous."""
+        past_last = prefix + "g"  # No hex digit sorts after it.
+        rows = self._select("SELECT DISTINCT sha FROM changes WHERE sha >= ? AND sha < ? LIMIT 2", (prefix, past_last))
         return [row[0] for row in rows]
 
     def open_conflicts(self, *, wait: bool = True) -> list[Change]:
-        """Recent conflicts in notes that nobody has changed since. Without `wait`, none during a rebuild."""
-        if not wait and self._catching_up.locked() and not self.db.rebuild_if_damaged(self._indexed):
+        """Recent conflicts in notes that nobody has changed since. Without `wait`, none while the table is rebuilt."""
+        if not wait and self._catching_up.locked() and not self.db.rebuild_if_damaged(self._last_read):
             return []
+        dismissed = set(self._dismissals.read())
         rows = self._select(
             """SELECT * FROM changes c WHERE action = 'conflict' AND time > ? AND NOT EXISTS (
-                SELECT 1 FROM changes n WHERE n.path = c.path AND n.time > c.time
-                AND n.action NOT IN ('conflict', 'merge'))
+                SELECT 1 FROM changes later WHERE later.path = c.path AND later.time > c.time
+                AND later.action NOT IN ('conflict', 'merge'))
             ORDER BY time DESC LIMIT ?""",
-            (time.time() - _CONFLICT_DAYS * 86400, _MAX_CONFLICTS + len(self._dismissals())),
+            (time.time() - _CONFLICT_DAYS * 86400, _MAX_CONFLICTS + len(dismissed)),
         )
-        dismissed = self._dismissals()
-        return [change for row in rows if [(change := Change(*row)).path, change.other] not in dismissed]
-
-    def _dismissals(self) -> list[list[str]]:
-        with contextlib.suppress(Unavailable):
-            return list(self._dismissed.read().get("conflicts", []))
-        return []
+        conflicts = (Change(*row) for row in rows)
+        return [conflict for conflict in conflicts if (conflict.path, conflict.other) not in dismissed]
 
     def dismiss(self, conflicts: Sequence[Change]) -> None:
-        with self._store.locked():
-            known = self._dismissals() + [[change.path, change.other] for change in conflicts]
-            self._dismissed.write(conflicts=known[-_MAX_DISMISSED:])
+        self._dismissals.add(conflicts)
 
     def deleted(self, scopes: Sequence[str], limit: int) -> list[Change]:
         """Deletions of files that have not come back, newest first."""
-        seen, values = _in("+c.path", scopes)
-        rows = self._select(
-            f"""SELECT * FROM changes c WHERE action = 'delete' AND {seen} AND NOT EXISTS (
-                SELECT 1 FROM changes n WHERE n.path = c.path AND n.id > c.id) ORDER BY time DESC LIMIT ?""",
-            [*values, limit],
-        )
-        return [Change(*row) for row in rows]
+        values = _Parameters()
+        sql = f"""SELECT * FROM changes c WHERE action = 'delete' AND {values.in_scope(scopes)} AND NOT EXISTS (
+            SELECT 1 FROM changes later WHERE later.path = c.path AND later.id > c.id)
+            ORDER BY time DESC LIMIT {values.add(limit)}"""
+        return [Change(*row) for row in self._select(sql, values)]
 
     def daily_counts(self, scopes: Sequence[str], since: float) -> list[tuple[str, str, int]]:
         """(UTC day, author, commits) since a time."""
-        seen, values = _in("+path", scopes)
-        sql = f"""SELECT date(time, 'unixepoch'), author, count(DISTINCT sha) FROM changes
-            WHERE time >= ? AND {seen} GROUP BY 1, 2"""
-        return [(day, author, number) for day, author, number in self._select(sql, [since, *values])]
+        values = _Parameters()
+        sql = f"""SELECT date(time, 'unixepoch'), author, count(DISTINCT sha) FROM changes c
+            WHERE time >= {values.add(since)} AND {values.in_scope(scopes)} GROUP BY 1, 2"""
+        return [(day, author, number) for day, author, number in self._select(sql, values)]

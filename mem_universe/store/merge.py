@@ -1,4 +1,7 @@
-"""Three-way merge of two snapshots, by path. The result is edits to theirs, so what is unsafe there stays as is."""
+"""Three-way merge of two snapshots, path by path. docs/durability.md has the table of outcomes.
+
+The result is a set of edits to their snapshot. So a symlink or an unsafe name in it stays as it is, unread.
+"""
 
 import itertools
 from typing import NamedTuple
@@ -12,12 +15,18 @@ from mem_universe.store.trees import Entry
 
 
 class _Write(NamedTuple):
+    """The last commit that changed a path on one side. Of two at the same time, every machine picks the same."""
+
     time: float
     commit: str
 
 
 class Merge:
-    """With `replaying`, theirs is a history that was rewritten: it wins overlaps, and what it dropped stays dropped."""
+    """One merge, worked out on creation: its `edits`, and the `moves` and `conflicts` for its commit's message.
+
+    With `replaying`, theirs is a history that was rewritten, perhaps to purge a secret. It then wins every overlap,
+    and what it dropped stays dropped.
+    """
 
     def __init__(
         self, store: Store, base: Snapshot, ours: Snapshot, theirs: Snapshot, *, replaying: bool = False
@@ -28,31 +37,33 @@ class Merge:
         self.edits: dict[str, File | Entry | None] = {}
         self.conflicts: list[tuple[str, str]] = []
         self.moves: list[tuple[str, str]] = []
+        # Paths that one side edited and the other no longer has: it deleted or moved them.
         self._edited_and_gone: list[str] = []
         packages: dict[str, list[Delta]] = {}
         for delta in ours.changes_since(base):
             if package := paths.package_of(delta.path):
                 packages.setdefault(package, []).append(delta)
             else:
-                self._file(delta)
+                self._merge_path(delta)
         for package, deltas in packages.items():
-            self._package(package, deltas)
+            self._merge_package(package, deltas)
         if replaying and base.commit:
             self._replay_moves()
         elif self._edited_and_gone:
             self._follow_moves()
-        self._part_files_from_folders()
+        self._separate_files_from_folders()
 
     def _last_write(self, side: Snapshot, path: str) -> _Write:
         sha = self._store.git.text("rev-list", "-1", "--no-merges", side.commit, "--", path) or side.commit
         return _Write(self._store.objects.commit(sha).time, sha)
 
-    def _contest(self, our_path: str, their_path: str) -> tuple[bool, str]:
-        """Whether ours was written later, and the commit of the other."""
+    def _pick_winner(self, our_path: str, their_path: str) -> tuple[bool, str]:
+        """Whether ours wins, as the later write, and the losing commit."""
         ours, theirs = self._last_write(self._ours, our_path), self._last_write(self._theirs, their_path)
-        return (True, theirs.commit) if ours > theirs and not self._replaying else (False, ours.commit)
+        we_win = ours > theirs and not self._replaying
+        return we_win, theirs.commit if we_win else ours.commit
 
-    def _file(self, delta: Delta) -> None:
+    def _merge_path(self, delta: Delta) -> None:
         path, old, ours = delta
         if old is None:
             path = self._as_they_spell(path)
@@ -63,30 +74,33 @@ class Merge:
         if theirs == old:
             self.edits[path] = ours
         elif ours is None or ours == theirs:
-            return  # An edit beats a delete.
+            return  # Their edit beats our deletion, or both did the same.
         elif theirs is None:
             self.edits[path] = self._only_new_lines(path, old, ours) if self._replaying else ours
         else:
-            self._both(path, old, (delta.path, ours), (path, theirs))
+            self._merge_versions(path, old, (delta.path, ours), (path, theirs))
 
-    def _both(self, path: str, old: Entry | None, ours: tuple[str, Entry], theirs: tuple[str, Entry]) -> None:
+    def _merge_versions(self, path: str, old: Entry | None, ours: tuple[str, Entry], theirs: tuple[str, Entry]) -> None:
         """Merge two versions, each given with the name that it has on its side."""
-        we_are_later, loser = self._contest(ours[0], theirs[0])
+        we_are_later, loser = self._pick_winner(ours[0], theirs[0])
         earlier, later = (theirs[1], ours[1]) if we_are_later else (ours[1], theirs[1])
         self.edits[path], overlapped = self._combine(path, old, earlier, later)
         if overlapped:
             self.conflicts.append((path, loser))
 
     def _moved(self, side: Snapshot) -> dict[str, str]:
-        """Where a side took the base's files: as its commits record, or unchanged by a plain rename."""
+        """The new path of each file of the base that a side has moved.
+
+        Our commits record their moves. Any other move is recognised only if it left the content unchanged.
+        """
         deltas = side.changes_since(self._base)
         added = {new: path for path, old, new in deltas if new and not old}
-        now = {added[old]: path for path, old, new in deltas if old in added and not new}
+        unchanged = {added[old]: path for path, old, new in deltas if old in added and not new}
         log = self._store.git.text("log", "--reverse", "--format=%B%x00", side.commit, f"^{self._base.commit}", "--")
-        recorded: dict[str, str] = {}
+        recorded: dict[str, str] = {}  # From the path now to the path in the base, through any chain of moves.
         for message in log.split("\0"):
             recorded |= {to: recorded.pop(source, source) for source, to in Message.parse(message.strip()).moves}
-        return {origin: path for path, origin in (now | recorded).items()}
+        return {origin: path for path, origin in (unchanged | recorded).items()}
 
     def _follow_moves(self) -> None:
         """An edit follows its note to where the other side moved it, though never into the other layer."""
@@ -100,7 +114,7 @@ class Merge:
             same_layer = to.partition("/")[0] == path.partition("/")[0]
             if ours and theirs and same_layer and not taken and not paths.package_of(to):
                 self.edits[path] = None
-                self._both(to, self._base.entry(path), (our_name, ours), (their_name, theirs))
+                self._merge_versions(to, self._base.entry(path), (our_name, ours), (their_name, theirs))
             elif to:  # The note is back where it was moved from, which whoever moved it should hear of.
                 self.conflicts.append((path, self._last_write(self._ours if we_moved else self._theirs, path).commit))
 
@@ -111,7 +125,7 @@ class Merge:
             if old and ours and theirs != old and not self._theirs.entry(to) and not self._ours.entry(path):
                 self.edits[path] = None
                 if theirs:
-                    self._both(to, old, (to, ours), (path, theirs))
+                    self._merge_versions(to, old, (to, ours), (path, theirs))
                 else:
                     self.edits[to] = self._only_new_lines(to, old, ours)
 
@@ -119,17 +133,20 @@ class Merge:
         """Names that differ only in case would be one file on macOS, so they become one here."""
         known = [name for name, _ in self._theirs.spelled(path, any_case=True)]
         spelled = "/".join(known + path.split("/")[len(known) :])
-        # A spelling that the base had is not theirs: we renamed it.
-        if spelled == path or any(side.entry("/".join(known)) for side in (self._ours, self._base)):
+        # If we have or had their spelling too, we chose the new one on purpose, as in renaming `a` to `A`.
+        chosen_on_purpose = any(side.entry("/".join(known)) for side in (self._ours, self._base))
+        if spelled == path or chosen_on_purpose:
             return path
         self.moves.append((path, spelled))
         return spelled
 
     def _combine(self, path: str, old: Entry | None, earlier: Entry, later: Entry) -> tuple[File | Entry, bool]:
+        """The merged file, and whether some of the earlier side's change is not in it."""
         if not all(entry.is_file for entry in (old, earlier, later) if entry):
             return later, earlier.sha != later.sha
         merged = merge_file(path, *(self._ours.read(entry) if entry else b"" for entry in (old, earlier, later)))
-        executable = earlier.executable if old and later.mode == old.mode else later.executable
+        later_kept_mode = old is not None and later.mode == old.mode
+        executable = earlier.executable if later_kept_mode else later.executable
         return File(merged.data, executable), merged.overlapped
 
     def _text(self, entry: Entry | None) -> encoding.Decoded | None:
@@ -146,8 +163,8 @@ class Merge:
         added = "".join(line for line in text.lines(body) if line.rstrip("\r\n") not in known)
         return File(now.encode(added), ours.executable) if added.strip() else None
 
-    def _package(self, package: str, deltas: list[Delta]) -> None:
-        """A package is one side's version whole, never a mix."""
+    def _merge_package(self, package: str, deltas: list[Delta]) -> None:
+        """A skill's package becomes one side's version whole, since a mix of two may not work."""
         old, ours, theirs = (side.entry(package) for side in (self._base, self._ours, self._theirs))
         if theirs == old:
             self.edits.update((path, new) for path, _, new in deltas)
@@ -157,28 +174,36 @@ class Merge:
         our_files, their_files = dict(self._ours.walk(package)), dict(self._theirs.walk(package))
         we_win = True
         if theirs or self._replaying:
-            we_win, loser = self._contest(package, package)
+            we_win, loser = self._pick_winner(package, package)
             named = package + "SKILL.md"
             self.conflicts.append((named if named in our_files | their_files else deltas[0].path, loser))
         if we_win:
-            self.edits.update(dict.fromkeys(their_files) | our_files)
+            self.edits.update(dict.fromkeys(their_files, None) | our_files)
 
-    def _part_files_from_folders(self) -> None:
+    def _separate_files_from_folders(self) -> None:
         """Where one side made a file and the other a folder of the same name, the file takes a new name."""
         for path, edit in list(self.edits.items()):
             if edit is None:
                 continue
-            parts = self._theirs.spelled(path)
-            blocker, entry = "/".join(name for name, _ in parts), parts[-1][1] if parts else None
-            if entry and blocker == path and entry.is_folder:
-                if any(self.edits.get(inner, True) for inner, _ in self._theirs.walk(path + "/")):
-                    self._set_aside(path, self.edits.pop(path))
-            elif entry and not entry.is_folder and path.startswith(blocker + "/") and self.edits.get(blocker, True):
-                self._set_aside(blocker, self.edits.get(blocker, entry))
-                self.edits[blocker] = None
+            existing_parts = self._theirs.spelled(path)
+            if not existing_parts:
+                continue
+            their_path, their_entry = "/".join(name for name, _ in existing_parts), existing_parts[-1][1]
+            if their_entry.is_folder and their_path == path:
+                if any(self._survives(inner) for inner, _ in self._theirs.walk(path + "/")):
+                    self._rename_file(path, self.edits.pop(path))
+            elif not their_entry.is_folder and path.startswith(their_path + "/") and self._survives(their_path):
+                self._rename_file(their_path, self.edits.get(their_path, their_entry))
+                self.edits[their_path] = None
 
-    def _set_aside(self, path: str, content: File | Entry | None) -> None:
-        stem, dot, suffix = path.rpartition(".") if "." in paths.name_of(path)[1:] else (path, "", "")
+    def _survives(self, their_path: str) -> bool:
+        """Whether the edits leave one of their files in place."""
+        return their_path not in self.edits or self.edits[their_path] is not None
+
+    def _rename_file(self, path: str, content: File | Entry | None) -> None:
+        """Put the content at the first free name of `x (2).md`, `x (3).md` and so on."""
+        has_suffix = "." in paths.name_of(path)[1:]
+        stem, dot, suffix = path.rpartition(".") if has_suffix else (path, "", "")
         names = (f"{stem} ({number}){dot}{suffix}" for number in itertools.count(2))
         free = next(name for name in names if name not in self.edits and not self._theirs.entry(name))
         self.edits[free] = content

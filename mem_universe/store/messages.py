@@ -9,15 +9,20 @@ _MAX_SUBJECT = 500
 
 @dataclass
 class Message:
-    """`moves` are (from, to), and `conflicts` are (path, losing commit)."""
+    """A commit's message. `moves` are (from, to), and `conflicts` are (path, losing commit)."""
 
     subject: str
     action: str = ""
     approved_by: str = ""
     moves: list[tuple[str, str]] = field(default_factory=list)
     conflicts: list[tuple[str, str]] = field(default_factory=list)
-    # Git's own times are whole seconds, too coarse to say which of two writes came later. None in others' commits.
+    # Git's own times are whole seconds, too coarse to say which of two writes came later.
     time: float | None = field(default_factory=time.time)
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether mem-universe wrote it, on any machine. A commit made with plain git has no time trailer."""
+        return self.time is not None
 
     def encode(self) -> bytes:
         # The subject is a user's text: kept to one line, it cannot pass for a trailer.
@@ -30,6 +35,7 @@ class Message:
 
     @classmethod
     def parse(cls, text: str) -> "Message":
+        """Any text parses. A commit may come from anywhere, so a trailer of the wrong shape is passed over."""
         subject, *rest = text.split("\n")
         message = cls(subject, time=None)
         for line in rest:

@@ -19,11 +19,13 @@ from mem_universe.errors import Unavailable
 from mem_universe.store.messages import Message
 from mem_universe.store.trees import EMPTY, Tree
 
+# The kinds of object, by their numbers in a pack.
 _KINDS = {1: b"commit", 2: b"tree", 3: b"blob", 4: b"tag"}
 _NUMBERS = {kind: number for number, kind in _KINDS.items()}
 _CACHED_ROWS = 200_000
+# From so many objects on, a batch is written as one pack: two files to sync, in place of one for each object.
 _PACK_FROM = 100
-# Until it is packed, a smaller object fills one block of the disk either way, and a tree's hashes don't compress.
+# A loose object of fewer bytes takes one block of the disk however well it is compressed.
 _COMPRESS_FROM = 4000
 
 
@@ -60,6 +62,8 @@ def blob_id(data: bytes) -> str:
 
 
 class Objects:
+    """The objects on disk, with a cache of parsed trees. dulwich reads the packs, one thread at a time."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._packs = DiskObjectStore(folder, delta_base_cache_limit=4 << 20)
@@ -80,6 +84,7 @@ class Objects:
         return data
 
     def _read(self, sha: str) -> tuple[bytes, bytes]:
+        """The kind and the content. A loose object is read here, which needs no lock."""
         try:
             with open(f"{self.folder}/{sha[:2]}/{sha[2:]}", "rb", buffering=0) as file:
                 header, _, data = zlib.decompress(file.read()).partition(b"\0")
@@ -98,12 +103,14 @@ class Objects:
         return CommitInfo(parents, author, message.time or float(commit.author_time), message)
 
     def root(self, commit: str) -> Tree:
+        """A commit's top tree. That of the commit '' is empty."""
         if not commit:
             return EMPTY
         with self._cache_lock:
             sha = self._roots.get(commit)
         if sha is None:
-            sha = self.read(commit, b"commit")[5:45].decode()
+            first_line = self.read(commit, b"commit").partition(b"\n")[0]
+            sha = first_line.removeprefix(b"tree ").decode()
             self.remember_root(commit, sha)
         return self.tree(sha)
 
@@ -120,6 +127,7 @@ class Objects:
             self._trees[tree.sha] = tree
 
     def remember_root(self, commit: str, tree: str) -> None:
+        """Note a commit's top tree, which lets `root` answer for a commit that is still in a batch."""
         with self._cache_lock:
             self._roots[commit] = tree
 
@@ -160,19 +168,25 @@ class Batch:
 
     def stage(self, staging: Staging) -> list[tuple[str, str]]:
         """Write the objects to temporary files, and return where each belongs, in the order to place them."""
-        folder = self._objects.folder
-        if len(self._new) >= _PACK_FROM:
-            pack, index = io.BytesIO(), io.BytesIO()
-            objects = [ShaFile.from_raw_string(_NUMBERS[kind], data) for kind, data in self._new.values()]
-            entries, checksum = write_pack_objects(pack, objects, SHA1, deltify=False, compression_level=1)
-            write_pack_index(index, sorted((sha, *place) for sha, place in entries.items()), checksum, version=2)
-            name = f"{folder}/pack/pack-{checksum.hex()}"
-            return [
-                (staging.add(file.getvalue(), 0o444), name + end) for file, end in ((pack, ".pack"), (index, ".idx"))
-            ]
+        return self._stage_pack(staging) if len(self._new) >= _PACK_FROM else self._stage_loose(staging)
+
+    def _stage_pack(self, staging: Staging) -> list[tuple[str, str]]:
+        pack, pack_index = io.BytesIO(), io.BytesIO()
+        objects = [ShaFile.from_raw_string(_NUMBERS[kind], data) for kind, data in self._new.values()]
+        entries, checksum = write_pack_objects(pack, objects, SHA1, deltify=False, compression_level=1)
+        write_pack_index(pack_index, sorted((sha, *place) for sha, place in entries.items()), checksum, version=2)
+        name = f"{self._objects.folder}/pack/pack-{checksum.hex()}"
+        # Git finds a pack by its `.idx`, so that comes last.
+        return [
+            (staging.add(pack.getvalue(), 0o444), name + ".pack"),
+            (staging.add(pack_index.getvalue(), 0o444), name + ".idx"),
+        ]
+
+    def _stage_loose(self, staging: Staging) -> list[tuple[str, str]]:
         staged = []
         for sha, (kind, data) in self._new.items():
+            # A tree is mostly hashes, which do not compress.
             level = 0 if kind == b"tree" or len(data) < _COMPRESS_FROM else 1
             name = staging.add(zlib.compress(_header(kind, data) + data, level), 0o444)
-            staged.append((name, f"{folder}/{sha[:2]}/{sha[2:]}"))
+            staged.append((name, f"{self._objects.folder}/{sha[:2]}/{sha[2:]}"))
         return staged

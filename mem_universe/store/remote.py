@@ -12,12 +12,15 @@ from mem_universe.store.git import Git, GitError
 from mem_universe.store.repository import DEFAULT_BRANCH, Repository
 
 FETCHED = "refs/mem/fetched"
-# `printf` is built into the shell, so the values are in no process's arguments.
+# A git credential helper that answers from the environment. `printf` is built into the shell, so the values are in
+# no process's arguments, where other users could read them.
 _HELPER = """!f() { [ "$1" != get ] || printf 'username=%s\\npassword=%s\\n' "$MEM_GIT_USER" "$MEM_GIT_SECRET"; }; f"""
 _MAX_ERROR = 400
 
 
 class Remote:
+    """One remote and the means to sign in to it. `url` holds no credential, and may be shown."""
+
     def __init__(self, url: str, state: Path, token: str = "", ssh_key: Path | None = None) -> None:
         self._user, self._secret = "x-access-token", token
         self.url = self._without_credential(url)
@@ -25,8 +28,9 @@ class Remote:
         self._ssh_key = ssh_key
 
     def _without_credential(self, url: str) -> str:
+        """The URL to give git. A user and password that it holds are taken out, for the credential helper."""
         if "://" not in url:
-            is_path = ":" not in url.partition("/")[0]
+            is_path = ":" not in url.partition("/")[0]  # Otherwise it is ssh's short form, `host:path`.
             return os.path.abspath(os.path.expanduser(url)) if is_path else url
         parts = urlsplit(url)
         user_info, _, host = parts.netloc.rpartition("@")
@@ -40,9 +44,11 @@ class Remote:
         return parts._replace(netloc=host).geturl()
 
     def secrets(self) -> list[str]:
+        """What no note may hold. A short password is left out, since it would match ordinary words."""
         return [self._secret] if len(self._secret) >= 8 else []
 
     def run(self, git: Git, *arguments: str, seconds: float) -> str:
+        """Run a git command that talks to the remote."""
         config = ["http.lowSpeedLimit=1", "http.lowSpeedTime=30", f"init.defaultBranch={DEFAULT_BRANCH}"]
         # A fetched tree may hold anything: the working copy guards itself, and refusing it would stop the sync.
         config += ["fetch.fsckObjects=false", "push.gpgSign=false", "push.followTags=false"]
@@ -54,7 +60,7 @@ class Remote:
             env |= {"MEM_GIT_USER": self._user, "MEM_GIT_SECRET": self._secret}
         if self._ssh_key:
             self._state.mkdir(mode=0o700, parents=True, exist_ok=True)
-            known = str(self._state / "known_hosts").replace("%", "%%")
+            known = str(self._state / "known_hosts").replace("%", "%%")  # ssh expands % in this option.
             options = ["BatchMode=yes", "IdentitiesOnly=yes", "StrictHostKeyChecking=accept-new"]
             options += [f'UserKnownHostsFile="{known}"', "ConnectTimeout=15", "ServerAliveInterval=15"]
             env["GIT_SSH_COMMAND"] = shlex.join(["ssh", "-i", str(self._ssh_key), *(f"-o{item}" for item in options)])
@@ -69,11 +75,11 @@ class Remote:
         return re.sub(r"(https?://)[^/\s]*@", r"\1", message)[:_MAX_ERROR]
 
     def branches(self, git: Git, seconds: float) -> list[str]:
-        """The remote's branches, its own first."""
+        """The remote's branches: first the one that its HEAD names, then `main` and `master`, then the rest."""
         listing = self.run(git, "ls-remote", "--symref", "--", self.url, "HEAD", "refs/heads/*", seconds=seconds)
-        own = re.findall(r"^ref: refs/heads/(\S+)\tHEAD$", listing, re.MULTILINE)
+        default = re.findall(r"^ref: refs/heads/(\S+)\tHEAD$", listing, re.MULTILINE)
         names = re.findall(r"^\w+\trefs/heads/(\S+)$", listing, re.MULTILINE)
-        return sorted(names, key=lambda name: (name not in own, name not in (DEFAULT_BRANCH, "master"), name))
+        return sorted(names, key=lambda name: (name not in default, name not in (DEFAULT_BRANCH, "master"), name))
 
     def unborn_branch(self, repository: Repository, seconds: float) -> str:
         """The branch that an empty remote expects, which only a clone reveals."""
@@ -86,7 +92,8 @@ class Remote:
 
     def fetch(self, git: Git, repository: Repository, seconds: float) -> str:
         """The tip of the remote's branch, now in our objects; '' if it has no such branch."""
-        disk.remove(repository.git_dir / f"{FETCHED}.lock")  # We hold the sync lock, so this is from a crash.
+        # Only a round of sync writes this ref, and rounds take turns, so a lock on it was left by a crash.
+        disk.remove(repository.git_dir / f"{FETCHED}.lock")
         options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
         try:
             self.run(

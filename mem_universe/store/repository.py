@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_BRANCH = "main"
 _COMMIT_ID = re.compile(rb"[0-9a-f]{40}")
+# What git keeps in `.git` while an operation waits for the owner, and that operation's command.
 _OPERATIONS = {
     "MERGE_HEAD": "merge",
     "rebase-merge": "rebase",
@@ -29,7 +30,7 @@ _OPERATIONS = {
 
 
 def _read(path: str) -> bytes | None:
-    """A one-line file. Each call reads a dozen, so this makes no file object."""
+    """A file of one line, or None. Every request reads a dozen of them, and `os.open` is faster than `open`."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -41,7 +42,11 @@ def _read(path: str) -> bytes | None:
 
 
 class Repository:
-    """`own` is our folder inside `.git`, for what belongs to this working copy and not to its history."""
+    """The repository in a folder, which is made if there is none.
+
+    `own` is our folder inside `.git`, for what belongs to this working copy and not to its history.
+    The file `undecided` exists in a new store until its remote has said what the branch is called.
+    """
 
     def __init__(self, folder: Path, branch: str | None = None, *, branch_from_remote: bool = False) -> None:
         self.folder = folder
@@ -53,7 +58,7 @@ class Repository:
         self.undecided = self.own / "branch-undecided"
         if not self.git_dir.exists():
             self._create(undecided=branch_from_remote and not branch)
-        self.tracks_run_bit = self._check_format()
+        self.tracks_executable_bit = self._check_format()
         with contextlib.suppress(OSError):  # A read-only store still serves reads.
             self.temp.mkdir(parents=True, exist_ok=True)
 
@@ -82,6 +87,7 @@ class Repository:
             shutil.rmtree(aside, ignore_errors=True)
 
     def _check_format(self) -> bool:
+        """Refuse a repository that we cannot write, and say whether git tracks the executable bit in this one."""
         if not (self.git_dir / "HEAD").is_file():
             raise Unavailable(f"{self.git_dir} is not a repository's own folder. Use a plain `git clone` as the store.")
         try:
@@ -110,10 +116,22 @@ class Repository:
         return value.decode()
 
     def set_ref(self, name: str, commit: str) -> None:
-        """For refs that only we write. The branch moves through `Store.advance`."""
-        self._put(self.git_dir / name, commit)
+        """Set a ref that only we write, without git's lock. The branch moves through `Store.advance`."""
+        self._write_line(self.git_dir / name, commit)
 
-    def _put(self, path: Path, line: str) -> None:
+    def contains(self, commit: str, ancestor: str) -> bool:
+        """Whether a commit is the other one, or descends from it. Every commit contains '', the empty store."""
+        if not ancestor or commit == ancestor:
+            return True
+        return bool(commit) and self.git.maybe("merge-base", "--is-ancestor", ancestor, commit) is not None
+
+    def count_commits(self, commit: str, after: str) -> int:
+        """How many commits this one contains that `after` does not."""
+        if not commit or commit == after:
+            return 0
+        return int(self.git.text("rev-list", "--count", commit, *([f"^{after}"] if after else []), "--"))
+
+    def _write_line(self, path: Path, line: str) -> None:
         with disk.Staging(self.temp) as staging:
             name = staging.add(line.encode() + b"\n")
             staging.sync_files()
@@ -121,15 +139,17 @@ class Repository:
             staging.sync_names()
 
     def checked_out(self) -> str | None:
+        """The branch that HEAD names, or None if HEAD is detached."""
         head = (_read(f"{self.git_dir}/HEAD") or b"").decode(errors="replace")
         return head.removeprefix("ref: refs/heads/") if head.startswith("ref: refs/heads/") else None
 
-    def _recorded(self) -> str:
+    def _pinned_branch(self) -> str:
         return (_read(f"{self.own}/branch") or b"").decode()
 
     @property
     def branch(self) -> str:
-        return self.given_branch or self._recorded() or self.checked_out() or DEFAULT_BRANCH
+        """The branch that holds the memory, whichever the owner has checked out."""
+        return self.given_branch or self._pinned_branch() or self.checked_out() or DEFAULT_BRANCH
 
     def head(self) -> str:
         if head := self.ref(f"refs/heads/{self.branch}"):
@@ -140,10 +160,11 @@ class Repository:
     def pin_branch(self) -> None:
         """Record the branch, so that a later `git switch` does not redirect the memory. Needs the store's lock."""
         branch, current = self.branch, self.checked_out()
-        if current and current != branch and not self.ref(f"refs/heads/{branch}"):
+        renamed_or_unborn = current != branch and not self.ref(f"refs/heads/{branch}")
+        if current and renamed_or_unborn:
             self.use_branch(self.given_branch or current)
-        elif current and self._recorded() != branch:
-            self._put(self.own / "branch", branch)
+        elif current and self._pinned_branch() != branch:
+            self._write_line(self.own / "branch", branch)
 
     def use_branch(self, branch: str) -> None:
         """Carry on under another name, with the same commit and files. Needs the store's lock."""
@@ -152,8 +173,8 @@ class Repository:
             raise Unavailable(f"the remote's branch is {branch}, and the store is on another. Set MEM_STORE_BRANCH.")
         if head:
             self.set_ref(f"refs/heads/{branch}", head)
-        self._put(self.git_dir / "HEAD", f"ref: refs/heads/{branch}")
-        self._put(self.own / "branch", branch)
+        self._write_line(self.git_dir / "HEAD", f"ref: refs/heads/{branch}")
+        self._write_line(self.own / "branch", branch)
 
     def busy(self) -> str | None:
         """Why the owner's own use of git rules out a change now, if it does."""

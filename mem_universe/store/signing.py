@@ -20,12 +20,15 @@ _VERSION = struct.pack(">I", 1)
 _ALGORITHM = b"ssh-ed25519"
 _NAMESPACE = b"git"
 _BEGIN, _END = b"-----BEGIN SSH SIGNATURE-----", b"-----END SSH SIGNATURE-----"
+# Signatures and keys that are valid in git, but that we cannot check.
 _OTHER_FORMATS = (b"-----BEGIN PGP ", b"-----BEGIN SIGNED MESSAGE-----")
 _OTHER_KEYS = re.compile(rb"ssh-dss|(sk-[\w-]+|[\w-]+-cert-v01)@openssh\.com")
+# A commit's header goes on over the lines that start with a space.
 _SIGNATURE = re.compile(rb"^gpgsig(-sha256)? (.*\n(?: .*\n)*)", re.MULTILINE)
 
 
 def _pack(*strings: bytes) -> bytes:
+    """SSH's wire format: each string after its length, in four bytes."""
     return b"".join(struct.pack(">I", len(string)) + string for string in strings)
 
 
@@ -41,6 +44,7 @@ def _unpack(data: bytes) -> list[bytes]:
 
 
 def _signed_data(payload: bytes, hash_name: bytes) -> bytes:
+    """What the key signs: the payload's hash, wrapped so that the signature is good for git alone."""
     return _MAGIC + _pack(_NAMESPACE, b"", hash_name, hashlib.new(hash_name.decode(), payload).digest())
 
 
@@ -49,7 +53,7 @@ def _as_line(public: bytes) -> str:
 
 
 class Signer:
-    """The key is made at the first signature, which happens under the store's lock."""
+    """This home's signing key. It is made at the first signature, under the store's lock, so only once."""
 
     def __init__(self, state: Path) -> None:
         self._file = StateFile(state / KEY_FILE)
@@ -79,7 +83,7 @@ class Signer:
 
 def split_commit(commit: bytes) -> tuple[bytes, bytes]:
     """What a raw commit's signature covers, and the signature, which is empty if it has none."""
-    end = commit.find(b"\n\n") + 1 or len(commit)
+    end = commit.find(b"\n\n") + 1 or len(commit)  # The headers end at the first empty line.
     armored = b"".join(text for other_hash, text in _SIGNATURE.findall(commit, 0, end) if not other_hash)
     return _SIGNATURE.sub(b"", commit[:end]) + commit[end:], armored.replace(b"\n ", b"\n")
 
@@ -106,13 +110,13 @@ def signer_of(payload: bytes, armored: bytes) -> str | None:
         if algorithm == scheme == _ALGORITHM:
             Ed25519PublicKey.from_public_bytes(b"".join(key)).verify(raw, _signed_data(payload, hash_name))
         else:
-            _verify_older_kind(_as_line(public), scheme, raw, _signed_data(payload, hash_name))
+            _verify_rsa_or_ecdsa(_as_line(public), scheme, raw, _signed_data(payload, hash_name))
     except InvalidSignature:
         raise ValueError("it does not match the commit") from None
     return _as_line(public)
 
 
-def _verify_older_kind(line: str, scheme: bytes, raw: bytes, data: bytes) -> None:
+def _verify_rsa_or_ecdsa(line: str, scheme: bytes, raw: bytes, data: bytes) -> None:
     """The owner's own commits may be signed with an RSA or ECDSA key."""
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives import hashes, serialization

@@ -22,18 +22,24 @@ Edits = Mapping[str, File | Entry | None]
 
 
 class Delta(NamedTuple):
+    """A path at which two snapshots differ. None stands for no file."""
+
     path: str
     old: Entry | None
     new: Entry | None
 
 
 class Snapshot:
-    """`commit` is '' before the first commit."""
+    """The files of one commit. `commit` is '' before the first. A folder's path ends in a slash."""
 
     def __init__(self, objects: Objects | Batch, commit: str, root: Tree) -> None:
         self._objects = objects
         self.commit = commit
         self.root = root
+
+    @classmethod
+    def of(cls, objects: Objects, commit: str) -> "Snapshot":
+        return cls(objects, commit, objects.root(commit))
 
     def preview(self, edits: Edits) -> "Snapshot":
         """How the store would look after these edits. Nothing is written."""
@@ -55,6 +61,7 @@ class Snapshot:
         return self._objects.read(entry.sha)
 
     def children(self, folder: str, start: str = "") -> Iterator[tuple[str, Entry]]:
+        """The names in a folder, in git's order, from `start` on."""
         found = self.entry(folder)
         return self._objects.tree(found.sha).items(start) if found and found.is_folder else iter(())
 
@@ -63,11 +70,13 @@ class Snapshot:
 
     def walk(self, folder: str = "", after: str = "") -> Iterator[tuple[str, Entry]]:
         """Every regular file below a folder, in path order, starting past the path `after`."""
-        start = after[len(folder) :].partition("/")[0] if after.startswith(folder) else ""
-        if folder.count("/") >= paths.MAX_DEPTH or (after > folder and not after.startswith(folder)):
+        starts_inside = after.startswith(folder)
+        already_passed = after > folder and not starts_inside
+        if already_passed or folder.count("/") >= paths.MAX_DEPTH:
             return
+        start = after[len(folder) :].partition("/")[0] if starts_inside else ""
         for name, entry in self.children(folder, start):
-            if "/" in name or not name:
+            if _is_malformed(name):
                 continue
             if entry.is_folder:
                 yield from self.walk(f"{folder}{name}/", after)
@@ -75,14 +84,18 @@ class Snapshot:
                 yield folder + name, entry
 
     def spelled(self, path: str, *, any_case: bool = False) -> list[tuple[str, Entry]]:
-        """The leading parts of a path that exist, as the store spells them: in NFD, say, or else in another case."""
+        """The leading parts of a path that exist, each with its entry and under the name that the store has for it.
+
+        That name may be in another Unicode form, as macOS writes them, and with `any_case` in another case.
+        """
         tree, found = self.root, []
         for part in path.split("/"):
             entry = tree.get(part)
             if entry is None and (any_case or not part.isascii()):
-                names = tree.alike(part)
-                names = [name for name in names if paths.nfc(name) == part] or (names if any_case else [])
-                part, entry = (names[0], tree.get(names[0])) if names else (part, None)
+                alike = tree.alike(part)
+                same_case = [name for name in alike if paths.nfc(name) == part]
+                if names := same_case or (alike if any_case else []):
+                    part, entry = names[0], tree.get(names[0])
             if entry is None:
                 break
             found.append((part, entry))
@@ -95,13 +108,18 @@ class Snapshot:
         return list(diff(self._objects.tree, old.root, self.root))
 
 
+def _is_malformed(name: str) -> bool:
+    """Git never writes such a name, but a fetched tree may hold anything."""
+    return "/" in name or not name
+
+
 def diff(load: Callable[[str], Tree], old: Tree, new: Tree, folder: str = "") -> Iterator[Delta]:
     """Every file, symlink and submodule that differs."""
     if old.sha == new.sha or folder.count("/") >= paths.MAX_DEPTH:
         return
     for name in new.names_differing_from(old):
-        if "/" in name or not name:
-            continue  # Only a crafted tree has such a name.
+        if _is_malformed(name):
+            continue
         sides = old.get(name), new.get(name)
         before, after = (None if side is None or side.is_folder else side for side in sides)
         if before != after:
@@ -120,16 +138,20 @@ def edited(batch: Batch, tree: Tree, edits: Edits) -> Tree:
             below.setdefault(name, {})[rest] = edit
         elif isinstance(edit, File):
             here[name] = Entry(EXECUTABLE if edit.executable else PLAIN, batch.add(b"blob", edit.data))
-        elif edit or not ((old := tree.get(name)) and old.is_folder):
-            here[name] = edit
+        else:
+            old = tree.get(name)
+            would_remove_folder = edit is None and old is not None and old.is_folder
+            if not would_remove_folder:
+                here[name] = edit
     for name, inner in below.items():
         old = tree.get(name)
         was_folder = old is not None and old.is_folder
         subtree = edited(batch, batch.tree(old.sha) if old and was_folder else EMPTY, inner)
         if subtree.rows:
+            # A file that the edits put at this very name takes the folder's place.
             here[name] = here.get(name) or Entry(FOLDER, subtree.sha)
         elif was_folder:
-            here.setdefault(name, None)
+            here.setdefault(name, None)  # Git keeps no empty folder.
     result = tree.changed(here)
     batch.add_tree(result)
     return result

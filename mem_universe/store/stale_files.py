@@ -9,19 +9,26 @@ from mem_universe.errors import Unavailable
 
 
 class StaleFiles:
-    """Such a file lacks what was committed since, so it must be merged, never committed whole. Needs the lock."""
+    """The list of such files. Changing it needs the store's lock.
+
+    A stale file lacks what was committed since. Committing it whole would undo that, so it must be merged first.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._file = StateFile(folder / "behind.json")
 
     def bases(self) -> Mapping[str, str]:
-        """For each path, the blob that the edit started from, or '' if there was none."""
+        """For each stale path, the blob that its edit started from, or '' if it was a new file."""
         with contextlib.suppress(Unavailable):
             return dict(self._file.read().get("bases", {}))
         return {}
 
-    def update(self, skipped: Mapping[str, str], current: Iterable[str]) -> None:
-        known, gone = self.bases(), set(current)
-        bases = {path: base for path, base in {**skipped, **known}.items() if path not in gone}
+    def update(self, stale: Mapping[str, str], current: Iterable[str]) -> None:
+        """Add paths with their bases, and drop those that are current again. A path keeps its first base."""
+        known, dropped = self.bases(), set(current)
+        bases = {path: base for path, base in {**stale, **known}.items() if path not in dropped}
         if bases != known:
             self._file.write(bases=bases)
+
+    def drop(self, path: str) -> None:
+        self.update(stale={}, current=[path])

@@ -1,4 +1,12 @@
-"""The one way to a commit, and the order of steps that lets it survive a crash at any of them."""
+"""The one way to a commit, and the order of steps that lets it survive a crash at any of them.
+
+1. Write the new objects, working files and ref under temporary names, note the move in the journal, and sync them all.
+2. Rename the objects into place, and sync their folders. The branch never names an object that may be missing.
+3. Rename the ref into place. This is the instant at which the change happens.
+4. Rename the working files into place, and sync their folders and the ref's. Only then is the caller answered.
+
+After a crash, the journal tells a working file that was left behind from one that the owner edited.
+"""
 
 import contextlib
 import errno
@@ -8,16 +16,16 @@ import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from dulwich.objects import Commit, ObjectID
 
 from mem_universe import disk
 from mem_universe.errors import Unavailable
-from mem_universe.store import git_index
-from mem_universe.store.git import GitError
+from mem_universe.store import git_locks
+from mem_universe.store.git_index import GitIndex
+from mem_universe.store.journal import Journal, Lag
 from mem_universe.store.messages import Message
-from mem_universe.store.objects import Batch, MissingObject, Objects
+from mem_universe.store.objects import Batch, Objects
 from mem_universe.store.repository import Repository
 from mem_universe.store.snapshot import Edits, Snapshot, diff, edited
 from mem_universe.store.stale_files import StaleFiles
@@ -26,28 +34,11 @@ from mem_universe.store.worktree import Checkout, Worktree
 log = logging.getLogger(__name__)
 
 _LOCK_SECONDS = 60
-_NONE, _UNBORN = "-" * 40, "0" * 40
-
-
-class _Progress(NamedTuple):
-    """How far the working copy has followed. Git's index is at `indexed`; the files may lie between `old` and `new`."""
-
-    indexed: str | None = None
-    old: str | None = None
-    new: str | None = None
-
-    def encode(self) -> bytes:
-        return " ".join(_NONE if commit is None else commit or _UNBORN for commit in self).encode()
-
-    @classmethod
-    def decode(cls, data: bytes) -> "_Progress":
-        if not re.fullmatch(rb"([0-9a-f-]{40} ?){3}", data):
-            return cls()
-        return cls(*({_NONE: None, _UNBORN: ""}.get(word, word) for word in data.decode().split()))
 
 
 @contextlib.contextmanager
 def disk_errors() -> Iterator[None]:
+    """Turn a failure of the disk or of a lock into an error that says what to do."""
     try:
         yield
     except disk.LockTimeout:
@@ -59,39 +50,48 @@ def disk_errors() -> Iterator[None]:
 
 
 class Store:
+    """The memory's branch and its working copy. `sign` is given a commit's bytes, and returns their signature."""
+
     def __init__(self, repository: Repository, sign: Callable[[bytes], bytes]) -> None:
         self.repository = repository
         self.folder: Path = repository.folder
         self.git = repository.git
         self.objects = Objects(repository.git_dir / "objects")
-        self.worktree = Worktree(repository.folder, tracks_run_bit=repository.tracks_run_bit)
-        self.git_index = git_index.GitIndex(repository)
+        self.worktree = Worktree(repository.folder, tracks_executable_bit=repository.tracks_executable_bit)
+        self._journal = Journal(repository.own)
+        self.git_index = GitIndex(repository, self.objects, self._journal)
         self.stale_files = StaleFiles(repository.own)
+        # What this process has written as loose objects since it last packed them.
         self.unpacked_bytes = 0
         # Called, with the lock still held, each time `advance` has moved the branch. It must be quick.
         self.on_branch_moved: Callable[[], None] = lambda: None
         self._sign = sign
         self._lock = disk.Lock(repository.own / "lock", _LOCK_SECONDS)
-        self._progress_file = f"{repository.own}/progress"
 
     def head(self) -> str:
+        """The branch's commit, or '' before the first."""
         return self.repository.head()
 
     def snapshot(self, commit: str | None = None) -> Snapshot:
-        commit = self.head() if commit is None else commit
-        return Snapshot(self.objects, commit, self.objects.root(commit))
+        return Snapshot.of(self.objects, self.head() if commit is None else commit)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """The lock that every change holds, across threads and processes."""
+        """Hold the lock that orders all changes, across threads and processes."""
         with disk_errors(), self._lock.held():
             yield
 
     @contextlib.contextmanager
-    def changing(self) -> Iterator[None]:
-        """Hold the lock, with the working copy in a state that may be changed."""
+    def _recovered(self) -> Iterator[None]:
+        """Hold the lock, with no change left half done."""
         with self.locked():
             self._recover()
+            yield
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[None]:
+        """Hold the lock, with the working copy ready for a change. Unavailable while the owner is busy in git."""
+        with self._recovered():
             self.repository.pin_branch()
             if reason := self.repository.busy():
                 raise Unavailable(f"{reason}, and retry.")
@@ -110,13 +110,12 @@ class Store:
     def build(
         self, batch: Batch, base: Snapshot, edits: Edits, author: str, message: Message, parents: Sequence[str]
     ) -> str:
-        """Add a signed commit of `base` plus the edits to the batch. Nothing is written."""
+        """Add a signed commit of `base` plus the edits to the batch, and return its id. Nothing is written."""
         tree = edited(batch, base.root, edits)
-        name = re.sub(r"[<>\x00-\x1f]", "", author).strip() or "unknown"
         commit = Commit()
         commit.tree = ObjectID(tree.sha.encode())
         commit.parents = [ObjectID(parent.encode()) for parent in parents]
-        commit.author = commit.committer = f"{name} <{re.sub(r'[ @]', '.', name)}@mem-universe.invalid>".encode()
+        commit.author = commit.committer = _identity(author)
         commit.author_time, commit.commit_time = int(message.time or time.time()), int(time.time())
         commit.author_timezone = commit.commit_timezone = 0
         commit.message = message.encode()
@@ -128,141 +127,106 @@ class Store:
     def save(self, batch: Batch) -> None:
         """Put objects on disk without moving the branch."""
         with disk.Staging(self.repository.temp) as staging:
-            self._place_objects(staging, batch.stage(staging))
+            _place_objects(staging, batch.stage(staging))
 
     def advance(self, old: Snapshot, commit: str, batch: Batch, *, check_out: bool = True) -> None:
         """Move the branch from `old` to the commit, and the working files after it. Call inside `changing`."""
         self.repository.temp.mkdir(exist_ok=True)
         self.git_index.hold()
-        indexed = self._progress().indexed
-        indexed = old.commit if indexed is None else indexed
-        ref = f"{self.repository.git_dir}/refs/heads/{self.repository.branch}"
+        git_index_at = self._journal.read().git_index
+        if git_index_at is None:
+            git_index_at = old.commit
+        ref = self._ref_file()
         deltas = diff(batch.tree, old.root, self.objects.root(commit)) if check_out else ()
         with disk.Staging(self.repository.temp) as staging:
             objects = batch.stage(staging)
             checkout = self.worktree.prepare(staging, deltas, batch.read)
-            self._set_progress(_Progress(indexed, old.commit, commit), staging)
-            self._lock_ref(staging, ref, commit)
+            self._journal.write(Lag(git_index_at, old.commit, commit), sync_with=staging)
+            # The ref's lock file is also its new content, and keeps git from moving the branch after this check.
+            staging.make_folder(os.path.dirname(ref))
+            git_locks.take(ref + ".lock", lambda: staging.write(ref + ".lock", commit.encode() + b"\n"))
             if self.head() != old.commit:
                 raise Unavailable("a git command moved the store's branch during this change. Retry.")
-            self._place_objects(staging, objects)
+            _place_objects(staging, objects)
             staging.place(ref + ".lock", ref)
             self.unpacked_bytes += batch.size
             self.on_branch_moved()
-            try:
-                self._apply(checkout)
-            except OSError as error:
-                # The commit stands. The next change or start finishes the files, or says why it cannot.
-                log.warning("The working files lag behind commit %s: %s", commit, error)
-                return self._confirm(staging)
-            self._confirm(staging)
-        with contextlib.suppress(OSError):
-            self._set_progress(_Progress(indexed))
-        return None
+            files_are_current = self._try_to_apply(checkout, commit)
+            _confirm(staging)
+        if files_are_current:
+            with contextlib.suppress(OSError):  # Recovery would only find that nothing is left to do.
+                self._journal.write(Lag(git_index_at))
+
+    def _ref_file(self) -> str:
+        return f"{self.repository.git_dir}/refs/heads/{self.repository.branch}"
+
+    def _try_to_apply(self, checkout: Checkout, commit: str) -> bool:
+        """The commit stands even if this fails. The next change or start finishes the files, or says why it cannot."""
+        try:
+            self._apply(checkout)
+        except OSError as error:
+            log.warning("The working files lag behind commit %s: %s", commit, error)
+            return False
+        return True
 
     def _apply(self, checkout: Checkout) -> None:
         skipped = checkout.apply()
-        self.stale_files.update(skipped, (path for path, *_ in checkout.writes if path not in skipped))
-
-    @staticmethod
-    def _confirm(staging: disk.Staging) -> None:
-        try:
-            staging.sync_names()
-        except OSError as error:
-            raise Unavailable(
-                f"the change is committed, but the disk did not confirm it ({error.strerror}). Read before you retry."
-            ) from error
-
-    @staticmethod
-    def _place_objects(staging: disk.Staging, objects: list[tuple[str, str]]) -> None:
-        staging.sync_files()
-        for name, target in objects:
-            staging.place(name, target)
-        staging.sync_names()
-
-    @staticmethod
-    def _lock_ref(staging: disk.Staging, ref: str, commit: str) -> None:
-        staging.make_folder(os.path.dirname(ref))
-        deadline = git_index.lock_deadline()
-        while True:
-            try:
-                return staging.write(ref + ".lock", commit.encode() + b"\n")
-            except FileExistsError:
-                git_index.wait_for(ref + ".lock", deadline)
-
-    def _progress(self) -> _Progress:
-        try:
-            with open(self._progress_file, "rb", buffering=0) as file:
-                return _Progress.decode(file.read())
-        except FileNotFoundError:
-            return _Progress()
-
-    def _set_progress(self, progress: _Progress, staging: disk.Staging | None = None) -> None:
-        # One small write in place: it cannot tear, and needs no new block on a full disk.
-        descriptor = os.open(self._progress_file, os.O_WRONLY | os.O_CREAT, 0o666)
-        try:
-            os.pwrite(descriptor, progress.encode(), 0)
-            if staging:
-                staging.include(os.dup(descriptor))
-        finally:
-            os.close(descriptor)
+        written = [path for path, *_ in checkout.writes if path not in skipped]
+        self.stale_files.update(stale=skipped, current=written)
 
     def _recover(self) -> None:
         """Finish or drop a change that was cut short, so that it is never taken for an edit by hand."""
-        progress = self._progress()
-        if progress.old is None or progress.new is None:
+        lag = self._journal.read()
+        if lag.old is None or lag.new is None:
             return
-        if self.head() == progress.new:
-            deltas = self.snapshot(progress.new).changes_since(self.snapshot(progress.old))
+        if self.head() == lag.new:
+            deltas = self.snapshot(lag.new).changes_since(self.snapshot(lag.old))
             with disk.Staging(self.repository.temp) as staging:
                 checkout = self.worktree.prepare(staging, deltas, self.objects.read)
                 staging.sync_files()
                 self._apply(checkout)
                 staging.sync_names()
         else:
-            lock = self.repository.git_dir / f"refs/heads/{self.repository.branch}.lock"
-            if lock.exists() and lock.read_bytes().strip(b"\0\n") in (b"", progress.new.encode()):
+            # The branch never moved. Its lock is ours if it names our commit, or if the crash left it blank.
+            lock = Path(self._ref_file() + ".lock")
+            if lock.exists() and lock.read_bytes().strip(b"\0\n") in (b"", lag.new.encode()):
                 lock.unlink()
-        self._set_progress(_Progress(progress.indexed))
+        self._journal.write(Lag(lag.git_index))
 
     def git_index_lags(self) -> bool:
-        """While the owner is busy in git, its index is theirs, and catches up afterwards."""
-        return self.git_index.held() or (self._progress().indexed is not None and not self.repository.busy())
+        return self.git_index.lags()
 
     def update_git_index(self) -> None:
         """Bring git's index up to the branch and release `index.lock`. Writes go on while git works."""
-        if not self.git_index_lags():
-            return None
-        with self.locked():
-            self._recover()
-            indexed, target = self._progress().indexed, self.snapshot()
-            if indexed is None or self.repository.busy():
-                self._set_progress(_Progress(indexed))
-                return self.git_index.release()
-            self.git_index.hold()
-        with disk_errors():
-            copy = self._index_at(target, indexed)
-        with self.locked():
-            self._recover()
-            if self._progress().indexed != indexed or not self.git_index.held():
-                return disk.remove(copy)
-            os.replace(copy, self.git_index.path)
-            disk.sync(self.repository.git_dir)
-            done = self.head() == target.commit
-            self._set_progress(_Progress(None if done else target.commit))
-            if done:
-                self.git_index.release()
-        return None
-
-    def _index_at(self, target: Snapshot, indexed: str) -> str:
-        try:
-            return self.git_index.updated_copy(target.changes_since(self.snapshot(indexed)), afresh=False)
-        except (FileNotFoundError, GitError, MissingObject):
-            return self.git_index.updated_copy(target.changes_since(self.snapshot("")), afresh=True)
+        if self.git_index.lags():
+            with disk_errors():
+                self.git_index.update(self._recovered)
 
     def rebuild_git_index(self) -> None:
         with self.changing():
-            self.git_index.hold()
-            disk.remove(self.git_index.path)
-            self._set_progress(_Progress(""))
+            self.git_index.discard()
         self.update_git_index()
+
+
+def _identity(author: str) -> bytes:
+    """`Name <address>`, without the characters that would end the name or the header early."""
+    name = re.sub(r"[<>\x00-\x1f]", "", author).strip() or "unknown"
+    mailbox = re.sub(r"[ @]", ".", name)
+    return f"{name} <{mailbox}@mem-universe.invalid>".encode()
+
+
+def _place_objects(staging: disk.Staging, objects: list[tuple[str, str]]) -> None:
+    """Sync every staged file, then give the objects their names, durably."""
+    staging.sync_files()
+    for name, target in objects:
+        staging.place(name, target)
+    staging.sync_names()
+
+
+def _confirm(staging: disk.Staging) -> None:
+    try:
+        staging.sync_names()
+    except OSError as error:
+        raise Unavailable(
+            f"the change is committed, but the disk did not confirm it ({error.strerror}). Read before you retry."
+        ) from error

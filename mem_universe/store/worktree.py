@@ -31,9 +31,11 @@ def checked_out(path: str, entry: Entry | None) -> Entry | None:
 
 
 class Worktree:
-    def __init__(self, folder: Path, *, tracks_run_bit: bool) -> None:
+    """The files in one folder. Some file systems have no executable bit, and there it is not compared."""
+
+    def __init__(self, folder: Path, *, tracks_executable_bit: bool) -> None:
         self._folder = str(folder)
-        self._tracks_run_bit = tracks_run_bit
+        self._tracks_executable_bit = tracks_executable_bit
 
     def read(self, path: str) -> File | Obstacle | None:
         """What is on disk at a safe path. No symlink is followed."""
@@ -58,12 +60,14 @@ class Worktree:
             return Obstacle.UNREADABLE
 
     def same(self, found: File | Obstacle | None, entry: Entry | None) -> bool:
+        """Whether what `read` found is what the entry says, or both are absent."""
         if not isinstance(found, File) or entry is None:
             return found is None and entry is None
-        return found.entry.sha == entry.sha and (found.executable == entry.executable or not self._tracks_run_bit)
+        same_mode = found.executable == entry.executable or not self._tracks_executable_bit
+        return same_mode and found.entry.sha == entry.sha
 
     def prepare(self, staging: disk.Staging, deltas: Iterable[Delta], read: Callable[[str], bytes]) -> "Checkout":
-        """Write the new contents aside. All that can fail for lack of space or rights fails here."""
+        """Write the new contents under temporary names. A lack of space or rights shows here, before the commit."""
         checkout, folders = Checkout(self, self._folder, staging), set()
         for path, old, new in deltas:
             old, new = checked_out(path, old), checked_out(path, new)
@@ -75,7 +79,7 @@ class Worktree:
             else:
                 checkout.removals.append((path, old))
         for folder in folders:
-            while not os.path.isdir(folder):
+            while not os.path.isdir(folder):  # It will be made in the nearest one that exists.
                 folder = os.path.dirname(folder)
             if not os.access(folder, os.W_OK | os.X_OK):
                 raise Unavailable(f"the folder {folder} is read-only. Make it writable, and retry.")
@@ -83,7 +87,10 @@ class Worktree:
 
 
 class Checkout:
-    """Prepared changes to the working files."""
+    """Prepared changes to the working files.
+
+    Each of `removals` and `writes` has the path and the entry expected there; a write also has its temporary file.
+    """
 
     def __init__(self, worktree: Worktree, folder: str, staging: disk.Staging) -> None:
         self._worktree = worktree
@@ -93,7 +100,10 @@ class Checkout:
         self.writes: list[tuple[str, Entry | None, str]] = []
 
     def apply(self) -> dict[str, str]:
-        """Returns the files left as they were, for their edits by hand, each with the blob expected there, or ''."""
+        """Make the changes, except to files that are not as expected, since someone has edited them.
+
+        Returns the writes that were skipped for that, each with the blob that was expected, or '' for no file.
+        """
         skipped = {}
         for path, old in self.removals:
             if self._worktree.same(self._worktree.read(path), old):
@@ -102,7 +112,7 @@ class Checkout:
         for path, old, staged in self.writes:
             target = f"{self._folder}/{path}"
             found = self._worktree.read(path)
-            if found is Obstacle.BLOCKED:
+            if found is Obstacle.BLOCKED:  # If it is only an empty folder, it can go.
                 with contextlib.suppress(OSError):
                     os.rmdir(target)
                     found = None
@@ -113,6 +123,7 @@ class Checkout:
         return skipped
 
     def _prune(self, folder: str) -> None:
+        """Remove the folders that a removal has left empty, but never a layer's own."""
         with contextlib.suppress(OSError):
             while "/" in folder:
                 os.rmdir(f"{self._folder}/{folder}")

@@ -223,7 +223,7 @@ def _refill(folder: Path) -> str:
 
 
 def _mend(folder: Path, lost: Lost, file: Path | None) -> str:
-    working = Worktree(folder, tracks_run_bit=False).read(lost.path) if paths.safe(lost.path) else None
+    working = Worktree(folder, tracks_executable_bit=False).read(lost.path) if paths.safe(lost.path) else None
     if isinstance(working, File) and working.entry.sha == lost.sha:
         again = f"git -C {_quoted(folder)} hash-object -w --no-filters -- {_quoted(lost.path)}"
         return f"rm -f {_quoted(file)} && {again}" if file else again

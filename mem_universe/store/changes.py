@@ -1,0 +1,153 @@
+"""Reads git's log, and turns each commit into the changes that history shows."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mem_universe.store.git import Git
+from mem_universe.store.messages import Message
+
+# The action of a move's second row, at the path that the file has left.
+LEFT = "left"
+_MAX_SUBJECT = 200
+_COMMIT_MARK = "\x01"
+_LOG_OPTIONS = (
+    "--raw",  # One record for each changed file, with its modes and blobs.
+    "--no-abbrev",
+    "-z",  # NUL ends each record and path, so that paths come unquoted.
+    "-c",  # For a merge, only the files that differ from all of its parents.
+    "-M",  # Pair a deleted file with a similar new one, as a rename.
+    "--date-order",
+    "--reverse",
+    f"--format={_COMMIT_MARK}%H%n%P%n%at%n%an%n%B",
+    # The rest undo settings that the owner may have.
+    "--root",
+    "--no-show-signature",
+    "--no-color",
+    "--encoding=UTF-8",
+)
+
+
+class Change(NamedTuple):
+    """What one commit did to one file. `id` is its row in the history's table.
+
+    A move is two changes: `move` at the new path and `left` at the old, each with the other path in `other`.
+    For a `conflict`, `other` is the losing commit. `old` and `new` are blobs, or '' where there is no file.
+    `subject` is set only where someone chose the words: for a batch, or a commit made with plain git.
+    """
+
+    id: int
+    commit: str
+    parent: str
+    time: float
+    by: str
+    action: str
+    path: str
+    other: str
+    old: str
+    new: str
+    approved_by: str
+    subject: str
+
+
+class _FileDiff(NamedTuple):
+    path: str
+    old: str
+    new: str
+    renamed_from: str
+
+
+class LoggedCommit(NamedTuple):
+    sha: str
+    parents: list[str]
+    time: float
+    author: str
+    message: Message
+    files: list[_FileDiff]
+
+    def changes(self) -> Iterator[Change]:
+        """The commit's changes, each with the id 0."""
+        message = self.message
+        subject = message.subject[:_MAX_SUBJECT] if not message.is_ours or message.action == "batch" else ""
+        parent = self.parents[0] if self.parents else ""
+
+        def change(action: str, path: str, other: str, old: str, new: str) -> Change:
+            return Change(
+                0, self.sha, parent, self.time, self.author, action, path, other, old, new, message.approved_by, subject
+            )
+
+        blobs, moved_from = self._blobs(), self._moved_from()
+        moved_to = {source: target for target, source in moved_from.items()}
+        for path, (old, new) in blobs.items():
+            if new and path in moved_from:
+                source = moved_from[path]
+                yield change("move", path, source, blobs[source][0] if source in blobs else old, new)
+            elif old and not new:
+                yield change(LEFT if path in moved_to else "delete", path, moved_to.get(path, ""), old, "")
+            elif new:
+                yield change(self._action_of_write(existed=bool(old)), path, "", old, new)
+        for path, losing_commit in message.conflicts:
+            yield change("conflict", path, losing_commit, "", "")
+
+    def _blobs(self) -> dict[str, tuple[str, str]]:
+        """The old and new blob at each path. A rename counts as a deletion and a creation."""
+        blobs = {}
+        for file in self.files:
+            if file.renamed_from:
+                blobs[file.renamed_from] = (file.old, "")
+                blobs[file.path] = ("", file.new)
+            else:
+                blobs[file.path] = (file.old, file.new)
+        return blobs
+
+    def _moved_from(self) -> dict[str, str]:
+        """The former path of each file that was moved.
+
+        Git guesses renames from likeness, and would pair any two short notes, whose stamps are most of their text.
+        So its guess counts only where nobody recorded the moves: in commits of plain git, and in edits by hand.
+        """
+        recorded = {target: source for source, target in self.message.moves}
+        if self.message.is_ours and self.message.action != "hand":
+            return recorded
+        return {file.path: file.renamed_from for file in self.files if file.renamed_from} | recorded
+
+    def _action_of_write(self, *, existed: bool) -> str:
+        if len(self.parents) > 1:
+            return "merge"
+        if self.message.action == "restore":
+            return "restore"
+        return "update" if existed else "create"
+
+
+def read_log(git: Git, head: str, after: str = "") -> list[LoggedCommit]:
+    """The commits that `head` has and `after` lacks, each later than its parents."""
+    if not head:
+        return []
+    output = git.run("log", *_LOG_OPTIONS, head, *([f"^{after}"] if after else []), "--")
+    commits: list[LoggedCommit] = []
+    fields = iter(output.decode(errors="replace").split("\0"))
+    for field in fields:
+        field = field.lstrip("\n")
+        if field.startswith(_COMMIT_MARK):
+            commits.append(_parse_commit(field.removeprefix(_COMMIT_MARK)))
+        elif field.startswith(":"):
+            commits[-1].files.append(_parse_file(field, fields))
+    return commits
+
+
+def _parse_commit(header: str) -> LoggedCommit:
+    sha, parents, seconds, author, text = header.split("\n", 4)
+    message = Message.parse(text)
+    return LoggedCommit(sha, parents.split(), message.time or float(seconds or 0), author, message, [])
+
+
+def _parse_file(record: str, following: Iterator[str]) -> _FileDiff:
+    """A record is `:MODE MODE BLOB BLOB STATUS`, with one more mode and blob for each further parent of a merge.
+
+    Its path is the following field. A rename has two: the old path and the new.
+    """
+    *words, status = record.lstrip(":").split()
+    modes, blobs = words[: len(words) // 2], words[len(words) // 2 :]
+    # Only a regular file's mode starts with 100. A symlink or a submodule counts as no file.
+    files = [blob if mode.startswith("100") else "" for mode, blob in zip(modes, blobs, strict=True)]
+    renamed_from = next(following) if status.startswith("R") and len(files) == 2 else ""
+    return _FileDiff(next(following), old=files[0], new=files[-1], renamed_from=renamed_from)

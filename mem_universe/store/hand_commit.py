@@ -1,0 +1,132 @@
+"""Commits working files as edits by hand, and holds back those that must not reach the history."""
+
+from collections.abc import Callable, Iterable
+
+from mem_universe import disk
+from mem_universe.note import paths
+from mem_universe.note.merge import merge_file
+from mem_universe.note.text import count
+from mem_universe.store.git import GitError
+from mem_universe.store.messages import Message
+from mem_universe.store.snapshot import Delta, File
+from mem_universe.store.store import Store
+from mem_universe.store.trees import Entry, to_bytes
+from mem_universe.store.worktree import Obstacle, checked_out
+
+AUTHOR = "hand"
+# A commit is built in memory, so a large folder that was copied in becomes several.
+_BYTES_PER_COMMIT = 64 * 1024 * 1024
+
+# Given a file's new and committed bytes, it returns the secret that is new in it, if there is one.
+FindSecret = Callable[[bytes, bytes], object | None]
+
+
+class HandCommit:
+    """One pass over some working files. Use it once, inside `Store.changing`.
+
+    Paths from `git status` are already free of ignored files. Any others need `check_ignores`.
+    """
+
+    def __init__(self, store: Store, find_secret: FindSecret, *, check_ignores: bool) -> None:
+        self._store = store
+        self._find_secret = find_secret
+        self._check_ignores = check_ignores
+        self._snapshot = store.snapshot()
+        self._stale = store.stale_files.bases()
+        self._held: dict[str, str] = {}
+        self._edits: dict[str, File | None] = {}
+        self._conflicts: list[tuple[str, str]] = []
+        self._size = 0
+
+    def run(self, candidates: Iterable[str]) -> dict[str, str]:
+        """Commit the files that differ from the branch. Returns those that are held back, each with the reason."""
+        for path in candidates:
+            self._consider(path)
+            if self._size > _BYTES_PER_COMMIT:
+                self._commit()
+        self._commit()
+        return self._held
+
+    def _consider(self, path: str) -> None:
+        if path.endswith("/"):  # This is how `git status` lists a nested repository.
+            self._held[path] = "is a git repository of its own"
+            return
+        entry = self._snapshot.entry(path)
+        committed = checked_out(path, entry)
+        only_in_git = entry and not entry.is_folder and not committed
+        if only_in_git or not paths.safe(path):
+            return
+        found = self._store.worktree.read(path)
+        unchanged = self._store.worktree.same(found, committed)
+        if path in self._stale and (unchanged or not committed):
+            self._store.stale_files.drop(path)
+        if unchanged or found is Obstacle.BLOCKED:
+            return
+        if isinstance(found, Obstacle):
+            self._held[path] = found.value
+        elif found and (reason := self._reason_to_hold(path, found, committed)):
+            self._held[path] = reason
+        elif committed and path in self._stale:
+            merged = self._merge_stale_file(path, found, committed)
+            if merged and not self._store.worktree.same(merged, committed):
+                self._add(path, merged, committed)
+        else:
+            self._add(path, found, committed)
+
+    def _reason_to_hold(self, path: str, found: File, committed: Entry | None) -> str | None:
+        # A stale file with no base was the owner's own, untracked, when a pull brought another of the same name.
+        was_untracked = committed and self._stale.get(path) == ""
+        if (was_untracked or (self._check_ignores and not committed)) and self._is_ignored(path):
+            return "is kept out of git by .gitignore"
+        if secret := self._find_secret(found.data, self._snapshot.read(committed) if committed else b""):
+            return f"holds a secret ({secret})"
+        if not committed and self._find_secret(to_bytes(path), b""):
+            return "has a secret in its name"
+        return None
+
+    def _is_ignored(self, path: str) -> bool:
+        # check-ignore refuses --literal-pathspecs, so `./` keeps a leading colon from reading as a pattern.
+        arguments = ("--no-literal-pathspecs", "check-ignore", "--no-index", "-z", "--stdin")
+        try:
+            return bool(self._store.git.run(*arguments, stdin=b"./" + to_bytes(path) + b"\0"))
+        except GitError as error:
+            if error.status != 1:  # Status 1 means that it is not ignored.
+                raise
+            return False
+
+    def _merge_stale_file(self, path: str, found: File | None, committed: Entry) -> File | None:
+        """Merge into a working file what was committed since its edit began. None if it was saved again meanwhile."""
+        store = self._store
+        # If the owner deleted the file, the committed edit beats the deletion.
+        merged, overlapped = File(store.objects.read(committed.sha), committed.executable), False
+        if found:
+            base = store.objects.read(self._stale[path]) if self._stale[path] else b""
+            data, overlapped = merge_file(path, base, earlier=merged.data, later=found.data)
+            merged = File(data, found.executable)
+        with disk.Staging(store.repository.temp) as staging:
+            change = Delta(path, found.entry if found else None, merged.entry)
+            checkout = store.worktree.prepare(staging, [change], lambda _: merged.data)
+            staging.sync_files()
+            saved_again = checkout.apply()
+            if saved_again:
+                return None
+            staging.sync_names()
+        store.stale_files.drop(path)
+        if overlapped:
+            losing_commit = store.git.text("rev-list", "-1", store.head(), "--", path)
+            self._conflicts.append((path, losing_commit))
+        return merged
+
+    def _add(self, path: str, file: File | None, committed: Entry | None) -> None:
+        """Take a file, or with None its deletion, into the next commit."""
+        if file and not self._store.repository.tracks_executable_bit:
+            file = File(file.data, executable=bool(committed and committed.executable))
+        self._edits[path] = file
+        self._size += len(file.data) if file else 0
+
+    def _commit(self) -> None:
+        if self._edits:
+            what = next(iter(self._edits)) if len(self._edits) == 1 else count(len(self._edits), "file")
+            message = Message(f"edit by hand: {what}", action="hand", conflicts=self._conflicts)
+            self._store.commit(self._edits, AUTHOR, message, check_out=False)
+        self._edits, self._conflicts, self._size = {}, [], 0

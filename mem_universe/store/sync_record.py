@@ -1,0 +1,44 @@
+"""What the last round of sync found. It is a file, so that every process on a home reports the same state."""
+
+import contextlib
+import logging
+from pathlib import Path
+from typing import Any
+
+from mem_universe import disk
+from mem_universe.errors import Unavailable
+
+log = logging.getLogger(__name__)
+
+
+class SyncRecord:
+    """The record for one remote. Its keys:
+
+    `cloned`: a fetch has succeeded at least once.
+    `error`: why the last round failed, or None.
+    `patience`: the seconds that a git command is given, once timeouts have raised that.
+    `origin`: the store's remote `origin` is this one.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._file = disk.StateFile(path)
+        # When the disk is what fails, this process still knows the error.
+        self._unsaved: dict[str, Any] | None = None
+
+    def read(self) -> dict[str, Any]:
+        with contextlib.suppress(Unavailable):
+            return self._unsaved or self._file.read()
+        return {}
+
+    def update(self, **news: object) -> None:
+        """Set some keys. The log gets one line when sync starts to fail, and one when it works again."""
+        known = self.read()
+        if news.get("error") and not known.get("error"):
+            log.warning("Sync is failing: %s", news["error"])
+        elif "error" in news and not news["error"] and known.get("error"):
+            log.info("Sync works again.")
+        if self._unsaved or known | news != known:
+            self._unsaved = known | news
+            with contextlib.suppress(OSError):
+                self._file.write(**self._unsaved)
+                self._unsaved = None
