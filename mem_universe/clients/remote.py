@@ -1,27 +1,27 @@
 """Calls a tool on a running server. The server is stateless, so one POST is a whole MCP exchange."""
 
-import http.client
+import functools
 import ipaddress
 import json
+import logging
 import re
-import urllib.error
+import ssl
 import urllib.request
 from typing import Any
 from urllib.parse import urlsplit
+
+import httpx2
 
 from mem_universe import errors
 from mem_universe.errors import Forbidden, Invalid, TooLarge, Unavailable
 
 _SECONDS = 120
 _MAX_REPLY = 64 * 1024 * 1024
+# `path` is what lies between the origin and a final "/mcp": a proxy's prefix, a token, both or nothing.
 _URL = re.compile(r"(?P<origin>https?://[^/\s?#@]+)(?P<path>(/[!-~]*?)??)(/mcp)?/*")
 
-
-class _NoRedirect(urllib.request.HTTPRedirectHandler):
-    """A redirect would carry the token to another address."""
-
-    def redirect_request(self, *_: Any, **__: Any) -> None:
-        return None
+# At INFO it logs every URL, and a URL's path may hold a token.
+logging.getLogger("httpx2").setLevel(logging.WARNING)
 
 
 def is_loopback(url: str) -> bool:
@@ -40,8 +40,29 @@ def _is_address(origin: str) -> bool:
         return False
 
 
+def _proxy_for(url: str) -> str | None:
+    """The proxy that the environment names for this URL's scheme. Loopback never goes through one.
+
+    Left to itself, httpx2 also reads ALL_PROXY, and fails on every call if that names a SOCKS proxy.
+    """
+    parts = urlsplit(url)
+    proxy = urllib.request.getproxies().get(parts.scheme)
+    if not proxy or is_loopback(url) or urllib.request.proxy_bypass(parts.netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+@functools.cache
+def _certificates() -> ssl.SSLContext:
+    """Loading them takes longer than a call to a local server, so it is done once."""
+    return httpx2.create_ssl_context()
+
+
 class Server:
-    """`url` may end in `/mcp` or not, and may hold the token in its path. Errors name only its origin."""
+    """A server's address and a token for it.
+
+    `url` may end in `/mcp` or not, and may hold the token in its path, so errors name only its origin.
+    """
 
     def __init__(self, url: str, token: str = "", *, seconds: float = _SECONDS) -> None:
         parts = _URL.fullmatch(url.strip())
@@ -58,10 +79,13 @@ class Server:
     def without_path_token(self) -> "Server":
         """The same server, with the token taken out of its path. Any other path is a proxy's prefix, and stays."""
         base, _, last = self.base.rpartition("/")
-        likely = re.fullmatch(r"mem_\w{43}" if self.token else r"[A-Za-z0-9._~-]{16,}", last) or last == self.token
-        return Server(base, self.token or last, seconds=self._seconds) if likely and self.base != self.origin else self
+        # With a token given apart, only one of our own making is told from a prefix. Without, any long word is one.
+        token_shape = r"mem_\w{43}" if self.token else r"[A-Za-z0-9._~-]{16,}"
+        ends_in_token = self.base != self.origin and (last == self.token or re.fullmatch(token_shape, last))
+        return Server(base, self.token or last, seconds=self._seconds) if ends_in_token else self
 
     def call(self, tool: str, /, **arguments: object) -> dict[str, Any]:
+        """The tool's result. Its failure is raised as the error that the server had."""
         message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
         headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
         headers |= {"Authorization": f"Bearer {self.token}"} if self.token else {}
@@ -76,24 +100,41 @@ class Server:
             raise Unavailable(f"{self.origin} did not answer as a mem-universe server does. Check the URL.") from None
 
     def request(self, url: str, body: bytes | None = None, headers: dict[str, str] | None = None) -> bytes:
-        request = urllib.request.Request(url, body, {"User-Agent": "mem-universe", **(headers or {})})
-        proxies = urllib.request.ProxyHandler({} if is_loopback(url) else None)
+        """The reply to a POST of `body`, or to a GET. No redirect is followed: it would take the token elsewhere."""
+        # Uncompressed, a reply cannot be any larger than the bytes that are counted.
+        headers = {"User-Agent": "mem-universe", "Accept-Encoding": "identity", **(headers or {})}
         try:
-            with urllib.request.build_opener(_NoRedirect, proxies).open(request, timeout=self._seconds) as response:
-                reply = bytes(response.read(_MAX_REPLY + 1))
-        except urllib.error.HTTPError as error:
-            if error.code in (401, 404):
-                raise Forbidden(
-                    f"{self.origin} answered {error.code}: the token is missing or wrong, or the URL is."
-                ) from None
-            if error.code == 413:
-                raise TooLarge("a request may have 24 MiB.") from None
-            advice = " Give the address that it redirects to, usually https." if 300 <= error.code < 400 else ""
-            raise Unavailable(f"{self.origin} answered {error.code} {error.reason}.{advice}") from None
-        except (OSError, http.client.HTTPException) as error:
-            raise Unavailable(
-                f"{self.origin} cannot be reached ({getattr(error, 'reason', error)}). Is the server running?"
-            ) from None
-        if len(reply) > _MAX_REPLY:
-            raise TooLarge(f"{self.origin} answered with more than 64 MiB. Check the URL.")
-        return reply
+            with httpx2.stream(
+                "GET" if body is None else "POST",
+                url,
+                content=body,
+                headers=headers,
+                follow_redirects=False,
+                proxy=_proxy_for(url),
+                trust_env=False,
+                verify=_certificates(),
+                timeout=self._seconds,
+            ) as response:
+                self._check_status(response)
+                return self._read(response)
+        # The last two come from a proxy's address of a kind that httpx2 does not support.
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, ImportError) as error:
+            raise Unavailable(f"{self.origin} cannot be reached ({error}). Is the server running?") from None
+
+    def _check_status(self, response: httpx2.Response) -> None:
+        status = response.status_code
+        if status in (401, 404):  # A wrong token in the path gives 404.
+            raise Forbidden(f"{self.origin} answered {status}: the token is missing or wrong, or the URL is.")
+        if status == 413:
+            raise TooLarge("a request may have 24 MiB.")
+        if not response.is_success:
+            advice = " Give the address that it redirects to, usually https." if response.is_redirect else ""
+            raise Unavailable(f"{self.origin} answered {status} {response.reason_phrase}.{advice}")
+
+    def _read(self, response: httpx2.Response) -> bytes:
+        reply = bytearray()
+        for piece in response.iter_raw():
+            reply += piece
+            if len(reply) > _MAX_REPLY:
+                raise TooLarge(f"{self.origin} answered with more than 64 MiB. Check the URL.")
+        return bytes(reply)
