@@ -111,11 +111,18 @@ def say(
 
 
 def table(rows: list[list[str]]) -> None:
-    from rich.cells import cell_len
+    """Print rows in aligned columns. No line is wrapped or cut, whatever the terminal's width, so grep finds it."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
 
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    if not rows:
+        return
+    grid = Table.grid(padding=(0, 2))
     for row in rows:
-        say("  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip())
+        grid.add_row(*(Text(plain(cell)) for cell in row))  # In a bare string, rich would read "[red]" as markup.
+    for line in Console(width=sys.maxsize).render_lines(grid, pad=False):
+        say("".join(segment.text for segment in line).rstrip())
 
 
 def printed_as_json(result: Json, as_json: bool) -> bool:
