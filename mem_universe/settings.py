@@ -13,10 +13,21 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from mem_universe.errors import Invalid
-from mem_universe.note import encoding, text
+from mem_universe.note import encoding
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+ENV_FILE = "mem.env"
 STORE_MOUNT = "store"
+
+# The rules of `git check-ref-format --branch`.
+_BAD_BRANCH = re.compile(
+    r"""
+      ^[-./] | [./]$ | \.\. | // | /\.    # a bad start or end, or an empty or hidden part
+    | [\x00-\x20~^:?*\[\\\x7f] | @\{      # what git's revision syntax uses, and control characters
+    | \.lock(/|$) | ^(HEAD|@)$            # names that git keeps for itself
+    """,
+    re.VERBOSE,
+)
 
 
 def _token(token: SecretStr) -> SecretStr:
@@ -49,15 +60,16 @@ def _origins(value: object) -> object:
 
 def _remote(remote: SecretStr) -> SecretStr:
     value = remote.get_secret_value()
-    scheme, separator, _ = value.partition("://")
-    known = scheme in ("https", "http", "ssh", "git", "file") if separator else not re.match(r"\w+::", value)
+    scheme, is_url, _ = value.partition("://")
+    # Git would run a helper program for "NAME::address", and take a leading hyphen for an option.
+    known = scheme in ("https", "http", "ssh", "git", "file") if is_url else not re.match(r"\w+::", value)
     if not known or value.startswith("-") or not value.isprintable():
         raise ValueError("it must be an HTTPS or SSH URL, or a path")
     return remote
 
 
 def _branch(name: str) -> str:
-    if re.search(r"^[-./]|[\x00-\x20~^:?*\[\\\x7f]|\.\.|//|/\.|@\{|\.lock(/|$)|[./]$|^(HEAD|@)$", name):
+    if _BAD_BRANCH.search(name):
         raise ValueError("git does not accept it as a branch name")
     return name
 
@@ -92,7 +104,10 @@ def default_home() -> Path:
 
 
 class Settings(BaseSettings):
-    """Each field is the variable of the same name in capitals. Arguments stand for the file, and rank lower."""
+    """The settings of one home. Each field is the variable of the same name in capitals, and empty means unset.
+
+    `load` passes the values of mem.env as arguments, so the environment outranks any argument.
+    """
 
     model_config = SettingsConfigDict(env_ignore_empty=True, extra="ignore", frozen=True)
 
@@ -144,9 +159,10 @@ class Settings(BaseSettings):
 
     @classmethod
     def load(cls) -> Self:
+        """The settings as a command finds them. A bad one raises `Invalid`, which names it but not its value."""
         home = Path(os.environ.get("MEM_HOME") or default_home()).expanduser()
         try:
-            return cls(**_read_file(home / "mem.env"))
+            return cls(**_read_file(home / ENV_FILE))
         except ValidationError as error:
             first = error.errors()[0]
             name = f"{str(first['loc'][0]).upper()}: " if first["loc"] else ""
@@ -154,7 +170,7 @@ class Settings(BaseSettings):
 
     def given_names(self) -> set[str]:
         """Every name in the environment and the file, whether or not it is a setting."""
-        return {*os.environ, *map(str.upper, _read_file(self.mem_home / "mem.env"))}
+        return {*os.environ, *map(str.upper, _read_file(self.mem_home / ENV_FILE))}
 
     @property
     def store_dir(self) -> Path:
@@ -171,22 +187,36 @@ class Settings(BaseSettings):
     @property
     def base_url(self) -> str:
         """The address that clients use."""
+        if self.mem_public_url:
+            return self.mem_public_url
+        # A server that listens on every address is reached on loopback.
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.mem_host, self.mem_host)
-        return self.mem_public_url or f"http://{f'[{host}]' if ':' in host else host}:{self.mem_port}"
+        is_ipv6 = ":" in host
+        return f"http://[{host}]:{self.mem_port}" if is_ipv6 else f"http://{host}:{self.mem_port}"
 
 
 def reveal(secret: SecretStr | None) -> str:
     return secret.get_secret_value() if secret else ""
 
 
+def env_text(data: bytes, name: str | Path) -> io.StringIO:
+    """A settings file's text for dotenv's parser, with plain line ends, however it was saved."""
+    content = encoding.text_of(data)
+    if content is None:
+        raise Invalid(f"{name} is not a text file. Save it as UTF-8.")
+    return io.StringIO(content, newline=None)
+
+
 def _read_file(path: Path) -> dict[str, Any]:
+    """The file's values by field name. MEM_HOME is left out: it says where this file is.
+
+    This calls the parser behind pydantic-settings' `env_file`, and not that option, which cannot be kept from
+    expanding `${NAME}` in a password and reads only one fixed encoding.
+    """
     try:
-        decoded = encoding.decode(path.read_bytes())
+        values = dotenv_values(stream=env_text(path.read_bytes(), path), interpolate=False)
     except FileNotFoundError:
         return {}
     except OSError as error:
         raise Invalid(f"MEM_HOME: {path} cannot be read ({error.strerror}).") from None
-    if decoded is None:
-        raise Invalid(f"{path} is not a text file. Save it as UTF-8.")
-    values = dotenv_values(stream=io.StringIO(decoded.text.removeprefix(text.BOM), newline=None), interpolate=False)
     return {name.lower(): value for name, value in values.items() if value and name.lower() != "mem_home"}

@@ -3,6 +3,7 @@ import stat
 
 import pytest
 
+from mem_universe.settings import Settings
 from tests.support import ROOT, TOKEN, mem, put
 
 
@@ -35,6 +36,14 @@ def test_the_environment_outranks_the_file_unless_it_is_empty(tmp_path, encoding
     put(tmp_path, {"mem.env": f'# mine\r\nexport MEMORY_TOKEN="{TOKEN}"\r\nMEM_PORT=\r\n'.encode(encoding)})
     assert mem(tmp_path, "token", "show", MEMORY_TOKEN="").stdout == TOKEN + "\n"
     assert mem(tmp_path, "token", "show", MEMORY_TOKEN="x" * 16).stdout == "x" * 16 + "\n"
+
+
+def test_the_file_is_taken_literally_and_cannot_move_the_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("MEM_HOME", str(tmp_path))
+    put(tmp_path, {"mem.env": "MEM_STORE_TOKEN=pa${HOME}ss\nMEM_HOME=/elsewhere\nmem_port=9000\nMEM_HOST=\n"})
+    settings = Settings.load()
+    assert settings.mem_store_token.get_secret_value() == "pa${HOME}ss"
+    assert (settings.mem_home, settings.mem_port, settings.mem_host) == (tmp_path, 9000, "127.0.0.1")
 
 
 def test_the_owners_token_is_made_once_and_kept_private(tmp_path):

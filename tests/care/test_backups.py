@@ -245,7 +245,7 @@ def test_a_backup_of_a_later_format_asks_for_an_upgrade(filled, tmp_path, monkey
 
 @pytest.mark.parametrize("name", ["state/../../escaped", "/escaped", "store/.git/config", "state/"])
 def test_state_is_restored_to_the_state_folder_alone(tmp_path, name):
-    archive.write_with_state(tmp_path / "backup", {name: archive.Kept(b"x", 0)}, None)
+    archive.write_with_state(tmp_path / "backup", {name: archive.SavedFile(b"x", 0)}, None)
     with pytest.raises(Invalid, match="no part of a home's state"):
         bring_back(tmp_path / "backup", tmp_path / "new")
     assert [path.name for path in tmp_path.iterdir()] == ["backup"]

@@ -152,6 +152,34 @@ def test_one_flipped_byte_in_a_pack_or_its_index_fails_and_names_it(filled, endi
     assert (check(filled).problems, check(filled).commits) == ([], 3)
 
 
+def test_a_damaged_note_in_a_pack_is_named_by_its_path(filled):
+    filled.git("gc", "--quiet")
+    [pack] = filled.store.glob(".git/objects/pack/*.pack")
+    sha = filled.git("rev-parse", "HEAD:personal/菜谱.md")
+    offset = int(re.search(rf"{sha} blob +\d+ \d+ (\d+)", filled.git("verify-pack", "-v", pack))[1])
+    flip(pack, offset + 9)
+    assert f"file personal/菜谱.md as of commit {filled.git('rev-parse', 'HEAD')[:12]}" in said(check(filled))
+
+
+def test_each_of_several_damaged_objects_is_named_with_what_needs_it(filled):
+    head, parent = filled.git("rev-parse", "HEAD", "HEAD~1").split()
+    for file in [loose(filled, name) for name in ("HEAD~2", "HEAD:personal", "HEAD:shared/a.md")]:
+        flip(file, 9)
+    report = check(filled)
+    assert len(report.problems) == 3
+    for words in (f"which {parent} leads to", f"folder personal/ as of commit {head[:12]}", "file shared/a.md as of"):
+        assert words in said(report)
+
+
+def test_an_oddly_written_commit_is_no_damage_and_hides_none(filled):
+    odd = f"tree {filled.git('rev-parse', 'HEAD^{tree}')}\nauthor Nobody 1 +0000\ncommitter Nobody 1 +0000\n\nodd\n"
+    put(filled.home, {"odd": odd})
+    filled.git("tag", "odd", filled.git("hash-object", "-w", "--literally", "-t", "commit", filled.home / "odd"))
+    assert not check(filled).problems
+    loose(filled, "HEAD:shared/a.md").unlink()
+    assert "file shared/a.md" in said(check(filled))
+
+
 def test_an_object_that_holds_another_fails(filled):
     file = loose(filled, "HEAD:shared/a.md")
     file.unlink()

@@ -6,7 +6,9 @@ the SHA-256 of every byte before that.
 
 import hashlib
 import json
+import os
 import re
+import stat
 import time
 import zipfile
 from collections.abc import Callable, Mapping
@@ -18,51 +20,57 @@ from mem_universe.care.backup.report import Damaged
 from mem_universe.care.backup.scratch import Scratch
 from mem_universe.errors import Invalid
 from mem_universe.note import paths
+from mem_universe.settings import ENV_FILE as ENV_FILE
 
-ENV_FILE = "mem.env"
 STATE = "state/"
 
 _MANIFEST, _BUNDLE = "backup.json", "store.bundle"
 _COMMENT = b"mem-universe backup, sha256 "
-_DIGEST = 64
+_CHECKSUM_LENGTH = 64
 _PIECE = 1 << 20
 _MAX_STATE = 256 << 20
+_LATEST_TIME = 1e11  # In seconds since 1970. The system refuses a file time that is far later.
 
 
-class Kept(NamedTuple):
+class SavedFile(NamedTuple):
+    """A file of the home's state, with the time of its last change."""
+
     data: bytes
     modified: float
 
 
 class Contents(NamedTuple):
-    """`state` has files by their paths in the home, and is None in the default form."""
+    """What a backup holds. `state` has files by their paths in the home, and is None in the default form."""
 
     bundle: bundle.Bundle | None
-    state: dict[str, Kept] | None
+    state: dict[str, SavedFile] | None
 
 
-def write_with_state(path: Path, state: Mapping[str, Kept], write_bundle: Callable[[IO[bytes]], None] | None) -> None:
+def write_with_state(
+    path: Path, state: Mapping[str, SavedFile], write_bundle: Callable[[IO[bytes]], None] | None
+) -> None:
     def entry(name: str) -> zipfile.ZipInfo:
         info = zipfile.ZipInfo(name, time.localtime()[:6])
-        info.external_attr = 0o100600 << 16
+        info.external_attr = (stat.S_IFREG | 0o600) << 16  # A zip keeps the Unix mode in the upper 16 bits.
         return info
 
     with zipfile.ZipFile(path, "w") as zipped:
-        manifest = {"format": bundle.FORMAT, "files": {name: kept.modified for name, kept in state.items()}}
+        manifest = {"format": bundle.FORMAT, "files": {name: saved.modified for name, saved in state.items()}}
         zipped.writestr(entry(_MANIFEST), json.dumps(manifest, indent=1))
-        for name, kept in state.items():
-            zipped.writestr(entry(name), kept.data)
+        for name, saved in state.items():
+            zipped.writestr(entry(name), saved.data)
         if write_bundle:
             with zipped.open(entry(_BUNDLE), "w", force_zip64=True) as out:
                 write_bundle(out)
-        zipped.comment = _COMMENT + bytes(_DIGEST)
+        # The comment ends the file. This leaves room there for the checksum, which is known once the zip is closed.
+        zipped.comment = _COMMENT + bytes(_CHECKSUM_LENGTH)
     with path.open("r+b") as file:
-        file.write(_digest(file))
+        file.write(_checksum(file))
 
 
-def _digest(file: IO[bytes]) -> bytes:
-    """Of all but the file's last bytes, where it is left standing."""
-    digest, left = hashlib.sha256(), file.seek(0, 2) - _DIGEST
+def _checksum(file: IO[bytes]) -> bytes:
+    """The SHA-256 of all before the checksum's place. The file is left at that place, to write or to read it."""
+    digest, left = hashlib.sha256(), file.seek(0, os.SEEK_END) - _CHECKSUM_LENGTH
     file.seek(0)
     while left > 0 and (piece := file.read(min(left, _PIECE))):
         digest.update(piece)
@@ -75,9 +83,10 @@ def unpack(path: Path, scratch: Scratch) -> Contents:
     with path.open("rb") as file:
         start = file.read(64)
         file.seek(0)
-        if not (start.startswith(b"PK") and _MANIFEST.encode() in start):
+        is_zip = start.startswith(b"PK") and _MANIFEST.encode() in start
+        if not is_zip:
             return Contents(bundle.unpack(file, scratch), None)
-        if _digest(file) != file.read():
+        if _checksum(file) != file.read():
             raise Damaged("it is cut short, or does not match its checksum")
         try:
             with zipfile.ZipFile(file) as zipped:
@@ -88,17 +97,17 @@ def unpack(path: Path, scratch: Scratch) -> Contents:
 
 def _read_zip(zipped: zipfile.ZipFile, scratch: Scratch) -> Contents:
     entries = zipped.infolist()
-    small = sum(entry.file_size for entry in entries if entry.filename != _BUNDLE)
-    if small > _MAX_STATE or any(entry.compress_type != zipfile.ZIP_STORED for entry in entries):
+    state_size = sum(entry.file_size for entry in entries if entry.filename != _BUNDLE)
+    if state_size > _MAX_STATE or any(entry.compress_type != zipfile.ZIP_STORED for entry in entries):
         raise ValueError("it could unpack to any size")
     manifest = json.loads(zipped.read(_MANIFEST))
     bundle.check_format(manifest["format"])
     state = {}
     for name, modified in manifest["files"].items():
         inside = name.startswith(STATE) and paths.safe(name) and not re.search(r"[\\\0]", name)
-        if not (inside or name == ENV_FILE) or not 0 <= modified < 1e11:
+        if not (inside or name == ENV_FILE) or not 0 <= modified < _LATEST_TIME:
             raise Invalid(f"the backup holds {name[:200]!r}, which is no part of a home's state.")
-        state[name] = Kept(zipped.read(name), modified)
+        state[name] = SavedFile(zipped.read(name), modified)
     if _BUNDLE not in zipped.namelist():
         return Contents(None, state)
     with zipped.open(_BUNDLE) as file:

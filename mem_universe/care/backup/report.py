@@ -15,7 +15,11 @@ class Damaged(Invalid):
 
 @dataclass
 class Report:
-    """`unchecked` are the commits whose kind of signature cannot be checked here."""
+    """The result of `mem verify`, field for field as `--json` prints it.
+
+    `checked` is the store's or the backup's path. `unchecked` are commits whose kind of signature, such as OpenPGP,
+    cannot be checked here.
+    """
 
     checked: str
     objects: int = 0
@@ -29,7 +33,8 @@ class Report:
 
     def fail(self, kind: str, message: str, mend: str) -> None:
         """`kind` is damage, signature or untrusted."""
-        self.problems.append({"kind": kind, "message": message.encode(errors="replace").decode(), "mend": mend})
+        printable = message.encode(errors="replace").decode()  # It may name a file whose name is not UTF-8.
+        self.problems.append({"kind": kind, "message": printable, "mend": mend})
 
     def as_json(self) -> Json:
         return {"ok": not self.problems} | {key: value for key, value in asdict(self).items() if value != ""}

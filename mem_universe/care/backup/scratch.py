@@ -1,19 +1,23 @@
-"""A throwaway repository, so that git works on a set of objects whatever state their own repository is in."""
+"""A throwaway repository, so that git can work on a store's objects even when the store itself does not open."""
 
 import contextlib
 import os
 import re
+import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from mem_universe.store.git import Git
+from mem_universe.store.git import GitError
 
-_SECONDS = 12 * 3600
+# No setting of the user's may change what a check finds, or the language that git says it in.
+_ENVIRONMENT = {"LC_ALL": "C", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 _CONFIG = (
+    # These three are git's caches of what the objects say. A check must read the objects themselves.
     "core.commitGraph=false",
     "core.multiPackIndex=false",
     "pack.useBitmaps=false",
+    # A backup is one pack, made in little memory.
     "pack.packSizeLimit=0",
     "pack.windowMemory=32m",
     "pack.deltaCacheSize=32m",
@@ -21,21 +25,48 @@ _CONFIG = (
 
 
 class Scratch:
+    """A bare repository in `folder`. It has no refs, so commands name commits by their ids."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.objects = folder / "objects"
         for name in ("refs", "objects/pack", "objects/info"):
             (folder / name).mkdir(parents=True)
         (folder / "HEAD").write_text("ref: refs/heads/main\n")
-        self._git = Git(folder, folder)
 
     def borrow(self, objects: Path) -> None:
-        """See another repository's objects, without ever writing there."""
+        """See another repository's objects, as one of git's "alternates". Git never writes there."""
         (self.objects / "info/alternates").write_bytes(os.fsencode(objects) + b"\n")
 
+    def cut_history_at(self, commits: Iterable[str]) -> None:
+        """Take these commits to have no parents, as a shallow clone does."""
+        if lines := "".join(f"{sha}\n" for sha in commits if is_id(sha)):
+            (self.folder / "shallow").write_text(lines)
+
+    def attempt(
+        self, *arguments: str, given: Iterable[str] = (), env: Mapping[str, str] | None = None
+    ) -> "subprocess.CompletedProcess[bytes]":
+        """Run git, with `given` as the lines of its input. A failure raises nothing: its output names the damage."""
+        config = [part for item in _CONFIG for part in ("-c", item)]
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("GIT_", "MEM"))}
+        try:
+            return subprocess.run(
+                ["git", f"--git-dir={self.folder}", *config, *arguments],
+                cwd=self.folder,
+                env=inherited | _ENVIRONMENT | dict(env or {}),
+                input="".join(line + "\n" for line in given).encode(),
+                capture_output=True,
+            )
+        except OSError as error:
+            raise GitError(f"the git program cannot be run ({error}). Install git.") from None
+
     def git(self, *arguments: str, given: Iterable[str] = ()) -> str:
-        stdin = "".join(line + "\n" for line in given).encode()
-        return self._git.run(*arguments, stdin=stdin, config=_CONFIG, seconds=_SECONDS).decode(errors="replace")
+        """The output of a command that must succeed."""
+        done = self.attempt(*arguments, given=given)
+        if done.returncode:
+            said = " ".join(done.stderr.decode(errors="replace").split())
+            raise GitError(f"git {arguments[0]} failed: {said or 'it was interrupted'}", done.returncode)
+        return done.stdout.decode(errors="replace")
 
 
 @contextlib.contextmanager
@@ -45,18 +76,24 @@ def scratch(within: Path | None = None) -> Iterator[Scratch]:
 
 
 def read_refs(git_dir: Path) -> dict[str, str]:
-    """Every ref with its content, which is an object's id unless the ref is damaged. Symbolic refs are left out."""
+    """Every ref with its content, which is an object's id unless the ref is damaged. Symbolic refs are left out.
+
+    The files are read directly, since git would pass over a damaged ref, or refuse the whole repository.
+    """
     refs = {}
-    # Loose ones first: git packs a ref before it removes its file.
+    # Loose refs first. Git packs a ref before it removes its file, so one that is being packed is not missed.
     for path in (git_dir / "refs").rglob("*"):
         with contextlib.suppress(FileNotFoundError, IsADirectoryError):
             if not path.name.endswith(".lock") and not path.name.startswith("."):
                 refs[path.relative_to(git_dir).as_posix()] = os.fsdecode(path.read_bytes()).strip()
     with contextlib.suppress(FileNotFoundError):
         for line in os.fsdecode((git_dir / "packed-refs").read_bytes()).split("\n"):
-            if line and not line.startswith(("#", "^")):
-                value, _, name = line.partition(" ")
-                refs.setdefault(*((name, value) if name.startswith("refs/") else ("packed-refs", line + "?")))
+            if not line or line.startswith(("#", "^")):  # The header, or the commit that the tag above leads to.
+                continue
+            value, _, name = line.partition(" ")
+            if not name.startswith("refs/"):
+                name, value = "packed-refs", "a line that names no ref"
+            refs.setdefault(name, value)
     return {name: value for name, value in sorted(refs.items()) if not value.startswith("ref: ")}
 
 

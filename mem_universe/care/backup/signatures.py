@@ -14,19 +14,24 @@ from mem_universe.memory import Json
 from mem_universe.note import encoding, text, times
 from mem_universe.store.signing import signer_of, split_commit
 
-_KEY = re.compile(r"\b(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp\d+)\s+(AAAA[A-Za-z0-9+/]{60,}=*)|SHA256:[A-Za-z0-9+/]{43}")
+_KEY_OR_FINGERPRINT = re.compile(
+    r"(?P<key>\b(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp\d+)\s+AAAA[A-Za-z0-9+/]{60,}=*)|SHA256:[A-Za-z0-9+/]{43}"
+)
 _AUTHOR = re.compile(rb"^author (.*?) ?<.*> (\d{1,11}) ", re.MULTILINE)
 _MEND = "It was altered after it was signed. Compare it with a backup or the remote: `git show COMMIT`."
 
 
 def fingerprint(key: str) -> str:
-    """As `ssh-keygen -l` and `git verify-commit` print it."""
+    """A public key's fingerprint, as `ssh-keygen -l` and `git verify-commit` print it."""
     digest = hashlib.sha256(base64.b64decode(key.split()[1])).digest()
     return "SHA256:" + base64.b64encode(digest).decode().rstrip("=")
 
 
 class Trust:
-    """`given` are public keys, fingerprints, or files of them. With none given, no signer fails the check."""
+    """The keys that may sign: this machine's `own`, and those `given` as public keys, fingerprints or files of them.
+
+    With none given, any other signer is "unknown", which does not fail the check.
+    """
 
     def __init__(self, own: str | None, given: Iterable[str] = ()) -> None:
         self._own = own
@@ -35,16 +40,20 @@ class Trust:
     def standing(self, key: str) -> str:
         if key == self._own:
             return "this machine"
-        return "trusted" if fingerprint(key) in self._given else "untrusted" if self._given else "unknown"
+        if not self._given:
+            return "unknown"
+        return "trusted" if fingerprint(key) in self._given else "untrusted"
 
 
 def _fingerprints(item: str) -> list[str]:
-    decoded = encoding.decode(Path(item).read_bytes()) if os.path.isfile(item) else None
-    lines = (decoded.text.removeprefix(text.BOM) if decoded else item).splitlines()
-    keys = [found for line in lines if not line.lstrip().startswith("#") for found in _KEY.finditer(line)]
+    content = encoding.text_of(Path(item).read_bytes()) if os.path.isfile(item) else item
+    lines = (content or "").splitlines()
+    keys = [
+        found for line in lines if not line.lstrip().startswith("#") for found in _KEY_OR_FINGERPRINT.finditer(line)
+    ]
     try:
         if keys:
-            return [fingerprint(found[0]) if found[1] else found[0] for found in keys]
+            return [fingerprint(found[0]) if found["key"] else found[0] for found in keys]
     except ValueError:
         pass
     # The value is not shown: it may be a private key, given by mistake.
@@ -55,6 +64,8 @@ def _fingerprints(item: str) -> list[str]:
 
 
 class Tally:
+    """Checks the signature of each commit added, newest first. `finish` then lists the signers in the report."""
+
     def __init__(self, report: Report, trust: Trust) -> None:
         self._report = report
         self._trust = trust
@@ -67,8 +78,8 @@ class Tally:
         try:
             key = signer_of(payload, armored) if armored else None
         except ValueError:
-            said = _described(sha, payload)
-            self._report.fail("signature", f"Commit {sha} by {said['by']} has a bad signature.", _MEND)
+            author = _described(sha, payload)["by"]
+            self._report.fail("signature", f"Commit {sha} by {author} has a bad signature.", _MEND)
             return
         if key:
             self._counts[key] += 1
@@ -78,12 +89,12 @@ class Tally:
 
     def finish(self) -> None:
         for key, commits in self._counts.most_common():
-            standing, mark = self._trust.standing(key), fingerprint(key)
-            self._report.signers.append({"key": key, "fingerprint": mark, "commits": commits, "trust": standing})
+            standing, key_id = self._trust.standing(key), fingerprint(key)
+            self._report.signers.append({"key": key, "fingerprint": key_id, "commits": commits, "trust": standing})
             if standing == "untrusted":
                 self._report.fail(
                     "untrusted",
-                    f"The key {mark} is not trusted, and signed {text.count(commits, 'commit')}, "
+                    f"The key {key_id} is not trusted, and signed {text.count(commits, 'commit')}, "
                     f"such as {self._newest[key]}.",
                     "If the key is one of yours, add it with --trust. Otherwise review what it wrote.",
                 )
