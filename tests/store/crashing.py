@@ -15,21 +15,31 @@ CHANGE = [
 STEPS = ("open", "write", "pwrite", "fsync", "replace", "link", "unlink", "mkdir", "rmdir")
 
 
-def interrupt(patch, step, fault):
-    """Have `fault` happen just before the `step`th call that touches the disk."""
+def leaves_a_trace(name, arguments):
+    """Whether the next process could tell that this call was made. If not, a kill before it is as one after it."""
+    return name != "fsync" and (name != "open" or bool(arguments[1] & os.O_CREAT))
+
+
+def can_meet_a_full_disk(name, arguments):
+    return name == "fsync" or leaves_a_trace(name, arguments)
+
+
+def interrupt(patch, step, fault, counts):
+    """Have `fault` happen just before the `step`th call to the disk of those that `counts` accepts."""
     calls = []
 
-    def counted(real):
+    def counted(name, real):
         def call(*arguments, **options):
-            calls.append(real)
-            if len(calls) == step:
-                fault()
+            if counts(name, arguments):
+                calls.append((name, arguments))
+                if len(calls) == step:
+                    fault()
             return real(*arguments, **options)
 
         return call
 
     for name in STEPS:
-        patch(os, name, counted(getattr(os, name)))
+        patch(os, name, counted(name, getattr(os, name)))
     return calls
 
 
@@ -38,7 +48,7 @@ if __name__ == "__main__":
         step, home = line.rstrip("\n").split(" ", 1)
         if not os.fork():
             agent = Local(Path(home), MEM_STAMPS="off")
-            interrupt(setattr, int(step), lambda: os.kill(os.getpid(), signal.SIGKILL))
+            interrupt(setattr, int(step), lambda: os.kill(os.getpid(), signal.SIGKILL), leaves_a_trace)
             agent.batch(operations=CHANGE)
             os.close(os.open(f"{home}/acknowledged", os.O_CREAT))
             agent.memory.close()

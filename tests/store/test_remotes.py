@@ -69,13 +69,27 @@ def test_a_rejected_push_is_reported_and_made_good(serve, remote):
     assert git(remote, "rev-parse", "main") == result["commit"]
 
 
-def test_a_remote_that_never_answers_blocks_nothing(serve):
+def test_a_remote_that_never_answers_blocks_nothing(serve_here, sync_deadlines):
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        daemon = serve(MEM_STORE_REMOTE=f"http://127.0.0.1:{silent.getsockname()[1]}/store.git")
-        result = daemon.save("shared/a", "alpha")
-        assert (result["sync"]["state"], "may be incomplete" in result["warning"]) == ("pending", True)
-        assert daemon.found("alpha") == ["shared/a.md"]
-        assert daemon.stop() == 0
+        server = serve_here(MEM_STORE_REMOTE=f"git://127.0.0.1:{silent.getsockname()[1]}/store.git")
+        connection, _ = silent.accept()
+        with connection:  # Git now waits for an answer, and would for an hour.
+            result = server.save("shared/a", "alpha")
+            assert (result["sync"]["state"], "may be incomplete" in result["warning"]) == ("pending", True)
+            assert server.found("alpha") == ["shared/a.md"]
+            sync_deadlines["round"] = 0.1
+            server.memory.close()
+            with connection.makefile("rb") as request:  # It can be read to its end, since the stop has ended git.
+                assert b"git-upload-pack" in request.read()
+
+
+def test_a_stop_pushes_what_is_left(serve_here, remote):
+    server = serve_here(MEM_STORE_REMOTE=str(remote))
+    server.memory.home.sync.interrupt()  # No round in the background gets there first.
+    commit = server.save("shared/a", "alpha")["commit"]
+    assert git(remote, "branch") == ""
+    server.memory.close()
+    assert git(remote, "rev-parse", "main") == commit
 
 
 @pytest.mark.parametrize("seed", [1, 2])

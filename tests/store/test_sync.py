@@ -4,8 +4,10 @@ import os
 import subprocess
 
 import pytest
+from typer.testing import CliRunner
 
 from mem_universe.access import Caller
+from mem_universe.cli import app
 from mem_universe.errors import Unavailable
 from tests.support import git, mem, put
 
@@ -210,7 +212,9 @@ def test_mem_sync_says_what_moved_and_a_command_pushes_its_change(pair, laptop, 
     pair[0].save("shared/y", "text")
     said = mem(pair[0].home, "sync", MEM_STORE_REMOTE=remote).stdout
     assert said.splitlines() == ["Pulled 1 commit and pushed 2 commits.", "  in   shared/x.md", "  out  shared/y.md"]
-    assert "(synced)" in mem(pair[0].home, "write", "shared/z", stdin="text", MEM_STORE_REMOTE=remote).stdout
+    # In this process, where the one push that a command tries cannot run out of time.
+    settings = {"MEM_HOME": str(pair[0].home), "MEM_STORE_REMOTE": str(remote)}
+    assert "(synced)" in CliRunner().invoke(app, ["write", "shared/z"], input="text", env=settings).stdout
     assert git(remote, "log", "-1", "--format=%s") == "write shared/z.md"
 
 

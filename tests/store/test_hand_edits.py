@@ -4,6 +4,7 @@ import time
 import pytest
 
 from mem_universe.errors import Unavailable
+from mem_universe.store import git_locks
 from tests.support import eventually, git, put
 
 
@@ -62,10 +63,12 @@ def test_the_owners_commit_of_everything_cannot_undo_a_fresh_write(agent):
 
 
 @pytest.mark.parametrize("lock", ["index.lock", "refs/heads/main.lock"])
-def test_a_live_lock_is_named_and_an_abandoned_one_is_cleared(agent, lock):
+def test_a_live_lock_is_named_and_an_abandoned_one_is_cleared(agent, lock, monkeypatch):
+    monkeypatch.setattr(git_locks, "_WAIT_SECONDS", 0)
     agent.save("shared/a", "one")
     agent.git("status")
     (agent.store / ".git" / lock).touch()
+    os.utime(agent.store / ".git" / lock, (time.time() + 3600,) * 2)  # It stays young, however slow this machine is.
     with pytest.raises(Unavailable, match=lock):
         agent.save("shared/b", "text")
     assert agent.paths() == ["shared/a.md"]
