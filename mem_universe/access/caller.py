@@ -1,3 +1,5 @@
+"""The holder of a token: a name, a role and the folders that it may see."""
+
 from dataclasses import dataclass
 
 from mem_universe.errors import Forbidden
@@ -8,7 +10,7 @@ EVERYTHING = ("",)
 
 @dataclass(frozen=True)
 class Caller:
-    """A scope is a folder with its last slash; the empty scope is everything."""
+    """Whoever makes a call. Each scope is a folder, with its last slash; the empty scope is everything."""
 
     name: str
     role: str = "write"
@@ -30,7 +32,8 @@ class Caller:
         if self.sees(folder):
             return [folder]
         inner = {scope for scope in self.scopes if scope.startswith(folder)}
-        return sorted(scope for scope in inner if not scope.startswith(tuple(inner - {scope})))
+        nested = {scope for scope in inner for outer in inner if scope != outer and scope.startswith(outer)}
+        return sorted(inner - nested)
 
     def check_may_change(self, path: str | None = None) -> None:
         if self.role == "read":

@@ -1,4 +1,4 @@
-"""What OAuth clients were granted. A grant hangs on the token that approved it, and its secrets are stored hashed."""
+"""What OAuth clients were granted. A grant ends with the token that approved it, and its secrets are stored hashed."""
 
 import dataclasses
 import itertools
@@ -17,12 +17,17 @@ ACCESS_SECONDS = 3600
 MAX_PER_TOKEN = 20
 # Two processes of one client may refresh at once. A refresh token that comes back later than this was copied.
 REPLAY_SECONDS = 60
+# How many access tokens, and how many spent refresh tokens, a grant keeps.
 _REMEMBERED = 8
 
 
 @dataclass(frozen=True)
 class Grant:
-    """`token` names the approving token. `access` maps digests to when they end, `spent` to when they were used."""
+    """One client's access, as grants.json holds it. `token` is the name of the token that approved it.
+
+    `refresh` is the digest of its refresh token. `access` maps its access tokens' digests to when they expire, and
+    `spent` those of its earlier refresh tokens to when they were used.
+    """
 
     name: str
     role: str
@@ -60,17 +65,24 @@ class Issued:
 
 
 class Grants:
-    """`approver` gives the caller whose token has a digest. Hold the state's lock for whatever changes a grant."""
+    """The grants of one home. Hold `Tokens.lock` around any call that changes them.
+
+    `approver` gives the caller whose token has a digest, or None if that token has ended, and its grants with it.
+    """
 
     def __init__(self, state: Path, approver: Callable[[str], Caller | None]) -> None:
         self._file = StateFile(state / "grants.json")
         self._approver = approver
 
     def stored(self) -> list[Grant]:
-        """Live or not: a command may run without the daemon's MEMORY_TOKEN, and so cannot tell."""
+        """Every grant, even one whose approving token seems to have ended.
+
+        A command may run without the daemon's MEMORY_TOKEN, and must not drop the grants of a token that it can't see.
+        """
         return [Grant(**record) for record in self._file.read().get("grants", [])]
 
     def find(self, wanted: Callable[[Grant], bool]) -> Grant | None:
+        """The first such grant whose approving token still works."""
         return next((grant for grant in self.stored() if wanted(grant) and self._approver(grant.token_sha256)), None)
 
     def by_access(self, token: str) -> Grant | None:
@@ -93,6 +105,7 @@ class Grants:
             for grant in self.stored()
             if grant.token_sha256 == approval.token_sha256 and grant.client_id != approval.client_id
         ]
+        # Beyond the limit, those that were renewed longest ago make room.
         kept = others + siblings[-(MAX_PER_TOKEN - 1) :]
         grant = Grant(
             name=_free_name(approval.client, approver.name, [*taken, *(grant.name for grant in kept)]),
@@ -108,7 +121,7 @@ class Grants:
         return self._issue(grant, kept)
 
     def refresh(self, token: str) -> Issued | None:
-        """New secrets for a refresh token, which is then spent."""
+        """New secrets for a refresh token, which is then spent. One that is replayed later ends its whole grant."""
         grant, used, now = self.by_secret(token), digest(token), time.time()
         if grant and used == grant.refresh:
             renewed = dataclasses.replace(grant, spent=_latest(grant.spent | {used: now}))
@@ -126,7 +139,10 @@ class Grants:
         return names
 
     def _issue(self, grant: Grant, others: list[Grant]) -> Issued:
-        """The grant goes last, so the file is in order of last renewal. Earlier access tokens run out on their own."""
+        """Save the grant with a new pair of secrets. Its earlier access tokens work until they expire.
+
+        It goes last, which keeps the file in order of last renewal.
+        """
         issued = Issued(new_token(), new_token())
         access = _latest(grant.access | {digest(issued.access): time.time() + ACCESS_SECONDS})
         self._save([*others, dataclasses.replace(grant, access=access, refresh=digest(issued.refresh))])
@@ -141,7 +157,10 @@ def _latest(moments: dict[str, float]) -> dict[str, float]:
 
 
 def _free_name(client: str, token: str, taken: list[str]) -> str:
-    """A client names itself, so the token's name follows: in the history it cannot pass for anyone else's."""
+    """A name such as `claude@owner`, or `claude-2@owner` if that is taken.
+
+    A client chooses its own name. With the approving token's after it, it cannot pass for another author in history.
+    """
     stem = "-".join(re.findall(r"[^\W_]+", client.lower()))[:24].rstrip("-") or "client"
     names = (f"{stem}{f'-{number}' if number > 1 else ''}@{token}" for number in itertools.count(1))
     return next(name for name in names if name.lower() not in map(str.lower, taken))

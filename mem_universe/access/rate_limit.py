@@ -1,10 +1,12 @@
+"""A limit on how often each token may call."""
+
 import math
 import time
 from collections import defaultdict, deque
 
 
 class RateLimit:
-    """So many calls in any minute, for each name. For one thread, the event loop's."""
+    """A sliding window of one minute for each name; 0 means no limit. It has no lock: only the event loop uses it."""
 
     def __init__(self, per_minute: int) -> None:
         self._limit = per_minute

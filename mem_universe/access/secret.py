@@ -4,13 +4,15 @@ import hashlib
 import secrets
 import string
 
-# It lets the secret filter recognise a token whose value is not stored.
+# Most tokens are stored only as hashes. By this prefix, one that is pasted into a note is still recognised.
 PREFIX = "mem_"
 
 
 def new_token() -> str:
+    """43 letters and digits hold 256 random bits."""
     return PREFIX + "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(43))
 
 
 def digest(token: str) -> str:
+    """What is stored in a token's place. A token is too random to guess, so a fast hash with no salt is enough."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()

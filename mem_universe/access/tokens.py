@@ -21,10 +21,12 @@ from mem_universe.note import paths, times
 _NAME = re.compile(r"[^\W_](?:[\w.@-]{0,62}[^\W_])?")
 # History shows these as authors, so no token may pass for one.
 _RESERVED = (OWNER.name, READER.name, "hand", "sync")
-_USE_PRECISION = 60
+_USE_PRECISION_SECONDS = 60
 
 
 class Tokens:
+    """The tokens of one home. `owner` and `reader` are the values that the settings give, if they do."""
+
     def __init__(self, state: Path, owner: str = "", reader: str = "") -> None:
         self._state = state
         self._given_owner = owner
@@ -32,7 +34,7 @@ class Tokens:
         self._owner = StateFile(state / "owner.json")
         self._named = StateFile(state / "tokens.json")
         self._used = state / "used"
-        self._noted: dict[str, float] = {}
+        self._use_recorded: dict[str, float] = {}
         self.grants = Grants(state, self.by_digest)
 
     def lock(self) -> contextlib.AbstractContextManager[None]:
@@ -44,7 +46,7 @@ class Tokens:
         """The owner's token, made now if there is none."""
         if not self._known_owner():
             with self.lock():
-                if not self._known_owner():
+                if not self._known_owner():  # Another process may have made it while we waited.
                     self._owner.write(token=new_token())
         return self._known_owner()
 
@@ -62,34 +64,35 @@ class Tokens:
         return [token for token in (self._known_owner(), self._reader) if token]
 
     def identify(self, token: str) -> Caller | None:
-        """An OAuth access token is not known here, so it can neither sign in nor approve another client."""
+        """The token's caller. An OAuth access token gives None, so it can neither sign in nor approve a client."""
         return self.by_digest(digest(token))
 
     def by_digest(self, wanted: str) -> Caller | None:
         """The caller whose token has this digest. A session or grant that keeps the digest ends with the token."""
         found = None
-        for known, caller in self._all():
+        # Every digest is compared, so the time taken does not show which one matched.
+        for known, caller in self._callers():
             if hmac.compare_digest(known.encode(), wanted.encode()):
                 found = caller
         return found
 
     def by_name(self, name: str) -> Caller | None:
         """The token or the live grant of that name."""
-        if found := next((caller for _, caller in self._all() if caller.name == name), None):
+        if found := next((caller for _, caller in self._callers() if caller.name == name), None):
             return found
         grant = self.grants.find(lambda grant: grant.name == name)
         return grant.caller if grant else None
 
     def create(self, name: str, role: str, scopes: Sequence[str] = ()) -> str:
+        """A new named token. Only its digest is stored, so this is the one time that its value is known."""
         if not _NAME.fullmatch(name):
             raise Invalid(f"{name!r} cannot name a token. Use up to 64 letters and digits, with . _ @ - between them.")
         if role not in ROLES:
             raise Invalid(f"there is no role {role!r}. Use one of {', '.join(ROLES)}.")
         if any(scope != "/" and not paths.folder(scope) for scope in scopes):
             raise Invalid("a scope names no folder. Give one such as shared/projects/garden, or / for everything.")
-        folders = sorted({paths.folder(scope) for scope in scopes}) or (
-            EVERYTHING if role == "write" else READER.scopes
-        )
+        default_scopes = EVERYTHING if role == "write" else READER.scopes
+        folders = sorted({paths.folder(scope) for scope in scopes}) or default_scopes
         token = new_token()
         with self.lock():
             records = self._records()
@@ -111,7 +114,7 @@ class Tokens:
             records = self._records()
             if any(record["name"] == name for record in records):
                 self._named.write(tokens=[record for record in records if record["name"] != name])
-                self._use_mark(name).unlink(missing_ok=True)
+                self._last_use_file(name).unlink(missing_ok=True)
                 return self._end(lambda grant: grant.token == name)
             if not self._end(lambda grant: grant.name == name):
                 raise NotFound(f"no token is named {name}. `mem token list` shows the names.")
@@ -119,7 +122,7 @@ class Tokens:
 
     def grant(self, approval: Approval) -> Issued | None:
         with self.lock():
-            return self.grants.add(approval, [caller.name for _, caller in self._all()])
+            return self.grants.add(approval, [caller.name for _, caller in self._callers()])
 
     def refresh_grant(self, token: str) -> Issued | None:
         with self.lock():
@@ -132,13 +135,13 @@ class Tokens:
     def _end(self, ended: Callable[[Grant], bool]) -> list[str]:
         names = self.grants.end(ended)
         for name in names:
-            self._use_mark(name).unlink(missing_ok=True)
+            self._last_use_file(name).unlink(missing_ok=True)
         return names
 
     def describe(self) -> list[dict[str, Any]]:
         """Tokens, then grants. A grant has `oauth`: its client's own name, and the token that approved it."""
         created = {record["name"]: record["created"] for record in self._records()}
-        return [self._row(caller, created.get(caller.name)) for _, caller in self._all()] + [
+        return [self._row(caller, created.get(caller.name)) for _, caller in self._callers()] + [
             self._row(grant.caller, grant.created) | {"oauth": {"client": grant.client, "token": grant.token}}
             for grant in sorted(self.grants.stored(), key=lambda grant: grant.name)
         ]
@@ -154,20 +157,20 @@ class Tokens:
 
     def note_use(self, name: str) -> None:
         """Record a use as an empty file's time, at most once a minute. A full disk must not fail the call."""
-        now, mark = time.time(), self._use_mark(name)
-        if now - self._noted.get(name, 0) > _USE_PRECISION or not mark.exists():
-            self._noted[name] = now
+        now, file = time.time(), self._last_use_file(name)
+        if now - self._use_recorded.get(name, 0) > _USE_PRECISION_SECONDS or not file.exists():
+            self._use_recorded[name] = now
             with contextlib.suppress(OSError):
                 self._used.mkdir(mode=0o700, exist_ok=True)
-                mark.touch(mode=0o600)
+                file.touch(mode=0o600)
 
     def last_used(self, name: str) -> str | None:
         try:
-            return times.iso(self._use_mark(name).stat().st_mtime)
+            return times.iso(self._last_use_file(name).stat().st_mtime)
         except OSError:
             return None
 
-    def _use_mark(self, name: str) -> Path:
+    def _last_use_file(self, name: str) -> Path:
         return self._used / digest(name)[:16]
 
     def _known_owner(self) -> str:
@@ -176,7 +179,8 @@ class Tokens:
     def _records(self) -> list[dict[str, Any]]:
         return list(self._named.read().get("tokens", []))
 
-    def _all(self) -> list[tuple[str, Caller]]:
+    def _callers(self) -> list[tuple[str, Caller]]:
+        """Each token's digest, with its caller."""
         given = [(digest(token), who) for token, who in ((self._known_owner(), OWNER), (self._reader, READER)) if token]
         return given + [
             (row["sha256"], Caller(row["name"], row["role"], tuple(row["scopes"]))) for row in self._records()

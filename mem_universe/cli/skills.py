@@ -24,7 +24,7 @@ from mem_universe.cli.common import (
     table,
     tools,
 )
-from mem_universe.clients.catalog import Place
+from mem_universe.clients.client import Place
 from mem_universe.note.text import count
 
 if TYPE_CHECKING:

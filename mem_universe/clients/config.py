@@ -3,8 +3,9 @@
 from typing import Any
 
 from mem_universe.clients import hooks
-from mem_universe.clients.catalog import RECALL_FIRST, Client, Place
+from mem_universe.clients.client import Client, Place
 from mem_universe.clients.remote import Server
+from mem_universe.clients.setup_text import RECALL_FIRST
 from mem_universe.clients.user_file import UserFile
 from mem_universe.errors import MemError
 
@@ -15,7 +16,7 @@ _TRANSPORT = ("type", "url", "httpUrl", "command", "args", "cwd", "env", "enviro
 _CREDENTIALS = ("bearer_token", "bearer_token_env_var")
 
 
-def _part(parent: object, key: str) -> Entry:
+def _object_at(parent: object, key: str) -> Entry:
     found = parent.get(key) if isinstance(parent, dict) else None
     return found if isinstance(found, dict) else {}
 
@@ -25,8 +26,8 @@ def saved_server(client: Client) -> Server | None:
     try:
         entry = UserFile(client.config.path()).value() if client.config else {}
         for key in client.keys:
-            entry = _part(entry, key)
-        headers, env = _part(entry, client.headers), _part(entry, "env")
+            entry = _object_at(entry, key)
+        headers, env = _object_at(entry, client.headers), _object_at(entry, "env")
         bearer = next((str(value) for name, value in headers.items() if name.lower() == "authorization"), "")
         token = env.get("MEM_TOKEN") or bearer.removeprefix("Bearer ")
         return Server(str(entry.get("url") or env.get("MEM_URL")), str(token)).without_path_token()
@@ -35,21 +36,28 @@ def saved_server(client: Client) -> Server | None:
 
 
 def _with_entry(client: Client, place: Place, entry: Entry) -> UserFile:
+    """The config with our entry in it. What the user added to an earlier entry, such as a header, is kept."""
     file = UserFile(place.path(), private=True)
-    value = old = file.value()
+    value = file.value()
+    saved = value
     for key in client.keys:
-        old = file.part(old, key, dict)
-    headers = {name: text for name, text in _part(old, client.headers).items() if name.lower() != "authorization"}
-    env = {name: text for name, text in _part(old, "env").items() if name not in ("MEM_URL", "MEM_TOKEN")}
+        saved = file.part(saved, key, dict)
+    headers, env = _object_at(saved, client.headers), _object_at(saved, "env")
+    users_own = {
+        client.headers: {name: text for name, text in headers.items() if name.lower() != "authorization"},
+        "env": {name: text for name, text in env.items() if name not in ("MEM_URL", "MEM_TOKEN")},
+    }
+    # `saved` is a part of `value`, and is changed in place.
     for key in {*_TRANSPORT, *_CREDENTIALS, client.headers} - set(entry):
-        old.pop(key, None)
-    old |= entry
-    old |= {key: kept | entry[key] for key, kept in ((client.headers, headers), ("env", env)) if key in entry}
+        saved.pop(key, None)
+    for key, ours in entry.items():
+        saved[key] = users_own[key] | ours if key in users_own else ours
     file.assign(value)
     return file
 
 
 def _with_line(client: Client, place: Place) -> UserFile:
+    """The instructions with our line as their last paragraph, unless they have it already, however it is wrapped."""
     file = UserFile(place.path())
     if RECALL_FIRST not in " ".join(file.text.split()):
         while file.text and not file.text.endswith("\n\n"):

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mem_universe.access import Tokens
-from mem_universe.clients import catalog, config, hooks, stdio
-from mem_universe.clients.catalog import CLIENTS, Client, Place
+from mem_universe.clients import config, hooks, setup_text, stdio
+from mem_universe.clients.catalog import CLIENTS
+from mem_universe.clients.client import Client, Place
 from mem_universe.clients.remote import Server, is_loopback
 from mem_universe.errors import Conflict, Forbidden, Invalid, MemError
 from mem_universe.settings import Settings, reveal
@@ -21,7 +22,10 @@ _STORE_SETTINGS = ("MEM_STORE_", "MEM_MOUNTS", "MEM_SEMANTIC", "MEM_STAMPS", "ME
 
 @dataclass
 class Report:
-    """`setup` is what is left to do by hand. `check` is None where no call could be made."""
+    """The result of `mem connect`, field for field as `--json` prints it.
+
+    `setup` is what is left to do by hand. `check` says how a trial call went, and is None if none could be made.
+    """
 
     client: str
     url: str | None = None
@@ -34,6 +38,8 @@ class Report:
 
 
 class Connection:
+    """One run of `mem connect`. Without `write`, the set-up is only described, and no file of the client changes."""
+
     def __init__(self, client: Client, settings: Settings, tokens: Tokens, *, write: bool, add_hooks: bool) -> None:
         if add_hooks and not client.hooks:
             able = " and ".join(name for name, other in CLIENTS.items() if other.hooks)
@@ -50,11 +56,12 @@ class Connection:
         """No file changes, and no new token remains, if a file cannot be changed or the server refuses the token."""
         url = url or reveal(self._settings.mem_url)
         token = token or (reveal(self._settings.mem_token) if url else "")
-        by_url = url or token or self._saved or (self._settings.mem_public_url and not self._write)
-        if self._client.stdio and not by_url:
-            self._start_here()
+        # With a public address, the printed steps are those for a connector, which needs no program here.
+        wants_server = url or token or self._saved or (self._settings.mem_public_url and not self._write)
+        if self._client.stdio and not wants_server:
+            self._use_local_program()
         else:
-            self._reach(Server(url or self._usual_url(), token).without_path_token())
+            self._use_server(Server(url or self._usual_url(), token).without_path_token())
         return self._report
 
     def _usual_url(self) -> str:
@@ -65,15 +72,15 @@ class Connection:
         self._remark(f"The address, {self._saved.base}, is the one in the client's config. --url changes it.")
         return self._saved.base
 
-    def _start_here(self) -> None:
+    def _use_local_program(self) -> None:
         client, entry = self._client, stdio.local_entry(self._settings)
         if self._write:
             self._save(entry, None)
         else:
-            self._report.setup = f"{catalog.file_text(client, entry)}\n\n{catalog.instructions_text(client)}"
-        if unseen := sorted(
-            name for name in os.environ.keys() - entry["env"].keys() if name.startswith(_STORE_SETTINGS)
-        ):
+            self._report.setup = f"{setup_text.file_text(client, entry)}\n\n{setup_text.instructions_text(client)}"
+        # The client starts the program with the entry's variables, and not with those of this shell.
+        unseen = sorted(name for name in os.environ if name.startswith(_STORE_SETTINGS) and name not in entry["env"])
+        if unseen:
             self._remark(f"{client.title} will not see {', '.join(unseen)}: use {self._settings.mem_home}/mem.env.")
         if self._write:
             try:
@@ -82,11 +89,12 @@ class Connection:
             except MemError as error:
                 self._report.check = {"ok": False, "message": str(error)}
 
-    def _reach(self, given: Server) -> None:
+    def _use_server(self, given: Server) -> None:
         client, report, url = self._client, self._report, given.base
         if self._write:
+            # A dry run, so that a file that cannot be changed stops us before a token is made.
             config.changes(client, self._entry(given), given, add_hooks=self._add_hooks)
-        if given.token and (refusal := self._try(url, given.token)):
+        if given.token and (refusal := self._refusal(url, given.token)):
             raise refusal
         token = given.token or self._saved_token(url) or self._new_token(url)
         report.url, report.token = f"{url}/mcp", token or None
@@ -102,7 +110,7 @@ class Connection:
         if self._write:
             self._save(self._entry(server := Server(url, token)), server)
         else:
-            report.setup = catalog.setup_text(client.name, url, token or PLACEHOLDER)
+            report.setup = setup_text.setup_text(client.name, url, token or PLACEHOLDER)
             if self._add_hooks and client.hooks:
                 report.setup += f"\n\n{hooks.setup_text(client.hooks, url, token or PLACEHOLDER)}"
         if self._add_hooks and client.after_hooks:
@@ -113,10 +121,10 @@ class Connection:
     def _entry(self, server: Server) -> config.Entry:
         return stdio.bridge_entry(server) if self._client.stdio else self._client.entry(server.base, server.token)
 
-    def _try(self, url: str, token: str) -> Forbidden | None:
-        """Make one call, as the client will, and record how it went. Gives the refusal, if the token got one."""
+    def _refusal(self, url: str, token: str) -> Forbidden | None:
+        """Make one call as the client will, and record how it went. None unless the server refused the token."""
         in_path = self._client.from_cloud and not self._write
-        address, bearer = (catalog.secret_url(url, token), "") if in_path else (url, token)
+        address, bearer = (setup_text.secret_url(url, token), "") if in_path else (url, token)
         try:
             Server(address, bearer, seconds=_TRIAL_SECONDS).call("list", limit=1)
         except MemError as error:
@@ -129,14 +137,16 @@ class Connection:
         """The client's token, if it still works. It is sent only to the server that it is for."""
         if not (self._saved and (token := self._saved.token)):
             return ""
-        own = url == self._settings.base_url
-        if self._tokens.identify(token):
-            meant = own or is_loopback(url) or self._saved.base == url
-            return token if meant and not self._try(url, token) else ""
-        if self._saved.base != url or self._try(url, token):
+        is_our_address = url == self._settings.base_url
+        was_saved_for_it = self._saved.base == url
+        if self._tokens.identify(token):  # This home made it.
+            may_be_sent = is_our_address or is_loopback(url) or was_saved_for_it
+            return token if may_be_sent and not self._refusal(url, token) else ""
+        if not was_saved_for_it or self._refusal(url, token):
             return ""
-        # With this home's server down, the home itself has said that the token is none of its own.
-        return "" if own and not self._answered and self._settings.state_dir.is_dir() else token
+        # Our own server is down and could not refuse it. But the home's state is here, and does not know the token.
+        known_to_be_dead = is_our_address and not self._answered and self._settings.state_dir.is_dir()
+        return "" if known_to_be_dead else token
 
     @property
     def _answered(self) -> bool:
@@ -144,14 +154,14 @@ class Connection:
 
     def _new_token(self, url: str) -> str:
         """A token of this home, if the server is this home's. On another local port, only a call can tell."""
-        own, first = url == self._settings.base_url, self._client.name
-        if not own and not (is_loopback(url) and self._settings.state_dir.is_dir()):
+        is_our_address, first = url == self._settings.base_url, self._client.name
+        if not is_our_address and not (is_loopback(url) and self._settings.state_dir.is_dir()):
             return ""
         for name in itertools.chain([first], (f"{first}-{number}" for number in itertools.count(2))):
             with contextlib.suppress(Conflict):
                 token = self._tokens.create(name, "write")
                 break
-        if self._try(url, token) or not (own or self._answered):
+        if self._refusal(url, token) or not (is_our_address or self._answered):
             self._tokens.revoke(name)
             return ""
         self._report.token_created = name
@@ -164,10 +174,11 @@ class Connection:
         for file in config.changes(client, entry, server, add_hooks=self._add_hooks):
             status = file.save()
             self._report.files.append({"path": str(file.path), "status": status})
-            if server and file.private and status != "unchanged" and file.target != file.path.absolute():
+            is_linked = file.target != file.path.absolute()  # Often into a repository of dotfiles.
+            if server and file.private and status != "unchanged" and is_linked:
                 self._remark(f"{file.target}, where {file.path} leads, holds the token. Keep it out of git.")
-            hides = client.fallback and client.fallback.path().exists() and not file.private and status == "created"
-            if hides:
+            is_new_instructions = status == "created" and not file.private
+            if is_new_instructions and client.fallback and client.fallback.path().exists():
                 self._remark(f"{client.title} now reads {file.path} in place of {client.fallback}. Copy what you need.")
         if not isinstance(client.instructions, Place):
-            self._report.setup = catalog.instructions_text(client)
+            self._report.setup = setup_text.instructions_text(client)

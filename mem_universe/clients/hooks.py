@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from mem_universe.clients.catalog import Place
+from mem_universe.clients.client import Place
 from mem_universe.clients.remote import is_loopback
 from mem_universe.clients.user_file import UserFile
 from mem_universe.recall.hooks import BUDGETS

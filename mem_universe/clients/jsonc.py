@@ -1,10 +1,15 @@
-"""JSON that may have comments and trailing commas, changed in place so that every other byte stays."""
+"""JSON that may have comments and trailing commas, changed in place so that every other byte stays.
+
+Comments and trailing commas are replaced by as many spaces. That gives plain JSON, called `plain` here, in which every
+value lies at the same offset as in `text`. So the standard parser finds the places, and the edits go to `text`.
+"""
 
 import json
 import re
 from typing import Any, NamedTuple
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
+# These two match whole strings first, so that a "//" or a comma inside one is not captured.
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*[\]}}])")
 _TOKEN = re.compile(r"[^\s,:]")
@@ -51,10 +56,12 @@ def update(text: str, wanted: Any) -> str:
         value, end = _DECODER.raw_decode(plain, at)
         if value == wanted:
             return text
-        text = _step(text, plain, _Item("", value, at, at, end), wanted)
+        # An edit moves every later offset, so each is followed by a new parse.
+        text = _mend_first_difference(text, plain, _Item("", value, at, at, end), wanted)
 
 
 def _next(plain: str, at: int) -> int:
+    """Where the next key, value or closing bracket starts."""
     found = _TOKEN.search(plain, at)
     return found.start() if found else len(plain)
 
@@ -70,8 +77,7 @@ def _items(plain: str, parent: _Item) -> list[_Item]:
     return items
 
 
-def _step(text: str, plain: str, node: _Item, wanted: Any) -> str:
-    """Mend the first difference below this node."""
+def _mend_first_difference(text: str, plain: str, node: _Item, wanted: Any) -> str:
     if type(node.value) is not type(wanted) or not isinstance(wanted, dict | list):
         return text[: node.at] + _rendered(wanted, plain, _margin(text, node.start)) + text[node.end :]
     members = wanted if isinstance(wanted, dict) else dict(enumerate(wanted))
@@ -79,15 +85,16 @@ def _step(text: str, plain: str, node: _Item, wanted: Any) -> str:
     by_key = {item.key: item for item in items}  # Of two with one key, the last counts.
     for key, item in by_key.items():
         if key not in members:
-            return _without(text, item)
+            return _remove_member(text, item)
         if item.value != members[key]:
-            return _step(text, plain, item, members[key])
+            return _mend_first_difference(text, plain, item, members[key])
     key = next(key for key in members if key not in by_key)
     label = f"{json.dumps(key)}: " if isinstance(key, str) else ""
-    return _with(text, plain, node, items[-1] if items else None, label, members[key])
+    return _append_member(text, plain, node, items[-1] if items else None, label, members[key])
 
 
-def _with(text: str, plain: str, parent: _Item, last: _Item | None, label: str, value: Any) -> str:
+def _append_member(text: str, plain: str, parent: _Item, last: _Item | None, label: str, value: Any) -> str:
+    """Add a member after `last`, laid out like those before it. `label` is its key and colon, or empty in an array."""
     if last and "\n" not in text[parent.at : last.start]:
         return f"{text[: last.end]}, {label}{json.dumps(value)}{text[last.end :]}"
     outer = _margin(text, parent.at)
@@ -97,12 +104,13 @@ def _with(text: str, plain: str, parent: _Item, last: _Item | None, label: str, 
     at = len(text[: parent.end - 1].rstrip())
     if not last:
         return text[:at] + added + ("" if "\n" in text[at : parent.end] else f"\n{outer}") + text[at:]
-    if "," in _blanked(_COMMENT, text[last.end : parent.end]):
+    if "," in _blanked(_COMMENT, text[last.end : parent.end]):  # The file's style is a trailing comma.
         return f"{text[:at]}{added},{text[at:]}"
     return f"{text[: last.end]},{text[last.end : at]}{added}{text[at:]}"
 
 
-def _without(text: str, item: _Item) -> str:
+def _remove_member(text: str, item: _Item) -> str:
+    """Remove a member, with the comma after it or else the one before, and its line if nothing else is on it."""
     before, after = text[: item.start], text[item.end :]
     if comma := re.match(r"\s*,", _blanked(_COMMENT, after)):
         after = after[: comma.end() - 1] + after[comma.end() :]
@@ -114,11 +122,13 @@ def _without(text: str, item: _Item) -> str:
 
 
 def _margin(text: str, at: int) -> str:
+    """The indentation of the line that holds this offset."""
     line = text[text.rfind("\n", 0, at) + 1 : at]
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
 def _indent(plain: str) -> str:
+    """One level of the file's indentation, going by its first indented key."""
     found = re.search(r'^[ \t]+(?=")', plain, re.MULTILINE)
     return found[0] if found else "  "
 

@@ -17,17 +17,19 @@ from mem_universe.store import File
 
 Package = dict[str, File]
 _LITTER = (".git", "__pycache__", ".DS_Store", "node_modules", ".venv")
-_NAMED = 10
+_NAMED_IN_ERROR = 10
 
 
 class Installed(NamedTuple):
+    """Paths within the skill's folder. `kept` are the user's own files, which the package does not have."""
+
     written: list[str]
     removed: list[str]
     kept: list[str]
 
 
 def _walk(folder: Path, below: str = "", enter: Callable[[str], bool] = lambda _: True) -> Iterator[str]:
-    """Whatever is not a folder, and each folder that is not entered. No link is followed."""
+    """The paths of the files and links below a folder. A subfolder that `enter` declines is listed in their place."""
     for entry in sorted(os.scandir(folder / below), key=lambda entry: entry.name):
         if entry.is_dir(follow_symlinks=False) and enter(below + entry.name):
             yield from _walk(folder, f"{below}{entry.name}/", enter)
@@ -66,6 +68,7 @@ def check_name(name: str) -> None:
 
 
 def _folders_of(path: str) -> list[str]:
+    """For a/b/c: a, and a/b."""
     return [path[: slash.start()] for slash in re.finditer("/", path)]
 
 
@@ -75,6 +78,7 @@ def install(folder: Path, package: Package, stored: Callable[[str, File], bool],
     Only such a file is replaced or removed, so nothing is lost. Any other is the user's: it is kept, and where it
     is in the package's way nothing changes, unless `force` is given.
     """
+    # Names are compared folded, since on macOS two that differ only in case are one file.
     files = set(map(paths.fold, package))
     folders = {above for path in files for above in _folders_of(path)}
     for path in package:
@@ -86,24 +90,30 @@ def install(folder: Path, package: Package, stored: Callable[[str, File], bool],
         raise Conflict(f"{folder} is a link or a file. Move it away, or install elsewhere with --to.")
 
     def in_the_way(path: str) -> bool:
+        """Whether the package needs this name, or has a file where this path has a folder."""
         folded = paths.fold(path)
         return folded in folders or not files.isdisjoint([folded, *_folders_of(folded)])
 
-    same, old = set(), []
+    same: set[str] = set()
+    old: list[str] = []
     kept: list[str] = []
     edited: list[str] = []
-    for path in _walk(folder, enter=lambda path: in_the_way(path) or not _is_litter(path)) if folder.exists() else ():
-        mine = _load(folder / path) if stat.S_ISREG((folder / path).lstat().st_mode) else None
-        theirs = package.get(path)
-        if mine and mine == theirs:
+    present = _walk(folder, enter=lambda path: in_the_way(path) or not _is_litter(path)) if folder.exists() else ()
+    for path in present:
+        on_disk = _load(folder / path) if stat.S_ISREG((folder / path).lstat().st_mode) else None
+        packaged = package.get(path)
+        only_mode_differs = on_disk and packaged and on_disk.data == packaged.data
+        if on_disk and on_disk == packaged:
             same.add(path)
-        elif (force and in_the_way(path)) or (mine and ((theirs and mine.data == theirs.data) or stored(path, mine))):
+        elif only_mode_differs or (force and in_the_way(path)) or (on_disk and stored(path, on_disk)):
             old.append(path)
+        elif in_the_way(path):
+            edited.append(path)
         else:
-            (edited if in_the_way(path) else kept).append(path)
+            kept.append(path)
     if edited:
         raise Conflict(
-            f"{folder} has changes that the memory does not: {', '.join(edited[:_NAMED])}. "
+            f"{folder} has changes that the memory does not: {', '.join(edited[:_NAMED_IN_ERROR])}. "
             "Save them with `mem skill put`, or drop them with --force."
         )
     removed = [path for path in old if path not in package]
@@ -123,6 +133,7 @@ def _write(folder: Path, files: Package, removed: list[str]) -> None:
                 with contextlib.suppress(OSError):
                     (folder / above).rmdir()
         for path, name in staged.items():
+            # Where the package now has a file, an older version may have had folders. They are empty by now.
             if not (folder / path).is_symlink():
                 for emptied, _, _ in os.walk(folder / path, topdown=False):
                     os.rmdir(emptied)

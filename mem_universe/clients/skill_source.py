@@ -19,7 +19,7 @@ from mem_universe.store import File
 
 
 def download(server: Server, name: str) -> dict[str, File]:
-    """Only the ticket is taken from `download_url`, so the download goes to the address that the user gave."""
+    """A skill's files. Only the ticket is taken from `download_url`, so no other address is ever called."""
     ticket = str(server.call("get_skill", name=name, file=MAIN).get("download_url")).rpartition("/")[2]
     data = server.request(f"{server.base}/download/{quote(ticket, safe='')}")
     try:
@@ -36,7 +36,7 @@ def download(server: Server, name: str) -> dict[str, File]:
 
 def _unpacked(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, name: str) -> tuple[str, File]:
     top, _, path = entry.filename.partition("/")
-    mode = entry.external_attr >> 16
+    mode = entry.external_attr >> 16  # A zip keeps the Unix mode in the upper 16 bits.
     if top != name or stat.S_IFMT(mode) not in (0, stat.S_IFREG):
         raise InvalidPath(
             f"the package has {entry.filename[:200]!r}, which is no file of {name}. Nothing was installed."
@@ -46,7 +46,10 @@ def _unpacked(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, name: str) -> tu
 
 
 class Past:
-    """Tells a file that was installed from one that was edited, by the skill's history: no record lies on the disk."""
+    """Every version that a skill's files have had.
+
+    An install leaves no record on disk. So a file counts as installed, and not as edited, if the history has its bytes.
+    """
 
     def __init__(self, call: Callable[..., dict[str, Any]], name: str) -> None:
         self._call = call
@@ -66,7 +69,7 @@ class Past:
     def had(self, path: str, file: File) -> bool:
         path, version = paths.nfc(self._folder + path), version_of(file)
         commits = self._commits.get(path, [])
-        # The newest change is the likeliest not to match, and each look costs a call.
+        # Each look costs a call. The newest version goes last, since the file is known to differ from that one.
         return any(self._version(path, commit) == version for commit in commits[1:] + commits[:1])
 
     def _version(self, path: str, commit: str) -> str | None:

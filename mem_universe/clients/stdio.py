@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from mem_universe.clients.catalog import SERVER
+from mem_universe.clients.client import SERVER
 from mem_universe.clients.remote import Server
 from mem_universe.errors import Unavailable
 from mem_universe.settings import Settings
@@ -22,11 +22,13 @@ def _program(name: str) -> str:
 
 
 def local_entry(settings: Settings) -> dict[str, Any]:
+    """A config entry that starts `mem-server` on this home."""
     places = {"MEM_HOME": settings.mem_home, "MEM_STORE_DIR": settings.mem_store_dir}
     return {"command": _program("mem-server"), "args": [], "env": {name: str(at) for name, at in places.items() if at}}
 
 
 def bridge_entry(server: Server) -> dict[str, Any]:
+    """A config entry that starts `mem bridge`, to a server elsewhere."""
     return {"command": _program("mem"), "args": ["bridge"], "env": {"MEM_URL": server.base, "MEM_TOKEN": server.token}}
 
 
@@ -51,6 +53,7 @@ def try_entry(entry: dict[str, Any], tool: str, **arguments: object) -> None:
 
 
 def bridge(server: Server) -> None:
+    """Pass MCP between stdio and the server, until the input ends."""
     from fastmcp.client.transports import StreamableHttpTransport
     from fastmcp.server import create_proxy
 

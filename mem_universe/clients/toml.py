@@ -9,6 +9,7 @@ import tomlkit
 from tomlkit.items import InlineTable, Item, Table
 
 Values = dict[str, Any]
+# As in `[mcp_servers.mem]`: two levels of tables are named by a header, and deeper ones are written inline.
 _HEADED_LEVELS = 2
 
 
@@ -23,8 +24,7 @@ def update(text: str, wanted: Values) -> str:
         return text
     # New tables go at the end if they can: tomlkit would put them between the next table and the comment above it.
     with contextlib.suppress(ValueError, TypeError):
-        gap = "\n" * (2 - len(text[-2:]) + len(text[-2:].rstrip("\n"))) if text else ""
-        appended = text + gap + tomlkit.dumps(_item(_additions(old, wanted), _HEADED_LEVELS + 1))
+        appended = _ending_in_blank_line(text) + tomlkit.dumps(_item(_additions(old, wanted), _HEADED_LEVELS + 1))
         if loads(appended) == wanted:
             return appended
     document = tomlkit.parse(text)
@@ -32,7 +32,14 @@ def update(text: str, wanted: Values) -> str:
     return tomlkit.dumps(document)
 
 
+def _ending_in_blank_line(text: str) -> str:
+    while text and not text.endswith("\n\n"):
+        text += "\n"
+    return text
+
+
 def _additions(old: Values, wanted: Values) -> Values:
+    """The part of `wanted` that `old` does not have."""
     return {
         key: _additions(old[key], value) if isinstance(old.get(key), dict) and isinstance(value, dict) else value
         for key, value in wanted.items()
@@ -52,15 +59,18 @@ def _item(value: Any, headed: int) -> Any:
 def _take_tail(table: object) -> list[Item]:
     """Remove the comments and blank lines that end a table. To a reader they belong to the next one."""
     body, tail = table.value.body if isinstance(table, Table) else [], []
-    while body and body[-1][0] is None:
+    while body and body[-1][0] is None:  # A body is a list of (key, item), and a comment or a blank has no key.
         tail.append(body.pop()[1])
     return (_take_tail(body[-1][1]) if body else []) + tail[::-1]
 
 
 def _assign(table: MutableMapping[str, Any], old: Values, wanted: Values, headed: int) -> None:
+    """Change tomlkit's `table`, whose values are `old`, until they are `wanted`."""
     headed = 0 if isinstance(table, InlineTable) else headed
-    reshaped = isinstance(table, Table) and not table.is_super_table() and old.keys() != wanted.keys()
-    tail = _take_tail(table) if reshaped else []
+    # A new key would go below the comments that end the table, so they are taken off and put back afterwards. A
+    # "super table" has no lines of its own: it is the `a` of `[a.b]`.
+    keys_change = isinstance(table, Table) and not table.is_super_table() and old.keys() != wanted.keys()
+    tail = _take_tail(table) if keys_change else []
     for key, value in wanted.items():
         if old.get(key) == value:
             continue

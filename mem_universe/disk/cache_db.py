@@ -20,26 +20,32 @@ _WAIT_SECONDS = 30
 
 
 class _Outdated(sqlite3.DatabaseError):
-    pass
+    """The file has another version's schema."""
 
 
 def _damaged(error: sqlite3.Error) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    lost = code == sqlite3.SQLITE_ERROR and any(
-        sign in str(error) for sign in ("no such", "vtable", "fts5 file format")
-    )
-    return isinstance(error, _Outdated) or code in _DAMAGE or lost or "Could not decode" in str(error)
+    """Whether the file itself is at fault, and not the disk, a lock or the query."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # The low byte is the kind of error, and the rest is detail.
+    # These have no code of their own: a table that is gone, a broken full-text index, and text that is not UTF-8.
+    signs = ("no such", "vtable", "fts5 file format")
+    table_is_lost = code == sqlite3.SQLITE_ERROR and any(sign in str(error) for sign in signs)
+    return isinstance(error, _Outdated) or code in _DAMAGE or table_is_lost or "Could not decode" in str(error)
 
 
 class CacheDb:
-    """`schema` must create a table `meta(key, value)`. Raise `version` whenever what is stored changes meaning."""
+    """A pool of connections to one cache file. If the file cannot be opened, the cache lives in memory for this run.
+
+    `schema` must create a table `meta(key, value)`. Raise `version` whenever what is stored changes meaning.
+    """
 
     def __init__(self, path: Path, version: int, schema: str) -> None:
         self.path = path
         self._version = version
         self._schema = schema
         self._idle: list[sqlite3.Connection] = []
+        # Which file the idle connections have open. Another process may delete it and make a new one of that name.
         self._inode: int | None = None
+        # A database in memory lasts only while a connection to it is open. This is that connection.
         self._in_memory: sqlite3.Connection | None = None
         self._pool = threading.RLock()
         self._writer = threading.RLock()
@@ -53,7 +59,7 @@ class CacheDb:
             if not _damaged(error):
                 raise
             with self._pool:
-                if inode in (None, self._inode):
+                if inode in (None, self._inode):  # Otherwise, another thread has already started a new file.
                     log.warning("Rebuilding %s: %s", self.path.name, error)
                     self.reset()
             refill()
@@ -71,6 +77,7 @@ class CacheDb:
             yield db
 
     def reset(self) -> None:
+        """Delete the file. The next transaction makes an empty one."""
         with self._pool:
             self.close()
             for suffix in ("-wal", "-shm", ""):
@@ -135,10 +142,11 @@ class CacheDb:
         return db
 
     def _create(self, db: sqlite3.Connection) -> None:
-        # This fails at once, without waiting, when another process is switching the same new file.
+        # Switching to WAL fails at once if another process is doing the same, so it is tried again at the end.
         with contextlib.suppress(sqlite3.OperationalError):
             db.execute("PRAGMA journal_mode=WAL")
         db.execute("BEGIN IMMEDIATE")
+        # Asked again under the write lock, since another process may have just made the tables.
         if db.execute("PRAGMA user_version").fetchone()[0] != self._version:
             if db.execute("SELECT 1 FROM sqlite_master").fetchone():
                 raise _Outdated("it is from another version")
@@ -159,5 +167,8 @@ def set_meta(db: sqlite3.Connection, key: str, value: str) -> None:
 
 
 def below(folder: str) -> tuple[str, str]:
-    """The bounds of all paths in a folder, for `path >= ? AND path < ?`."""
+    """The bounds of all paths in a folder, for `path >= ? AND path < ?`, which an index can answer.
+
+    A folder ends in "/", and "0" is the character after that.
+    """
     return (folder, folder[:-1] + "0") if folder else ("", "\U0010ffff")

@@ -31,7 +31,11 @@ def temporary_name(folder: str | Path) -> str:
 
 
 class Staging:
-    """Files that reach the disk together and are then renamed into place. Those never placed are removed."""
+    """Several files, written with one round of syncs. Use it in a `with` block, which removes those never placed.
+
+    The order is: `add` each, `sync_files`, `place` each, `sync_names`. A crash then leaves each target either as it was
+    or whole. `folder` holds the temporary files, and must be on the targets' file system.
+    """
 
     def __init__(self, folder: str | Path) -> None:
         self._folder = folder
@@ -40,6 +44,7 @@ class Staging:
         self._folders: set[str] = set()
 
     def add(self, data: bytes, mode: int = 0o666) -> str:
+        """Write a temporary file, and return its name."""
         while True:
             with contextlib.suppress(FileExistsError):  # Left by a killed process that had our id.
                 self.write(name := temporary_name(self._folder), data, mode)
@@ -53,7 +58,7 @@ class Staging:
         self._open.append(descriptor)
         self._unplaced.add(name)
         rest = memoryview(data)
-        while rest:
+        while rest:  # One call may write only a part.
             rest = rest[os.write(descriptor, rest) :]
 
     def include(self, descriptor: int) -> None:
@@ -62,7 +67,8 @@ class Staging:
 
     def sync_files(self) -> None:
         if sys.platform == "linux":
-            # This starts every file's write-out, so the syncs share one commit of the file system's journal.
+            # DONTNEED makes Linux start writing a file out, without waiting for it. With all of them under way, the
+            # syncs below share one commit of the file system's journal.
             for descriptor in self._open:
                 os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
         for descriptor in self._open:
@@ -70,6 +76,7 @@ class Staging:
         self._close()
 
     def place(self, name: str, target: str) -> None:
+        """Rename a staged file over its target, making any folder that is missing."""
         folder = os.path.dirname(target)
         for tries_left in reversed(range(5)):  # A repack removes empty folders, even one just made.
             try:
@@ -91,9 +98,11 @@ class Staging:
             self._folders.add(parent)
 
     def touched(self, folder: str) -> None:
+        """Have `sync_names` sync this folder too, after a change that the caller made in it."""
         self._folders.add(folder)
 
     def sync_names(self) -> None:
+        """Sync each folder that changed. Until then, a power cut can undo a rename."""
         for folder in self._folders:
             with contextlib.suppress(FileNotFoundError):
                 sync(folder)

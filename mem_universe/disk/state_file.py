@@ -15,15 +15,17 @@ class StateFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._seen: tuple[object, dict[str, Any]] = (None, {})
+        # The last record that was read, and what the file looked like then. As one value, threads see both or neither.
+        self._cached: tuple[object, dict[str, Any]] = (None, {})
 
     def read(self) -> dict[str, Any]:
         """The record, empty if there is none. It is parsed again only when the file changes, so don't modify it."""
         try:
             status = self.path.stat()
-            mark = (status.st_ino, status.st_mtime_ns, status.st_size)
-            if mark == self._seen[0]:
-                return self._seen[1]
+            fingerprint = (status.st_ino, status.st_mtime_ns, status.st_size)
+            cached_fingerprint, cached_record = self._cached
+            if fingerprint == cached_fingerprint:
+                return cached_record
             record = dict(json.loads(self.path.read_bytes()))
         except FileNotFoundError:
             return {}
@@ -35,7 +37,7 @@ class StateFile:
             raise Unavailable(
                 f"{self.path} has format {record.get('format')}, not {self.FORMAT}. Upgrade mem-universe."
             )
-        self._seen = (mark, record)
+        self._cached = (fingerprint, record)
         return record
 
     def write(self, **fields: object) -> None:

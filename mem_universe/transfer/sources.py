@@ -98,30 +98,34 @@ def opened(path: Path, name_encoding: str, own: Collection[Path]) -> Iterator[So
 
 
 def _decoder(source: Source, names: Collection[bytes], given: str, western: str) -> Callable[[bytes], str]:
-    """Names that are not UTF-8 share one encoding, which all of them together show best."""
-
-    def attempt(name: bytes, encoding: str) -> str | None:
-        try:
-            return name.decode(encoding)
-        except UnicodeDecodeError:
-            return None
-        except LookupError:
-            raise Invalid(f"there is no encoding {encoding!r}. Use one such as gbk, big5 or shift_jis.") from None
-
-    odd = [name for name in names if attempt(name, "utf-8") is None]
-    encoding = given
-    if odd and not given:
-        guess = encodings.decode(b"\n".join(odd))
-        encoding = "gb18030" if guess and guess.encoding == "gb18030" else western
-        source.warnings.append(
-            f"File names that are not UTF-8 were read as {encoding.upper()}. If they look wrong, give --name-encoding."
-        )
-    return lambda name: (
-        (attempt(name, given) if given else None)
-        or attempt(name, "utf-8")
-        or attempt(name, encoding)
-        or name.decode("cp437")
+    """Gives a file name's text. `western` is the code page that this kind of source uses for European names."""
+    if given:
+        return functools.partial(_decode_name, (given, "utf-8"))
+    foreign = [name for name in names if not _decodes(name, "utf-8")]
+    if not foreign:
+        return bytes.decode
+    # One name is too short to show its encoding, so the detector gets them all as one text.
+    detected = encodings.decode(b"\n".join(foreign))
+    encoding = "gb18030" if detected and detected.encoding == "gb18030" else western
+    source.warnings.append(
+        f"File names that are not UTF-8 were read as {encoding.upper()}. If they look wrong, give --name-encoding."
     )
+    return functools.partial(_decode_name, ("utf-8", encoding))
+
+
+def _decode_name(candidates: tuple[str, ...], name: bytes) -> str:
+    # cp437 has a character for every byte, so even a name that nothing else reads stays apart from the others.
+    return name.decode(next((encoding for encoding in candidates if _decodes(name, encoding)), "cp437"))
+
+
+def _decodes(name: bytes, encoding: str) -> bool:
+    try:
+        name.decode(encoding)
+    except UnicodeDecodeError:
+        return False
+    except LookupError:
+        raise Invalid(f"there is no encoding {encoding!r}. Use one such as gbk, big5 or shift_jis.") from None
+    return True
 
 
 def _list_folder(source: Source, top: Path, name_encoding: str, own: Collection[bytes]) -> None:

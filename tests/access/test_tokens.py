@@ -185,11 +185,11 @@ def test_the_rate_limit_counts_the_last_minute_and_not_the_refusals(wait):
     assert not any(map(RateLimit(0).wait, "a" * 1000))
 
 
-@given(terms=st.lists(st.text() | st.integers(), min_size=1), at=st.integers(0), put=st.text(max_size=2))
-def test_a_seal_opens_only_unchanged_and_for_its_purpose(tmp_path, tokens, terms, at, put):
-    seal = TokenSigner(tmp_path / "state", tokens)
-    sealed = seal.sign("one", terms)
-    at %= len(sealed)
-    changed = sealed[:at] + put + sealed[at + 1 :]
-    assert (seal.verify("one", sealed), seal.verify("other", sealed)) == (terms, None)
-    assert changed == sealed or seal.verify("one", changed) is None
+@given(payload=st.lists(st.text() | st.integers(), min_size=1), at=st.integers(0), put=st.text(max_size=2))
+def test_a_signed_token_verifies_only_unchanged_and_for_its_purpose(tmp_path, tokens, payload, at, put):
+    signer = TokenSigner(tmp_path / "state", tokens)
+    signed = signer.sign("one", payload)
+    at %= len(signed)
+    changed = signed[:at] + put + signed[at + 1 :]
+    assert (signer.verify("one", signed), signer.verify("other", signed)) == (payload, None)
+    assert changed == signed or signer.verify("one", changed) is None

@@ -7,7 +7,8 @@ from fastmcp.client.transports import StdioTransport
 
 from mem_universe.access import Tokens
 from mem_universe.clients import jsonc
-from mem_universe.clients.catalog import CLIENTS, RECALL_FIRST, setup_text
+from mem_universe.clients.catalog import CLIENTS
+from mem_universe.clients.setup_text import RECALL_FIRST, setup_text
 from mem_universe.tools import TOOLS
 from mem_universe.tools.catalog import INSTRUCTIONS
 from tests.clients.support import Machine, shared_daemon, snapshot, web_server

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 import tomlkit
 
-from mem_universe.clients.catalog import RECALL_FIRST
+from mem_universe.clients.setup_text import RECALL_FIRST
 from mem_universe.tools import TOOLS
 from tests.clients.support import web_server
 from tests.support import TOKEN, free_port, need, put

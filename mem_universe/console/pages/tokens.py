@@ -4,7 +4,8 @@ import re
 
 from starlette.responses import Response
 
-from mem_universe.clients.catalog import CLIENTS, setup_text
+from mem_universe.clients.catalog import CLIENTS
+from mem_universe.clients.setup_text import setup_text
 from mem_universe.console.site import Flash, Visit, status_of
 from mem_universe.errors import MemError
 

@@ -1,0 +1,90 @@
+"""The words that tell a person how to connect a client by hand."""
+
+import ipaddress
+import json
+import shlex
+import textwrap
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from mem_universe.clients import toml
+from mem_universe.clients.catalog import client_named
+from mem_universe.clients.client import SERVER, Client
+
+RECALL_FIRST = (
+    "Before each task, call the `mem` server's `recall` (or `search`) tool; "
+    "afterwards, `write` down what the next agent should know."
+)
+_PRIVATE_NAMES = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
+
+
+def _nested(keys: tuple[str, ...], value: Any) -> Any:
+    """The value inside an object for each key: {"a": {"b": value}}."""
+    return {keys[0]: _nested(keys[1:], value)} if keys else value
+
+
+def secret_url(url: str, token: str) -> str:
+    """The endpoint with the token in its path. Angle brackets stay, so that a placeholder can be read."""
+    return f"{url}/{quote(token, safe='<>')}/mcp"
+
+
+def _snippet(client: Client, entry: dict[str, Any]) -> str:
+    """The entry as a whole config file."""
+    if client.config and client.config.name.endswith(".toml"):
+        return toml.update("", _nested(client.keys, entry)).strip()
+    return json.dumps(_nested(client.keys, entry), indent=2, ensure_ascii=False)
+
+
+def _is_public_https(url: str) -> bool:
+    parts = urlsplit(url)
+    host = (parts.hostname or "").rstrip(".")
+    try:
+        public = ipaddress.ip_address(host).is_global
+    except ValueError:
+        public = "." in host and not host.endswith(_PRIVATE_NAMES)
+    return parts.scheme == "https" and public
+
+
+def _indented(text: str) -> str:
+    return textwrap.indent(text, "    ")
+
+
+def file_text(client: Client, entry: dict[str, Any]) -> str:
+    return f"Merge this into {client.config}:\n\n{_indented(_snippet(client, entry))}"
+
+
+def instructions_text(client: Client) -> str:
+    return f"Add this to {client.instructions}:\n\n{_indented(client.preamble + RECALL_FIRST)}"
+
+
+def setup_text(name: str, url: str, token: str) -> str:
+    """What a person does to connect a client to the server whose base URL, without `/mcp`, is `url`."""
+    client, url = client_named(name), url.rstrip("/")
+    entry = client.entry(url, token)
+    values = {
+        "url": f"{url}/mcp",
+        "header": f"Authorization: Bearer {token}",
+        "secret_url": secret_url(url, token),
+        "snippet": _snippet(client, entry),
+        "named_entry": json.dumps({"name": SERVER, **entry}),
+    }
+    if client.steps:
+        steps = (step.format_map(values).replace("\n", "\n     ") for step in client.steps)
+        parts = ["\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))]
+    elif client.command:
+        command = client.command.format_map({key: shlex.quote(value) for key, value in values.items()})
+        parts = [file_text(client, entry), f"Or, in place of that, run:\n\n{_indented(command)}"]
+    else:
+        parts = [file_text(client, entry)]
+    parts.append(instructions_text(client))
+    if client.from_cloud and not _is_public_https(url):
+        parts.append(
+            f"{client.title} calls a connector from its maker's servers, so it needs a public HTTPS address, and "
+            f"{url} is not one. DEPLOY.md shows how to get one; then set MEM_PUBLIC_URL to it."
+        )
+    elif client.from_cloud and url.endswith(".ts.net"):
+        parts.append(f"{client.title} reaches a tailnet's address only if Tailscale Funnel makes it public.")
+    if client.stdio:
+        command = shlex.join(["mem", "connect", name, "--url", url, "--token", token, "--write"])
+        parts.append(f"Or, for any address, install mem-universe beside {client.title}, and run:\n\n    {command}")
+    return "\n\n".join(parts)
