@@ -38,7 +38,7 @@ def open_home(tmp_path):
 
     yield opener
     for local in opened:
-        local.memory.home.close()
+        local.internals.close()
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from mem_universe.access import OWNER
 from mem_universe.clients.remote import Server
 from mem_universe.memory import Memory
 from mem_universe.settings import Settings
-from mem_universe.tools import TOOLS, Call
+from mem_universe.tools import TOOLS, Call, replies
 from tests import fork_server
 
 ROOT = Path(__file__).parent.parent
@@ -140,20 +140,32 @@ class Local(Tools):
     def __init__(self, home, caller=OWNER, memory=None, **settings):
         self.home, self.caller = home, caller
         self.memory = memory or Memory(Settings(mem_home=home, **{k.lower(): v for k, v in settings.items()}))
-        self.store = self.memory.home.store.folder
+        self.store = self.memory.settings.store_dir
+        # For tests of the parts themselves: a damaged cache, a key, a pass that a daemon makes in the background.
+        self.internals = self.memory._home
 
     def call(self, tool, /, **arguments):
         return TOOLS[tool](Call(self.memory, self.caller, "http://mem.test"), arguments)
+
+    def change(self, plan):
+        """Commit what `plan(draft)` does, and give the reply as a tool would."""
+        return replies.of_change(self.memory.change(self.caller, plan))
+
+    def view(self):
+        return self.memory.view(self.caller)
+
+    def status(self):
+        return self.memory.status(self.caller).as_json()
 
     def acting_as(self, caller):
         return Local(self.home, caller, self.memory)
 
     def by_hand(self, files):
         put(self.store, files)
-        self.memory.home.take_in_edits()
+        self.internals.take_in_edits()
 
     def git(self, *arguments, **options):
-        self.memory.home.store.update_git_index()
+        self.memory.maintenance.store.update_git_index()
         return git(self.store, *arguments, **options)
 
 

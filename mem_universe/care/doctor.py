@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from mem_universe.access import OWNER
 from mem_universe.errors import MemError
-from mem_universe.memory import Home
+from mem_universe.memory import Memory
 from mem_universe.note import paths
 from mem_universe.settings import reveal
 from mem_universe.store.git import GitError
@@ -33,8 +34,8 @@ class Finding(NamedTuple):
 _Problem = tuple[str, str, str]
 
 
-def examine(home: Home) -> list[Finding]:
-    checks: dict[str, Callable[[Home], Iterator[_Problem]]] = {
+def examine(memory: Memory) -> list[Finding]:
+    checks: dict[str, Callable[[Memory], Iterator[_Problem]]] = {
         "settings": _settings,
         "file modes": _modes,
         "locks": _locks,
@@ -46,7 +47,7 @@ def examine(home: Home) -> list[Finding]:
     for name, check in checks.items():
         found = []
         try:
-            for problem in check(home):
+            for problem in check(memory):
                 found.append(Finding(name, *problem))
         except (MemError, OSError, sqlite3.Error) as error:
             found.append(Finding(name, "fault", str(error), "Mend that, and run `mem doctor` again."))
@@ -58,24 +59,24 @@ def _quoted(path: str | Path) -> str:
     return shlex.quote(str(path))
 
 
-def _settings(home: Home) -> Iterator[_Problem]:
-    settings = home.settings
-    home.tokens.describe()
+def _settings(memory: Memory) -> Iterator[_Problem]:
+    settings = memory.settings
+    memory.tokens.describe()
     known = {name.upper() for name in type(settings).model_fields} | {"MEM_DOMAIN"}
     for name in sorted(
         name for name in settings.given_names() if name.startswith(("MEM_", "MEMORY_")) and name not in known
     ):
         yield "note", f"{name} is not a setting, so it has no effect.", "Check its spelling against docs/settings.md."
-    for name in home.mounts.missing:
-        yield "fault", f"The mount {name} is missing: {home.mounts.folders[name]}.", "Correct MEM_MOUNTS."
+    for name, folder in memory.maintenance.missing_mounts.items():
+        yield "fault", f"The mount {name} is missing: {folder}.", "Correct MEM_MOUNTS."
     if reveal(settings.mem_store_remote).startswith("http://") and settings.mem_store_token:
         yield "note", "MEM_STORE_TOKEN is sent unencrypted.", "Use an https:// or SSH remote."
-    if home.embeddings and home.embeddings.error:
-        yield "fault", f"Search by meaning is off: {home.embeddings.error}.", "Mend that, or set MEM_SEMANTIC=off."
+    if error := memory.maintenance.embedding_error:
+        yield "fault", f"Search by meaning is off: {error}.", "Mend that, or set MEM_SEMANTIC=off."
 
 
-def _modes(home: Home) -> Iterator[_Problem]:
-    settings = home.settings
+def _modes(memory: Memory) -> Iterator[_Problem]:
+    settings = memory.settings
     private = [settings.state_dir, *settings.state_dir.glob("*.json"), settings.mem_store_ssh_key]
     env_file = settings.mem_home / "mem.env"
     if env_file.exists() and b"TOKEN" in env_file.read_bytes():
@@ -83,24 +84,30 @@ def _modes(home: Home) -> Iterator[_Problem]:
     for path in private:
         if path and path.exists() and stat.S_IMODE(path.stat().st_mode) & 0o077:
             yield "fault", f"Other users can read {path}.", f"chmod {700 if path.is_dir() else 600} {_quoted(path)}"
-    git_dir = home.store.repository.git_dir
-    for folder in (home.store.folder, git_dir, git_dir / "objects", git_dir / "refs/heads", settings.cache_dir):
+    git_dir = memory.maintenance.store.repository.git_dir
+    for folder in (
+        memory.maintenance.store.folder,
+        git_dir,
+        git_dir / "objects",
+        git_dir / "refs/heads",
+        settings.cache_dir,
+    ):
         if folder.exists() and not os.access(folder, os.W_OK):
             yield (
                 "fault",
                 f"{folder} cannot be written.",
                 f"Give it to this user: chown -R, or chmod -R u+w {_quoted(folder)}",
             )
-    if (free := shutil.disk_usage(home.store.folder).free) < _LOW_SPACE:
+    if (free := shutil.disk_usage(memory.maintenance.store.folder).free) < _LOW_SPACE:
         yield "fault", f"The store's disk has only {free // 1024:,} KiB free.", "Free some space."
 
 
-def _locks(home: Home) -> Iterator[_Problem]:
-    git_dir = home.store.repository.git_dir
+def _locks(memory: Memory) -> Iterator[_Problem]:
+    git_dir = memory.maintenance.store.repository.git_dir
     for lock in [*git_dir.glob("*.lock"), *git_dir.glob("refs/heads/**/*.lock")]:
         try:
             time.sleep(min(max(lock.stat().st_mtime + _LIVE_LOCK_SECONDS - time.time(), 0), 1))
-            ours = lock.name == "index.lock" and home.store.git_index.held()
+            ours = lock.name == "index.lock" and memory.maintenance.store.git_index.held()
             left = not ours and time.time() - lock.stat().st_mtime >= 1
         except FileNotFoundError:
             continue
@@ -112,24 +119,24 @@ def _locks(home: Home) -> Iterator[_Problem]:
             )
 
 
-def _store(home: Home) -> Iterator[_Problem]:
-    if reason := home.store.repository.busy() or home.blocked:
+def _store(memory: Memory) -> Iterator[_Problem]:
+    if reason := memory.maintenance.blocked:
         yield "fault", "Changes are refused.", f"{reason[0].upper()}{reason[1:].rstrip('.')}."
     try:
-        home.store.git.run("fsck", "--no-dangling", "--no-progress")
+        memory.maintenance.store.git.run("fsck", "--no-dangling", "--no-progress")
     except GitError as error:
         mend = "`mem verify` names the damage. Restore a backup, or clone the remote into a new home."
         yield "fault", error.message[:400], mend
-    for path, reason in home.hand.held.items():
+    for held in memory.maintenance.held_files:
         yield (
             "fault",
-            f"{path!r} is not committed: it {reason}.",
+            f"{held.path!r} is not committed: it {held.reason}.",
             "Change the file, move it out, or list it in .gitignore.",
         )
-    for path, _ in home.store.snapshot().walk():
+    for path, _ in memory.view(OWNER).tree.walk():
         if path.partition("/")[0] in paths.LAYERS and "/." not in path and not paths.served(path):
             yield "note", f"{path!r} is committed, but agents cannot see it.", "Give it a plain name in UTF-8."
-    if outside := home.mounts.outside_layers():
+    if outside := memory.maintenance.notes_outside_layers:
         yield (
             "note",
             f"Notes outside shared/ and personal/: {outside}. They are read-only.",
@@ -137,19 +144,11 @@ def _store(home: Home) -> Iterator[_Problem]:
         )
 
 
-def _index(home: Home) -> Iterator[_Problem]:
-    for cache in (home.index.db, home.history.db):
-        try:
-            with cache.writing() as db:
-                sound = db.execute("PRAGMA quick_check").fetchone()[0] == "ok"
-                if cache is home.index.db:
-                    db.execute("INSERT INTO fts(fts) VALUES ('integrity-check')")
-        except sqlite3.DatabaseError:
-            sound = False
-        if not sound:
-            yield "fault", f"{cache.path} is damaged, or from another version.", "mem reindex"
-            return
-    if pending := home.indexer.refresh():
+def _index(memory: Memory) -> Iterator[_Problem]:
+    for cache in memory.maintenance.damaged_caches():
+        yield "fault", f"{cache} is damaged, or from another version.", "mem reindex"
+        return
+    if pending := memory.maintenance.refresh_index():
         yield (
             "note",
             f"Files that wait to be indexed: {pending:,}.",
@@ -157,8 +156,8 @@ def _index(home: Home) -> Iterator[_Problem]:
         )
 
 
-def _remote(home: Home) -> Iterator[_Problem]:
-    if not home.sync:
+def _remote(memory: Memory) -> Iterator[_Problem]:
+    if not memory.maintenance.remote_url:
         yield (
             "note",
             "There is no remote, so the memory is on this machine alone.",
@@ -166,12 +165,12 @@ def _remote(home: Home) -> Iterator[_Problem]:
         )
         return
     try:
-        home.sync.remote.branches(home.store.git, _REMOTE_SECONDS)
+        memory.maintenance.reach_remote(_REMOTE_SECONDS)
     except GitError as error:
         yield "fault", error.message, "Check MEM_STORE_REMOTE, the network, and MEM_STORE_TOKEN or MEM_STORE_SSH_KEY."
         return
-    if error_text := home.sync.state()["error"]:
+    if error_text := memory.sync_state().error:
         yield "fault", f"The last sync failed: {error_text}", "Mend that, then run `mem sync`."
-    for change in home.history.open_conflicts():
-        mend = f"mem read {_quoted(change.path)} --at {change.other[:12]}"
+    for change in memory.view(OWNER).history.conflicts():
+        mend = f"mem read {_quoted(change.path)} --at {change.losing_commit[:12]}"
         yield "note", f"Two machines changed the same lines of {change.path}, and the later write won.", mend

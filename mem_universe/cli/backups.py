@@ -115,14 +115,17 @@ def create(
     """Write the whole history to one file. The server may be running."""
     from rich.filesize import decimal
 
+    from mem_universe.access import OWNER
     from mem_universe.care import backup as backups
+    from mem_universe.tools.replies import with_warnings
 
     settings = load_settings()
     if not settings.store_dir.exists() and not (with_state and settings.state_dir.exists()):
         raise NotFound(f"there is no store at {settings.store_dir}. Check MEM_HOME.")
     _clean_up_when_stopped()
     with open_memory() as memory, progress_bar() as progress:
-        made = memory.reply(backups.create(memory.home, file, progress, with_state=with_state))
+        made = backups.create(memory.maintenance, file, progress, with_state=with_state)
+        made = with_warnings(made, memory.view(OWNER).warnings)
     if not printed_as_json(made, as_json):
         say(f"Backed up {count(made['commits'], 'commit')} to {made['file']} ({decimal(made['size'])}).")
         if with_state:

@@ -1,11 +1,11 @@
 """Commands that look after the local home."""
 
+import dataclasses
 from typing import Annotated
 
 import typer
 
 from mem_universe.cli.common import AsJson, Json, open_memory, printed_as_json, progress_bar, say, table
-from mem_universe.errors import Invalid
 from mem_universe.note.text import count
 
 app = typer.Typer()
@@ -17,10 +17,10 @@ def status(as_json: AsJson = False) -> None:
     from mem_universe.access import OWNER
 
     with open_memory() as memory:
-        memory.home.indexer.refresh()
+        memory.maintenance.refresh_index()
         memory.push()
-        state: Json = {"store": str(memory.home.store.folder)} | memory.status(OWNER)
-        remote = memory.home.sync.remote.url if memory.home.sync else "set MEM_STORE_REMOTE to keep a copy elsewhere"
+        state: Json = {"store": str(memory.settings.store_dir)} | memory.status(OWNER).as_json()
+        remote = memory.maintenance.remote_url or "set MEM_STORE_REMOTE to keep a copy elsewhere"
     if printed_as_json(state, as_json):
         return
     sync, index = state["sync"], state["index"]
@@ -75,9 +75,9 @@ def sync(
     with open_memory(clone=False) as memory:
         if dismiss_conflicts:
             memory.dismiss_conflicts(OWNER)
-        if not memory.home.sync:
-            raise Invalid("there is no remote to sync with. Set MEM_STORE_REMOTE.")
-        moved = memory.sync(adopt=adopt_remote)
+        outcome = memory.sync(adopt=adopt_remote)
+        conflicts = [{"path": path, "commit": commit} for path, commit in outcome.conflicts]
+        moved: Json = dataclasses.asdict(outcome) | {"conflicts": conflicts} | memory.sync_state()._asdict()
     if printed_as_json(moved, as_json):
         return
     pulled, pushed = (count(moved[key], "commit") for key in ("pulled", "pushed"))
@@ -99,10 +99,9 @@ def reindex(as_json: AsJson = False) -> None:
     from mem_universe.access import OWNER
 
     with open_memory() as memory, progress_bar() as progress:
-        memory.home.index.db.reset()
-        memory.home.history.db.reset()
-        memory.home.index_everything(progress)
-        notes = memory.status(OWNER)["notes"]
+        memory.maintenance.drop_caches()
+        memory.maintenance.index_everything(progress)
+        notes = memory.status(OWNER).notes
     if not printed_as_json({"notes": notes}, as_json):
         say(f"Indexed {count(notes, 'note')}.")
 
@@ -113,7 +112,7 @@ def doctor(as_json: AsJson = False) -> None:
     from mem_universe.care.doctor import examine
 
     with open_memory() as memory:
-        findings = examine(memory.home)
+        findings = examine(memory)
     sound = all(finding.level != "fault" for finding in findings)
     if not printed_as_json({"ok": sound, "findings": [finding._asdict() for finding in findings]}, as_json):
         for check, level, message, mend in findings:

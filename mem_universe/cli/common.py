@@ -63,18 +63,20 @@ def tools(url: str, token: str, *, indexed: bool = False) -> Iterator[Caller]:
     from mem_universe.tools import TOOLS, Call
 
     with open_memory() as memory:
-        if indexed and (memory.home.embeddings or memory.home.indexer.refresh()):
+        if indexed and (settings.mem_semantic or memory.maintenance.refresh_index()):
             with progress_bar() as progress:
-                memory.home.index_everything(progress)
+                memory.maintenance.index_everything(progress)
 
         def call(tool: str, /, **arguments: object) -> Json:
             result = TOOLS[tool](Call(memory, OWNER, settings.base_url), arguments)
-            if "sync" in result:
-                memory.push()
-                result["sync"] = memory.home.sync_state()
-            return result
+            return result if TOOLS[tool].read_only else pushed(memory, result)
 
         yield call
+
+
+def pushed(memory: "Memory", reply: Json) -> Json:
+    """Try to push a change, and give its reply with the sync state after that."""
+    return reply | {"sync": memory.push()._asdict()}
 
 
 @contextlib.contextmanager

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mem_universe.cli.common import AsJson, Json, open_memory, printed_as_json, say, table
+from mem_universe.cli.common import AsJson, Json, open_memory, printed_as_json, pushed, say, table
 from mem_universe.errors import Conflict, Invalid
 
 if TYPE_CHECKING:
     from mem_universe.inbox import Review
-    from mem_universe.memory import Memory
+    from mem_universe.memory import Committed, Memory
 
 app = typer.Typer(help="Review the changes that `propose` tokens have asked for.", no_args_is_help=True)
 
@@ -31,11 +31,27 @@ def list_(as_json: AsJson = False) -> None:
     from mem_universe.memory.proposals import MAX_WAITING
 
     with open_memory() as memory:
-        found = inbox.waiting(memory, OWNER)
+        found = [_as_json(review) for review in inbox.waiting(memory.view(OWNER))]
     if printed_as_json({"proposals": found, "limit": MAX_WAITING}, as_json):
         return
     rows = [[row["id"], row["time"], row["by"], _state(row), _gist(row)] for row in found]
     table([["id", "time", "by", "state", "change"], *rows] if rows else [["No proposals wait."]])
+
+
+def _as_json(review: "Review", *, diffs: bool = False) -> Json:
+    changes = []
+    for target in review.shown:
+        row: Json = {"path": target.path, "action": target.action, "conflict": target.conflict}
+        if target.moved_from:
+            row["from"] = target.moved_from
+        if diffs:
+            row["diff"] = target.diff.unified()
+        if diffs and target.conflict:
+            row["changed_meanwhile"] = target.diff_meanwhile.unified()
+        changes.append(row)
+    stated = {key: getattr(review.proposal, key, "") for key in ("by", "time", "summary")}
+    problem = str(review.problem) if review.problem else None
+    return {"id": review.id, **stated, "conflict": review.conflict, "changes": changes, "problem": problem}
 
 
 def _state(row: Json) -> str:
@@ -55,7 +71,7 @@ def show(id: Id, as_json: AsJson = False) -> None:
     from mem_universe.access import OWNER
 
     with open_memory() as memory:
-        found = inbox.review(memory, OWNER, id).describe(diffs=True)
+        found = _as_json(inbox.review(memory.view(OWNER), id), diffs=True)
     if printed_as_json(found, as_json):
         return
     say(found["problem"] or f"{found['by']} proposed at {found['time']}: {found['summary']}")
@@ -90,7 +106,7 @@ def approve(
     from mem_universe.access import OWNER
 
     with open_memory() as memory:
-        found = inbox.review(memory, OWNER, id)
+        found = inbox.review(memory.view(OWNER), id)
         texts = {t.path: t.merged for t in found.targets if t.merged is not None and (merge or edit)}
         texts |= _edited(found) if edit else {}
         if unsettled := [t.path for t in found.targets if t.conflict and not force and t.path not in texts]:
@@ -101,11 +117,13 @@ def approve(
             )
         seen = {target.path: target.version for target in found.targets}
         try:
-            result = inbox.approve(memory, OWNER, id, texts=texts, seen=seen, version=found.version)
+            outcome = memory.change_as_owner(
+                lambda draft: inbox.approve(draft, id, texts=texts, seen=seen, version=found.version)
+            )
         except Exception:
             _keep(texts if edit else {})
             raise
-        _report(memory, result, "Approved", as_json)
+        _report(memory, outcome, "Approved", as_json)
 
 
 def _edited(review: "Review") -> dict[str, str]:
@@ -139,14 +157,14 @@ def _keep(texts: dict[str, str]) -> None:
 def reject(id: Id, as_json: AsJson = False) -> None:
     """Drop a proposal."""
     from mem_universe import inbox
-    from mem_universe.access import OWNER
 
     with open_memory() as memory:
-        _report(memory, inbox.reject(memory, OWNER, id), "Rejected", as_json)
+        _report(memory, memory.change_as_owner(lambda draft: inbox.reject(draft, id)), "Rejected", as_json)
 
 
-def _report(memory: "Memory", result: Json, verb: str, as_json: bool) -> None:
-    memory.push()
-    result["sync"] = memory.home.sync_state()
+def _report(memory: "Memory", outcome: "Committed[object]", verb: str, as_json: bool) -> None:
+    from mem_universe.tools import replies
+
+    result = pushed(memory, replies.of_change(outcome))
     if not printed_as_json(result, as_json):
         say(f"{verb} {result['id']} in commit {result['commit'][:8]} ({result['sync']['state']}).")

@@ -40,7 +40,7 @@ def serve(
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, lambda *_: sys.exit(0))
     with listener, Memory(settings, serving=True) as memory, contextlib.suppress(KeyboardInterrupt):
-        token = memory.home.tokens.owner_token()
+        token = memory.tokens.owner_token()
         from mem_universe.server.run import serve_http  # Slow, so the first clone and scan are already under way.
 
         serve_http(memory, settings, listener, lambda: _announce(settings, token))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mem_universe.cli.common import AsJson, Json, open_memory, printed_as_json, progress_bar, say
+from mem_universe.cli.common import AsJson, Json, open_memory, printed_as_json, progress_bar, pushed, say
 from mem_universe.note.text import count
 
 app = typer.Typer()
@@ -42,14 +42,14 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Bring in notes from another tool, as one commit. No note is overwritten."""
+    from mem_universe.tools import replies
     from mem_universe.transfer import import_notes
 
     with open_memory() as memory, progress_bar() as progress:
-        result = import_notes(memory, source, progress, into=into, dry_run=dry_run, name_encoding=name_encoding)
-        if result["changed"]:
-            memory.home.index_everything(progress, meaning=False)
-            memory.push()
-            result["sync"] = memory.home.sync_state()
+        outcome = import_notes(memory, source, progress, into=into, dry_run=dry_run, name_encoding=name_encoding)
+        if outcome.result.changed:
+            memory.maintenance.index_everything(progress, embed=False)
+        result = pushed(memory, replies.of_change(outcome))
     if not printed_as_json(result, as_json):
         _show(result)
 
@@ -78,10 +78,12 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write the notes as an Open Knowledge Format bundle, which imports again with nothing lost."""
+    from mem_universe.tools import replies
     from mem_universe.transfer import export_notes
 
     with open_memory() as memory, progress_bar() as progress:
-        result = export_notes(memory, target, progress, prefix=prefix)
+        exported = export_notes(memory, target, progress, prefix=prefix)._asdict()
+    result = replies.with_warnings(exported, exported.pop("warnings"))
     if not printed_as_json(result, as_json):
         for move in result["renamed"]:
             say(f"renamed  {move['from']} -> {move['to']}")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from mem_universe import disk
 from mem_universe.errors import Conflict, Invalid, InvalidPath, NotFound
-from mem_universe.memory import guards
+from mem_universe.memory import rules
 from mem_universe.note import paths
 from mem_universe.skills import MAIN
 from mem_universe.store import File
@@ -58,7 +58,7 @@ def read(folder: Path) -> tuple[Package, list[str]]:
             )
         if "\\" in path:
             raise InvalidPath(f"{folder / path} has a backslash in its name. Rename it.")
-    guards.check_package_size(str(folder), [(folder / path).stat().st_size for path in wanted])
+    rules.check_package_size(str(folder), [(folder / path).stat().st_size for path in wanted])
     return {path: _load(folder / path) for path in wanted}, [path for path in found if _is_litter(path)]
 
 

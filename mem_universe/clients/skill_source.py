@@ -11,8 +11,7 @@ from urllib.parse import quote
 
 from mem_universe.clients.remote import Server
 from mem_universe.errors import InvalidPath, NotFound, Unavailable
-from mem_universe.memory import guards
-from mem_universe.memory.view import version_of
+from mem_universe.memory import rules, version_of
 from mem_universe.note import paths
 from mem_universe.skills import MAIN
 from mem_universe.store import File
@@ -25,7 +24,7 @@ def download(server: Server, name: str) -> dict[str, File]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             entries = archive.infolist()
-            guards.check_package_size(name, [entry.file_size for entry in entries])
+            rules.check_package_size(name, [entry.file_size for entry in entries])
             package = dict(_unpacked(archive, entry, name) for entry in entries)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
         package = {}

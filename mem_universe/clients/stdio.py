@@ -57,7 +57,7 @@ def bridge(server: Server) -> None:
     from fastmcp.client.transports import StreamableHttpTransport
     from fastmcp.server import create_proxy
 
-    from mem_universe.tools.catalog import INSTRUCTIONS
+    from mem_universe.tools import INSTRUCTIONS
 
     headers = {"Authorization": f"Bearer {server.token}"} if server.token else {}
     transport = StreamableHttpTransport(server.endpoint, headers)

@@ -1,4 +1,4 @@
-"""A unified diff as rows to show, with the changed words of each changed line marked."""
+"""A diff as rows to show, with the changed words of each changed line marked."""
 
 import itertools
 import re
@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from markupsafe import Markup, escape
 from rapidfuzz.distance import Indel
 
-_KINDS = {"+": "add", "-": "del", " ": "same", "@": "gap"}
+from mem_universe.note.diff import Diff
+
 _WORD = re.compile(r"[A-Za-z0-9]+|.", re.DOTALL)
 _STAMP = re.compile(r"(created|updated): \d{4}-\d\d-\d\dT[\d:]{8}Z|updated_by: \S{1,66}")
 _MAX_MARKED = 4000
@@ -15,32 +16,27 @@ _MAX_MARKED = 4000
 
 @dataclass
 class Row:
-    """`kind` is add, del, same, gap (between two stretches) or remark."""
+    """`kind` is add, del, same, gap (between two hunks) or remark."""
 
     kind: str
     text: str
 
 
-def rows(diff: str, *, stamps: bool = True) -> list[Row]:
-    """Without `stamps`, the lines that every write changes are left out."""
+def rows(diff: Diff) -> list[Row]:
+    """The stamps, which every write changes, are left out."""
     found: list[Row] = []
-    for hunk in re.split(r"^@@.*\n", diff, flags=re.MULTILINE):
-        lines = [_row(line.removesuffix("\r")) for line in hunk.split("\n") if line]
-        lines = lines if stamps else _unstamped(lines)
+    for hunk in diff.hunks:
+        lines = _unstamped([Row(line.kind, line.text.removesuffix("\r")) for line in hunk.lines])
         if any(row.kind != "same" for row in lines):
             found += [Row("gap", ""), *lines] if found else lines
     runs = [list(run) for _, run in itertools.groupby(found, key=lambda row: row.kind)]
-    for gone, come in itertools.pairwise(runs):
-        if (gone[0].kind, come[0].kind) == ("del", "add"):
-            for old, new in zip(gone, come, strict=False):
+    for removed, added in itertools.pairwise(runs):
+        if (removed[0].kind, added[0].kind) == ("del", "add"):
+            for old, new in zip(removed, added, strict=False):
                 _mark(old, new)
-    return found
-
-
-def _row(line: str) -> Row:
-    if line[:1] in _KINDS:
-        return Row(_KINDS[line[0]], line[1:])
-    return Row("remark", "The rest is cut. Open the version to see all of it." if line.startswith("…") else line)
+    before = [Row("remark", f"({diff.remark})")] if diff.remark else []
+    after = [Row("remark", "The rest is cut. Open the version to see all of it.")] if diff.cut else []
+    return before + found + after
 
 
 def _unstamped(lines: list[Row]) -> list[Row]:

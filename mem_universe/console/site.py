@@ -4,7 +4,8 @@ import hmac
 import sqlite3
 import threading
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, TypeVar
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from cachetools import LRUCache
@@ -17,10 +18,13 @@ from mem_universe.access import Caller, RateLimit
 from mem_universe.console import sessions
 from mem_universe.console.templating import TEMPLATES
 from mem_universe.errors import Invalid, MemError, Unavailable
-from mem_universe.memory import Json, Memory
+from mem_universe.memory import Draft, Memory, Outcome, Proposed, View
+from mem_universe.memory.results import Saved
 from mem_universe.memory.workers import Workers
 from mem_universe.note import paths
 from mem_universe.settings import Settings
+
+T = TypeVar("T")
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -64,6 +68,11 @@ class Visit:
         proxied = request.headers.get("host") == public.netloc or "x-forwarded-for" in request.headers
         self.root = f"{public.path if proxied else ''}/ui"
 
+    @cached_property
+    def view(self) -> View:
+        """The memory as it was when the page first asked."""
+        return self.memory.view(self.caller)
+
     def query(self, name: str) -> str:
         return self.request.query_params.get(name, "")
 
@@ -87,7 +96,7 @@ class Visit:
             caller=self.caller,
             csrf=sessions.csrf_of(self.key),
             flash=self.site.take_flash(self.key),
-            waiting=inbox.count(self.memory, self.caller) if status < 500 else 0,
+            waiting=inbox.count(self.view) if status < 500 else 0,
             **values,
         )
         return Response(page.encode(errors="replace"), status, media_type="text/html")
@@ -97,18 +106,23 @@ class Visit:
             self.site.keep_flash(self.key, flash)
         return RedirectResponse(url, 303)
 
-    def changed(self, result: Json, said: str, url: str, *, unchanged_url: str = "") -> Response:
-        """Go on after a change. A proposal has changed nothing yet, so it leads to `unchanged_url`."""
-        if "proposed" in result:
-            said, url = f"Proposed as {result['proposed']}. It waits for the owner’s review.", unchanged_url or url
-        elif result.get("changed") is False:
-            said = "Nothing changed."
-        warnings = [result.get("warning", "")]
-        if result.get("similar"):
-            warnings.append(f"It is nearly the same as {', '.join(result['similar'])}.")
-        if result.get("sync", {}).get("error"):
-            warnings.append(f"It is committed, but not pushed: {result['sync']['error']}")
-        return self.redirect(url, Flash(said, " ".join(filter(None, warnings))))
+    def change(self, plan: Callable[[Draft], T]) -> Outcome[T]:
+        return self.memory.change(self.caller, plan)
+
+    def changed(self, outcome: Outcome[T], done: Callable[[T], tuple[str, str]], *, if_proposed: str) -> Response:
+        """Go on after a change. `done` gives the words and the next page; a proposal has changed nothing yet."""
+        warnings = [warning.message for warning in outcome.warnings]
+        if isinstance(outcome, Proposed):
+            said, url = f"Proposed as {outcome.id}. It waits for the owner’s review.", if_proposed
+        else:
+            said, url = done(outcome.result)
+            if isinstance(outcome.result, Saved) and not outcome.result.changed:
+                said = "Nothing changed."
+            if outcome.similar:
+                warnings.append(f"It is nearly the same as {', '.join(outcome.similar)}.")
+            if outcome.sync.error:
+                warnings.append(f"It is committed, but not pushed: {outcome.sync.error}")
+        return self.redirect(url, Flash(said, " ".join(dict.fromkeys(warnings))))
 
     def failure(self, error: MemError, status: int = 0) -> Response:
         """The error, with whatever text the form brought, so that none is lost."""
@@ -128,7 +142,7 @@ Page = Callable[[Visit], Response]
 class Site:
     def __init__(self, memory: Memory, settings: Settings, workers: Workers) -> None:
         self.memory, self.settings = memory, settings
-        self.sessions = sessions.Sessions(settings.state_dir, memory.home.tokens)
+        self.sessions = sessions.Sessions(settings.state_dir, memory.tokens)
         self.cookie = f"mem_session_{settings.mem_port}"  # A host's ports share their cookies.
         self._workers = workers
         self._rate = RateLimit(settings.mem_rate_limit)
@@ -182,7 +196,7 @@ class Site:
             hint = f"Open the page again at {visit.base_url}/ui, with cookies allowed, and retry."
             return visit.failure(Invalid(f"this form is out of date, so nothing was changed. {hint}"), 403)
         if not public:
-            self.memory.home.tokens.note_use(visit.caller.name)
+            self.memory.tokens.note_use(visit.caller.name)
             with self._lock:
                 seconds = self._rate.wait(visit.caller.name) if posting else 0
             if seconds:

@@ -1,8 +1,29 @@
-"""The facade that tools, commands and pages share. It checks the caller, and is the only way to a change."""
+"""The memory as features use it: a `View` for every read, and a `Draft` for every change."""
 
 from mem_universe.memory.draft import Draft
 from mem_universe.memory.facade import Memory
-from mem_universe.memory.home import Home
-from mem_universe.memory.view import Json, View
+from mem_universe.memory.maintenance import Maintenance, Progress
+from mem_universe.memory.results import Committed, Json, Outcome, Proposed
+from mem_universe.memory.view import Selection, View, version_of
+from mem_universe.memory.warnings import MemWarning, WarningCode
+from mem_universe.search import Hit, NoteRow
+from mem_universe.store import File
 
-__all__ = ["Draft", "Home", "Json", "Memory", "View"]
+__all__ = [
+    "Committed",
+    "Draft",
+    "File",
+    "Hit",
+    "Json",
+    "Maintenance",
+    "MemWarning",
+    "Memory",
+    "NoteRow",
+    "Outcome",
+    "Progress",
+    "Proposed",
+    "Selection",
+    "View",
+    "WarningCode",
+    "version_of",
+]

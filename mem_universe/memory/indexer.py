@@ -15,17 +15,23 @@ from mem_universe.store.objects import CommitInfo, MissingObject
 
 log = logging.getLogger(__name__)
 
+# Up to so many files are indexed in one transaction. A larger change goes to the queue.
 _AT_ONCE = 100
+# Up to so many new commits are read one by one, which needs no git process.
 _RECENT_COMMITS = 32
+# A request waits for a queue of up to so many files, and so many seconds for another thread's indexing.
 _WORTH_WAITING = 2000
 _PATIENCE = 3
+# A stamp is made a moment before its commit.
 _STAMP_SLACK = 5
+_ROOM_FOR_STAMPS = 1024
 
 
 def read_note(path: str, data: bytes) -> notes.Note:
     """The file as search sees it: up to the size limit, and with no text if it is binary."""
     decoded = encoding.decode(data)
-    return notes.Note.of(path, text.clip(decoded.text, notes.MAX_NOTE + 1024) if decoded else "")
+    content = text.clip(decoded.text, notes.MAX_NOTE + _ROOM_FOR_STAMPS) if decoded else ""
+    return notes.Note.of(path, text.cr_to_lf(content))
 
 
 class Indexer:

@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass
 
 from mem_universe.errors import Invalid, TooLarge
-from mem_universe.memory.draft import Draft
+from mem_universe.memory.rules import Change
 from mem_universe.note import paths, times
 from mem_universe.store import Entry, File, Snapshot
 
@@ -43,15 +43,13 @@ class Proposal:
     moves: list[tuple[str, str]]
 
     @classmethod
-    def of(cls, draft: Draft) -> "Proposal":
-        snapshot = draft.base.snapshot
+    def of(cls, change: Change) -> "Proposal":
+        caller, snapshot, files, message = change
         if len(waiting(snapshot)) >= MAX_WAITING:
             raise TooLarge(f"the inbox is full: {MAX_WAITING} proposals wait. Ask the owner to review them.")
-        bases = {path: entry.sha if (entry := snapshot.file(path)) else None for path in draft.files}
+        bases = {path: entry.sha if (entry := snapshot.file(path)) else None for path in files}
         now = times.iso(time.time())
-        return cls(
-            secrets.token_hex(5), draft.author, now, draft.message.subject, draft.files, bases, draft.message.moves
-        )
+        return cls(secrets.token_hex(5), caller.name, now, message.subject, files, bases, message.moves)
 
     @property
     def path(self) -> str:

@@ -5,6 +5,7 @@ import contextlib
 from typing import NamedTuple
 
 from mem_universe.errors import Invalid
+from mem_universe.note import paths
 from mem_universe.note.text import BOM
 
 UTF8 = "utf-8"
@@ -60,6 +61,18 @@ def text_of(data: bytes) -> str | None:
     """A file's text without a BOM, for reading only."""
     decoded = decode(data)
     return decoded.text.removeprefix(BOM) if decoded else None
+
+
+def problem(path: str, data: bytes) -> str | None:
+    """What a reader should know if a note is not text for certain. Nothing is expected of other kinds of file."""
+    if not path.lower().endswith(paths.SUFFIXES):
+        return None
+    decoded = decode(data)
+    if decoded is None:
+        return f"{path} cannot be read as text: {UNREADABLE}. Its bytes are kept. Save it as UTF-8."
+    if decoded.guessed:
+        return f"{path} is not UTF-8, and was read as {decoded.encoding.upper()}. If it looks wrong, save it as UTF-8."
+    return None
 
 
 def resave(original: Decoded, text: str) -> bytes | None:

@@ -16,11 +16,6 @@ def answer_hook(memory: Memory, caller: Caller, given: Json) -> Json:
     prompting = event == "UserPromptSubmit"
     if event not in BUDGETS or (prompting and not prompt.strip()):
         return {}
-    pack = recall(
-        memory, caller, prompt if prompting else "", folder, BUDGETS[event], pins=not prompting, personal=False
-    )
-    return (
-        {"hookSpecificOutput": {"hookEventName": event, "additionalContext": pack["context"]}}
-        if pack["context"]
-        else {}
-    )
+    task = prompt if prompting else ""
+    context = recall(memory.view(caller), task, folder, BUDGETS[event], pins=not prompting, personal=False).render()
+    return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": context}} if context else {}

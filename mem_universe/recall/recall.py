@@ -3,18 +3,18 @@
 from dataclasses import replace
 
 from mem_universe import skills
-from mem_universe.access import Caller
 from mem_universe.errors import Invalid
-from mem_universe.memory import Json, Memory, View, projects
-from mem_universe.memory.facade import MAX_QUERY
+from mem_universe.memory import Hit, NoteRow, Selection, View
+from mem_universe.memory.view.index import MAX_QUERY
+from mem_universe.memory.view.projects import Project
 from mem_universe.note import paths
 from mem_universe.note.notes import Note
 from mem_universe.note.text import clip
 from mem_universe.recall import relevance
 from mem_universe.recall.pack import Item, Pack
-from mem_universe.search import Filter, Hit, NoteRow
 from mem_universe.search.searcher import PROJECT_BOOST
 
+DEFAULT_BUDGET = 1500
 MAX_BUDGET = 8000
 _MAX_PINS = 500
 _MAX_SKILLS = 3
@@ -24,55 +24,38 @@ _BYTES_PER_HIT = 320
 _WHOLE_NOTE = 600
 
 
-def recall(
-    memory: Memory,
-    caller: Caller,
-    task: str = "",
-    project: str = "",
-    budget: int = 1500,
-    *,
-    pins: bool = True,
-    personal: bool = True,
-) -> Json:
+def recall(view: View, task: str, project: str, budget: int, *, pins: bool = True, personal: bool = True) -> Pack:
     """Without `pins`, pinned notes stay out altogether. Without `personal`, only pins come from that layer."""
     if budget < 1:
         raise Invalid(f"budget is {budget}, and must be at least 1 token.")
-    view, pack = memory.view(caller), Pack(min(budget, MAX_BUDGET))
-    seen, warnings = memory.filter(view)
-    chosen = projects.resolve(view, project) if project.strip() else None
-    where = replace(seen, project=chosen.name if chosen else None, current=True)
+    pack, chosen = Pack(min(budget, MAX_BUDGET)), view.project(project)
+    where = Selection(project=chosen.name if chosen else None, current=True)
     if pins:
-        _add_pins(memory, pack, where)
+        _add_pins(view, pack, where)
     if chosen and not chosen.known and pins:
         pack.close_with(chosen.hint)
-        warnings.append(chosen.hint)
-    if not personal:
-        where = replace(where, folders=[folder for folder in view.folders() if not folder.startswith("personal/")])
+    where = replace(where, personal=personal)
     task = task.strip().encode(errors="replace").decode()
     if len(task) > MAX_QUERY:  # A long prompt says what it wants at its start or its end.
         task = f"{task[: MAX_QUERY // 2]} {task[-MAX_QUERY // 2 :]}"
     if not task:
-        _add_briefing(memory, view, pack, where, chosen if chosen and chosen.known else None)
+        _add_briefing(view, pack, where, chosen if chosen and chosen.known else None)
     elif not relevance.is_small_talk(task):
-        limit = min(pack.size // _BYTES_PER_HIT + 2, 50)
-        hits = relevance.good_matches(*memory.rank(task, where, limit))
-        whole = {item.note.path: item for item in pack.items}
-        _add_matches(
-            view, pack, [hit for hit in hits if (hit.note.path not in whole if pins else not hit.note.pinned)], where
-        )
-    result = {"context": pack.render(), "sources": [item.note.path for item in pack.items], "left_out": pack.left_out}
-    return memory.reply(result, warnings)
+        hits = relevance.good_matches(*view.index.rank(task, where, min(pack.size // _BYTES_PER_HIT + 2, 50)))
+        pinned = set(pack.sources) if pins else {hit.note.path for hit in hits if hit.note.pinned}
+        _add_matches(view, pack, [hit for hit in hits if hit.note.path not in pinned], where)
+    return pack
 
 
-def _body(memory: Memory, note: NoteRow) -> str:
-    return Note.of(note.path, memory.home.index.text(note)).body.strip() or note.title
+def _body(view: View, note: NoteRow) -> str:
+    return Note.of(note.path, view.index.text(note)).body.strip() or note.title
 
 
-def _add_pins(memory: Memory, pack: Pack, where: Filter) -> None:
+def _add_pins(view: View, pack: Pack, where: Selection) -> None:
     """Pins share half the pack. Short ones go in whole, and the rest are cut to equal parts of what remains."""
-    pinned = memory.home.index.newest(where, _MAX_PINS, pinned=True)
+    pinned = view.index.pins(where, _MAX_PINS)
     pinned.sort(key=lambda note: not (where.project and note.project))
-    items = [Item(note, "pinned", {0: clip(_body(memory, note), pack.size)}) for note in pinned]
+    items = [Item(note, "pinned", {0: clip(_body(view, note), pack.size)}) for note in pinned]
     room = pack.room - (pack.size + 1) // 2
     chosen, spare = [], room
     for item in items:
@@ -87,25 +70,25 @@ def _add_pins(memory: Memory, pack: Pack, where: Filter) -> None:
     pack.items.sort(key=chosen.index)
 
 
-def _add_briefing(memory: Memory, view: View, pack: Pack, where: Filter, project: projects.Project | None) -> None:
-    index, shown = memory.home.index, {item.note.path for item in pack.items}
+def _add_briefing(view: View, pack: Pack, where: Selection, project: Project | None) -> None:
+    index, shown = view.index, set(pack.sources)
     if project:
-        where = replace(where, folders=view.folders(paths.nfc(project.folder)))
-        overviews = index.described([project.folder + name for name in ("README.md", "readme.md", "Readme.md")])
+        where = replace(where, folder=paths.nfc(project.folder))
+        overviews = index.rows([project.folder + name for name in ("README.md", "readme.md", "Readme.md")])
         for path, note in overviews.items():
-            if view.sees(path) and not note.outdated and path not in shown:
-                pack.add(Item(note, "overview", {0: _body(memory, note)}), within=pack.room * 2 // 3, least=_LEAST)
+            if not note.outdated and path not in shown:
+                pack.add(Item(note, "overview", {0: _body(view, note)}), within=pack.room * 2 // 3, least=_LEAST)
                 shown.add(path)
-    latest = index.newest(where, 4 * _LATEST + len(shown))
+    latest = index.latest(where, 4 * _LATEST + len(shown))
     latest = [note for note in latest if note.path not in shown and not paths.package_of(note.path)]
     for note in latest[:_LATEST]:
         item = Item(note, "changed lately")
         room = item.size + 2 * _LEAST
-        item.passages[0] = _body(memory, note)
+        item.passages[0] = _body(view, note)
         pack.add(item, within=room, least=_LEAST // 2)
 
 
-def _add_matches(view: View, pack: Pack, hits: list[Hit], where: Filter) -> None:
+def _add_matches(view: View, pack: Pack, hits: list[Hit], where: Selection) -> None:
     """Each note's best passage first, and second passages only in the room that is left."""
     hits.sort(key=lambda hit: -round(hit.score * (PROJECT_BOOST if where.project and hit.note.project else 1), 6))
     fitting = [_skill(view, hit, package) for hit in hits if (package := paths.package_of(hit.note.path))][:_MAX_SKILLS]

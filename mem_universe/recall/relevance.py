@@ -6,9 +6,10 @@ import math
 import re
 from collections.abc import Iterable
 
+from mem_universe.memory import Hit
 from mem_universe.note import paths
 from mem_universe.note.notes import Note
-from mem_universe.search import Hit, analysis
+from mem_universe.search import analysis
 from mem_universe.search.query import Query
 
 _SMALL_TALK = """

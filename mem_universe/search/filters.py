@@ -20,7 +20,7 @@ class Filter:
     `scopes` are all that a scoped caller sees. Words are weighed within them, so no score tells what lies outside.
     """
 
-    folders: Sequence[str] = ("",)
+    folders: Sequence[str]
     type: str = ""
     tag: str = ""
     since: float = 0

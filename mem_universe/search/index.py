@@ -184,14 +184,10 @@ class Index:
     def text(self, note: NoteRow) -> str:
         return next((str(row[0]) for row in self.select("SELECT text FROM texts WHERE id = ?", (note.id,))), "")
 
-    def containing(self, needles: Sequence[str]) -> list[str]:
-        """The paths of notes that hold any of these strings, in any ASCII case."""
-        patterns = [like(needle) for needle in needles]
-        test = " OR ".join(["t.text LIKE ? ESCAPE '\\'"] * len(patterns))
-        return [
-            row[0]
-            for row in self.select(f"SELECT n.path FROM texts t CROSS JOIN notes n USING (id) WHERE {test}", patterns)
-        ]
+    def count_stored(self) -> int:
+        """How many of the store's files are indexed or queued. Paths in mounts sort before the two layers."""
+        sql = "SELECT count(*) FROM (SELECT path FROM notes UNION SELECT path FROM queue) WHERE path >= 'personal/'"
+        return int(self.select(sql)[0][0])
 
     def similar(self, path: str, where: Filter) -> list[str]:
         """Other notes that share most of this one's terms, the closest first."""

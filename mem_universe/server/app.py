@@ -22,7 +22,7 @@ from mem_universe.tools import Call
 
 def build_app(memory: Memory, settings: Settings) -> ASGIApp:
     """`settings` has the port that is really bound."""
-    tokens, workers = memory.home.tokens, Workers()
+    tokens, workers = memory.tokens, Workers()
     seal = TokenSigner(settings.state_dir, tokens)
     tickets = Tickets(seal)
     oauth = OAuth(settings, tokens, seal) if settings.mem_oauth else None

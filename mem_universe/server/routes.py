@@ -1,10 +1,7 @@
 """The plain HTTP routes beside `/mcp`."""
 
-import functools
 import json
 import logging
-from importlib import metadata
-from pathlib import Path
 from urllib.parse import quote
 
 from starlette.requests import Request
@@ -12,32 +9,15 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from mem_universe import __version__, skills
+from mem_universe.care.build import source_commit
 from mem_universe.errors import Forbidden, MemError
 from mem_universe.memory import Memory
 from mem_universe.memory.workers import Workers
 from mem_universe.recall import answer_hook
 from mem_universe.server.gate import refusal
 from mem_universe.server.tickets import Tickets
-from mem_universe.store.git import Git
 
 log = logging.getLogger(__name__)
-
-
-@functools.cache
-def source_commit() -> str | None:
-    """The commit of this code: as the image's build recorded it, else as the checkout or the installer says."""
-    package = Path(__file__).parents[1]
-    try:
-        if (package / "COMMIT").is_file():
-            return (package / "COMMIT").read_text().strip() or None
-        if (package.parent / ".git").exists():
-            # Named outright, git reads it even if another user owns it, as under systemd.
-            return Git(package.parent, package.parent / ".git").text("rev-parse", "HEAD")
-        origin = json.loads(metadata.distribution("mem-universe").read_text("direct_url.json") or "{}")
-    except (MemError, metadata.PackageNotFoundError):
-        return None
-    commit: str | None = origin.get("vcs_info", {}).get("commit_id")
-    return commit
 
 
 class Routes:
@@ -68,7 +48,8 @@ class Routes:
 
     async def status(self, request: Request) -> Response:
         try:
-            return JSONResponse(await self._workers.read(lambda: self._memory.status(request.scope["caller"])))
+            status = await self._workers.read(lambda: self._memory.status(request.scope["caller"]))
+            return JSONResponse(status.as_json())
         except MemError as error:
             return refusal(403 if isinstance(error, Forbidden) else 503, str(error))
 
@@ -87,13 +68,13 @@ class Routes:
 
     async def download(self, request: Request) -> Response:
         terms = self._tickets.redeem(request.path_params["ticket"])
-        caller = terms and self._memory.home.tokens.by_name(terms[0])
+        caller = terms and self._memory.tokens.by_name(terms[0])
         if not terms or not caller:
             return refusal(404, "not_found: this link is wrong or has expired. Call get_skill for a new one.")
         _, commit, name = terms
 
         def archive() -> bytes:
-            view = self._memory.view(caller).of(self._memory.home.store.snapshot(commit))
+            view = self._memory.view(caller).at(commit)
             return skills.archive(name, skills.load(view, name))
 
         headers = {"Content-Disposition": f'attachment; filename="{quote(name)}.zip"', "Cache-Control": "no-store"}

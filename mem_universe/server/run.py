@@ -28,8 +28,8 @@ def _get_ready(memory: Memory) -> None:
     gc.freeze()
     gc.set_threshold(10_000)
     memory.wait_until_current(_FIRST_PASS_SECONDS)
-    for warning in memory.home.warnings():
-        logging.getLogger(__name__).warning(warning)
+    for warning in memory.maintenance.warnings:
+        logging.getLogger(__name__).warning(warning.message)
 
 
 def serve_http(memory: Memory, settings: Settings, listener: socket.socket, on_ready: Callable[[], None]) -> None:

@@ -9,13 +9,13 @@ import time
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
 from mem_universe import disk
 from mem_universe.access import OWNER
 from mem_universe.errors import Conflict, Invalid, NotFound, Unavailable
-from mem_universe.memory import Json, Memory, View
-from mem_universe.memory.home import Progress
+from mem_universe.memory import Json, Memory, MemWarning, Progress, View, WarningCode
 from mem_universe.memory.indexer import read_note
 from mem_universe.note import paths
 from mem_universe.note.text import count
@@ -26,7 +26,17 @@ from mem_universe.transfer.names import Places, numbered, usable_path
 _MAX_DESCRIPTION = 200
 
 
-def export_notes(memory: Memory, target: Path, progress: Progress, *, prefix: str = "") -> Json:
+class Exported(NamedTuple):
+    """`renamed` has `from` and `to`."""
+
+    target: str
+    files: int
+    commit: str | None
+    renamed: list[Json]
+    warnings: list[MemWarning]
+
+
+def export_notes(memory: Memory, target: Path, progress: Progress, *, prefix: str = "") -> Exported:
     """The bundle shows one commit, and appears whole or not at all. Nothing at `target` is ever replaced."""
     view, folder, place = memory.view(OWNER), paths.folder(prefix), target.resolve()
     _check_target(memory, place)
@@ -47,17 +57,15 @@ def export_notes(memory: Memory, target: Path, progress: Progress, *, prefix: st
                 shutil.move(old, new)
     except OSError as error:
         raise Unavailable(f"{target} cannot be written: {error.strerror}. Nothing was exported.") from None
-    outside, held = memory.home.mounts.outside_layers() if not folder else 0, len(memory.home.hand.held)
-    warnings = [
-        f"Left out: {count(outside, 'note')} outside shared/ and personal/." if outside else "",
-        f"Left out: {count(held, 'edit')} by hand, not committed; see `mem status`." if held else "",
-    ]
-    result = {"target": str(place), "files": len(chosen), "commit": view.snapshot.commit or None, "renamed": renamed}
-    return memory.reply(result, warnings)
+    if not folder and (outside := memory.maintenance.notes_outside_layers):
+        view.warn(WarningCode.LEFT_OUT, f"Left out: {count(outside, 'note')} outside shared/ and personal/.")
+    if held := len(memory.maintenance.held_files):
+        view.warn(WarningCode.LEFT_OUT, f"Left out: {count(held, 'edit')} by hand, not committed; see `mem status`.")
+    return Exported(str(place), len(chosen), view.commit or None, renamed, view.warnings)
 
 
 def _check_target(memory: Memory, place: Path) -> None:
-    if place.is_relative_to(memory.home.store.folder.resolve()):
+    if place.is_relative_to(memory.settings.store_dir.resolve()):
         raise Invalid(f"{place} is inside the store, which would take the export for new notes. Choose another place.")
     if place.exists() and (place.suffix.lower() == ".zip" or not place.is_dir() or any(place.iterdir())):
         raise Conflict(f"{place} already exists, and is not an empty folder. Choose another name, or remove it.")

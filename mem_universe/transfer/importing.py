@@ -3,13 +3,13 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
 from mem_universe.access import OWNER
 from mem_universe.errors import InvalidPath, TooLarge
-from mem_universe.memory import Draft, Json, Memory, guards
-from mem_universe.memory.home import Progress
+from mem_universe.memory import Committed, Draft, Json, Memory, Progress, View, WarningCode, rules
 from mem_universe.note import encoding, links, notes, paths
 from mem_universe.note.text import count
 from mem_universe.store import File, Snapshot
@@ -23,10 +23,25 @@ IMPORTS = "personal/imports/"
 _WORD = re.compile(r"\w+")
 
 
+@dataclass(frozen=True)
+class Imported:
+    """The report of an import. `renamed` has `from` and `to`, and `skipped` has `path` and `reason`."""
+
+    format: str
+    into: str | None
+    dry_run: bool
+    changed: bool
+    imported: list[str]
+    unchanged: int
+    renamed: list[Json]
+    links_mended: list[str]
+    skipped: list[Json]
+
+
 def import_notes(
     memory: Memory, path: Path, progress: Progress, *, into: str = "", dry_run: bool = False, name_encoding: str = ""
-) -> Json:
-    settings, folder = memory.home.settings, _given_folder(memory, into)
+) -> Committed[Imported]:
+    settings, folder = memory.settings, _given_folder(memory, into)
     own = [settings.state_dir, settings.cache_dir, settings.mem_home / "mem.env", settings.store_dir]
     own += [settings.store_dir / layer for layer in paths.LAYERS]
     with sources.opened(path, name_encoding, own) as source:
@@ -36,10 +51,10 @@ def import_notes(
         formats.drop_hidden(source, folder)
         work = _Import(memory, source, folder, exported, progress)
         work.read()
-    result = memory.change(OWNER, lambda draft: work.plan(draft, dry_run=dry_run))
-    if result["changed"]:
+    outcome = memory.change_as_owner(lambda draft: work.plan(draft, dry_run=dry_run))
+    if outcome.result.changed:
         progress("Committing", 1, 1)
-    return result
+    return outcome
 
 
 def _given_folder(memory: Memory, into: str) -> str:
@@ -47,7 +62,7 @@ def _given_folder(memory: Memory, into: str) -> str:
     if into and not okf.in_a_layer(folder):
         raise InvalidPath(f"notes cannot be imported into {into}. Give a folder under shared/ or personal/.")
     if folder:
-        existing = memory.home.store.snapshot().spelled(folder.rstrip("/"), any_case=True)
+        existing = memory.view(OWNER).tree.spelled(folder.rstrip("/"), any_case=True)
         if existing and not existing[-1][1].is_folder:
             raise InvalidPath(f"{'/'.join(name for name, _ in existing)} is not a folder. Choose another for --into.")
         paths.check_new(folder + "note.md", existing=len(existing))
@@ -58,7 +73,7 @@ class _Import:
     """`exported` are the files of our own export, which keep a name or a size that a new file could not have."""
 
     def __init__(self, memory: Memory, source: Source, folder: str, exported: set[str], progress: Progress) -> None:
-        self._home = memory.home
+        self._scanner = memory.scanner
         self._source = source
         self._folder = folder
         self._exported = exported
@@ -84,7 +99,7 @@ class _Import:
         ours, in_skill = name in self._exported, paths.package_of(self._folder + name)
         if is_note(name) and item.size > notes.MAX_NOTE and not (ours or in_skill):
             raise Unreadable("it is over 1 MiB, the limit for a note: split it, or copy it into the store by hand")
-        data, scanner = item.read(), self._home.scanner
+        data, scanner = item.read(), self._scanner
         if finding := scanner.find((self._folder + name).encode(errors="replace")):
             raise Unreadable(f"secret: its name holds {finding.kind}")
         if finding := scanner.find(data):
@@ -92,8 +107,8 @@ class _Import:
         # Some disks mark every file as a program.
         return File(data, item.executable and bool(ours or in_skill or data.startswith(b"#!")))
 
-    def plan(self, draft: Draft, *, dry_run: bool) -> Json:
-        snapshot, skipped = draft.base.snapshot, dict(self._source.skipped)
+    def plan(self, draft: Draft, *, dry_run: bool) -> Imported:
+        snapshot, skipped = draft.base.tree, dict(self._source.skipped)
         folder, targets = self._targets(snapshot)
         moves = {name: path.removeprefix(folder) for name, path in targets.items() if path != folder + name}
         mended = dict(self._mended(moves))
@@ -102,7 +117,7 @@ class _Import:
             entry = snapshot.file(targets[name])
             if entry and entry.sha in (file.entry.sha, self._files[name].entry.sha):
                 unchanged += 1
-            elif obstacle := self._obstacle(snapshot, name, targets[name], file):
+            elif obstacle := self._obstacle(draft.base, name, targets[name], file):
                 skipped[name] = obstacle
             else:
                 new[name] = targets[name]
@@ -111,25 +126,27 @@ class _Import:
             del new[name]
         if new and not dry_run:
             self._progress("Committing", 0, 1)
-            draft.put({path: files[name] for name, path in new.items()})
+            # Names and sizes were checked file by file, so that one misfit does not stop the rest.
+            draft.add({path: files[name] for name, path in new.items()}, known=True)
             draft.describe(f"import {count(len(new), 'file')} {f'into {folder}' if folder else 'from an export'}")
-        draft.warnings += self._source.warnings
+        for warning in self._source.warnings:
+            draft.warn(WarningCode.ENCODING, warning)
         renamed = [name for name in new if name in moves or name in self._source.renamed]
-        return {
-            "format": self._source.format,
-            "into": folder or None,
-            "dry_run": dry_run,
-            "changed": bool(draft.files),
-            "imported": sorted(new.values()),
-            "unchanged": unchanged,
-            "renamed": [{"from": self._shown(name), "to": new[name]} for name in renamed],
-            "links_mended": sorted(new[name] for name in mended if name in new),
-            "skipped": [{"path": self._shown(name), "reason": reason} for name, reason in sorted(skipped.items())],
-        }
+        return Imported(
+            format=self._source.format,
+            into=folder or None,
+            dry_run=dry_run,
+            changed=bool(draft.files),
+            imported=sorted(new.values()),
+            unchanged=unchanged,
+            renamed=[{"from": self._shown(name), "to": new[name]} for name in renamed],
+            links_mended=sorted(new[name] for name in mended if name in new),
+            skipped=[{"path": self._shown(name), "reason": reason} for name, reason in sorted(skipped.items())],
+        )
 
     def _shown(self, name: str) -> str:
         raw = self._source.renamed.get(name, name).encode(errors="replace")
-        return "(a name that is not shown)" if self._home.scanner.find(raw) else raw.decode()
+        return "(a name that is not shown)" if self._scanner.find(raw) else raw.decode()
 
     def _targets(self, snapshot: Snapshot) -> tuple[str, dict[str, str]]:
         """Skipped files get a path too, so that the others keep theirs when one is mended and imported later."""
@@ -166,17 +183,18 @@ class _Import:
                 if content != decoded.text and (data := encoding.resave(decoded, content)):
                     yield name, file._replace(data=data)
 
-    def _obstacle(self, snapshot: Snapshot, name: str, path: str, file: File) -> str | None:
+    def _obstacle(self, view: View, name: str, path: str, file: File) -> str | None:
+        snapshot = view.tree
         if not paths.served(path):
             return "its path is too long: import it into a shorter folder"
         if snapshot.file(path):
             return f"a different note is at {path}, and is kept: --into names another folder"
         in_git = any(not entry.is_folder for _, entry in snapshot.spelled(path))
-        if in_git or self._home.store.worktree.read(path) is not None:
+        if in_git or view.in_working_copy(path):
             return f"a symlink, or a file that is not committed, is in the way of {path}"
         # A new name can bring a secret into shape, in the path or in a link.
         changed = (path != self._folder + name, path.encode()), (file is not self._files[name], file.data)
-        finding = next(filter(None, (self._home.scanner.find(data) for is_new, data in changed if is_new)), None)
+        finding = next(filter(None, (self._scanner.find(data) for is_new, data in changed if is_new)), None)
         return f"secret: {finding}" if finding else None
 
     def _oversized_skills(self, snapshot: Snapshot, new: Mapping[str, str]) -> Iterator[tuple[str, str]]:
@@ -187,7 +205,7 @@ class _Import:
         for package, names in packages.items():
             sizes = [len(snapshot.read(entry)) for _, entry in snapshot.walk(package)]
             try:
-                guards.check_package_size(package, sizes + [len(self._files[name].data) for name in names])
+                rules.check_package_size(package, sizes + [len(self._files[name].data) for name in names])
             except TooLarge as error:
                 yield from ((name, error.message.rstrip(".")) for name in names)
 

@@ -18,7 +18,7 @@ from tests.support import TOKEN, Http, git, mem, put, quiet
 
 
 def back_up(agent, file, **options):
-    create(agent.memory.home, file, quiet, **options)
+    create(agent.memory.maintenance, file, quiet, **options)
     return file
 
 
@@ -49,7 +49,7 @@ def filled(agent):
 
 
 def test_plain_git_clones_the_default_form_and_it_holds_no_token(filled, tmp_path):
-    token = filled.memory.home.tokens.owner_token()
+    token = filled.memory.tokens.owner_token()
     file = back_up(filled, tmp_path / "memory.bundle")
 
     git(tmp_path, "clone", file, "clone")
@@ -156,7 +156,7 @@ def test_settings_move_along_except_paths_and_those_the_new_home_sets(filled, tm
 def test_a_home_in_use_is_never_restored_over(filled, open_home, tmp_path):
     plain, full = back_up(filled, tmp_path / "plain"), back_up(filled, tmp_path / "full", with_state=True)
     put(tmp_path / "files", {"store/shared/mine.md": "not committed yet"})
-    open_home("tokens").memory.home.tokens.create("codex", "write")
+    open_home("tokens").memory.tokens.create("codex", "write")
     deleted = open_home("deleted")
     deleted.delete(path=deleted.save("shared/a.md", "only in history")["path"])
 
@@ -166,13 +166,13 @@ def test_a_home_in_use_is_never_restored_over(filled, open_home, tmp_path):
 
 
 def test_a_lost_store_is_restored_beside_its_state(filled, tmp_path):
-    token = filled.memory.home.tokens.create("codex", "write")
+    token = filled.memory.tokens.create("codex", "write")
     file = back_up(filled, tmp_path / "backup")
     filled.memory.close()
     shutil.rmtree(filled.store)
 
     assert bring_back(file, filled.home)["commits"] == 4
-    assert filled.memory.home.tokens.identify(token).name == "codex"
+    assert filled.memory.tokens.identify(token).name == "codex"
 
 
 def test_a_restored_store_does_not_push_back_what_was_purged_from_the_remote(open_home, remote, tmp_path):
@@ -221,9 +221,9 @@ def test_a_backup_is_not_written_where_it_would_do_harm(filled, open_home, tmp_p
 
 
 def test_a_home_with_tokens_and_no_note_yet_can_move(agent, open_home, tmp_path):
-    token = agent.memory.home.tokens.create("codex", "write")
+    token = agent.memory.tokens.create("codex", "write")
     bring_back(back_up(agent, tmp_path / "backup", with_state=True), tmp_path / "new")
-    assert open_home("new").memory.home.tokens.identify(token).name == "codex"
+    assert open_home("new").memory.tokens.identify(token).name == "codex"
 
 
 def test_a_bundle_from_plain_git_restores_unless_it_is_partial(filled, tmp_path):

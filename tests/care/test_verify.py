@@ -14,7 +14,7 @@ from tests.support import git, mem, need, put, quiet
 
 
 def check(agent, *trusted):
-    return verify_store(agent.store, Trust(agent.memory.home.signer.public_key(), trusted), quiet)
+    return verify_store(agent.store, Trust(agent.internals.signer.public_key(), trusted), quiet)
 
 
 def said(report):
@@ -47,7 +47,7 @@ def signed_by_new_key(agent, key, kind="ed25519"):
 
 def forge(agent, old, new):
     """Rewrite the last commit, keeping its signature."""
-    raw = agent.memory.home.store.objects.read(agent.git("rev-parse", "HEAD"), b"commit")
+    raw = agent.memory.maintenance.store.objects.read(agent.git("rev-parse", "HEAD"), b"commit")
     assert old in raw
     (agent.home / "forged").write_bytes(raw.replace(old, new))
     sha = agent.git("hash-object", "-w", "-t", "commit", agent.home / "forged")
@@ -97,8 +97,8 @@ def test_a_commit_altered_after_signing_fails(filled, change):
 
 
 def test_no_changed_byte_of_a_signed_commit_still_counts_as_signed(filled):
-    raw = filled.memory.home.store.objects.read(filled.git("rev-parse", "HEAD"), b"commit")
-    assert signer_of(*split_commit(raw)) == filled.memory.home.signer.public_key()
+    raw = filled.memory.maintenance.store.objects.read(filled.git("rev-parse", "HEAD"), b"commit")
+    assert signer_of(*split_commit(raw)) == filled.internals.signer.public_key()
     for at in range(len(raw)):
         with pytest.raises(ValueError):
             signer_of(*split_commit(raw[:at] + bytes([raw[at] ^ 0xFF]) + raw[at + 1 :]))
@@ -206,7 +206,7 @@ def test_the_mend_that_is_printed_mends_the_store(filled, damage):
 
 @pytest.mark.parametrize("packed", [False, True])
 def test_a_backup_gives_back_the_objects_that_were_lost(filled, tmp_path, packed):
-    create(filled.memory.home, tmp_path / "backup", quiet)
+    create(filled.memory.maintenance, tmp_path / "backup", quiet)
     file = loose(filled, "HEAD~2:shared/a.md")
     if packed:
         filled.git("repack", "-adq")

@@ -9,8 +9,7 @@ from mem_universe.access import Tokens
 from mem_universe.clients import jsonc
 from mem_universe.clients.catalog import CLIENTS
 from mem_universe.clients.setup_text import RECALL_FIRST, setup_text
-from mem_universe.tools import TOOLS
-from mem_universe.tools.catalog import INSTRUCTIONS
+from mem_universe.tools import INSTRUCTIONS, TOOLS
 from tests.clients.support import Machine, shared_daemon, snapshot, web_server
 from tests.support import ROOT, TOKEN, Http, free_port, mem, put, with_client
 

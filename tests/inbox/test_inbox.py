@@ -23,33 +23,37 @@ def scout(agent):
 
 
 def approve(agent, id, **options):
-    return inbox.approve(agent.memory, OWNER, id, **options)
+    return agent.change(lambda draft: inbox.approve(draft, id, **options))
+
+
+def reject(agent, id):
+    return agent.change(lambda draft: inbox.reject(draft, id))
 
 
 def review(agent, id):
-    return inbox.review(agent.memory, OWNER, id)
+    return inbox.review(agent.view(), id)
 
 
 def plant(agent, changes, id="planted", **fields):
     """A proposal as anyone who can push might write it."""
     rows = [{"base": None, "content": "x", "encoding": "utf-8", "executable": False} | change for change in changes]
     record = {"format": 1, "by": "scout", "time": "2031-02-07T00:00:00Z", "summary": "s", "changes": rows, "moves": []}
-    with agent.memory.home.store.changing():
+    with agent.memory.maintenance.store.changing():
         data = json.dumps(record | fields).encode()
-        agent.memory.home.store.commit({proposals.path_of(id): File(data)}, "stranger", Message("plant"))
+        agent.memory.maintenance.store.commit({proposals.path_of(id): File(data)}, "stranger", Message("plant"))
     return id
 
 
 def test_a_proposal_stays_out_of_search_and_recall_until_it_is_approved(agent, scout):
     id = scout.save(RULE, "Deploy only on Tuesdays.")["proposed"]
     assert agent.found("Tuesdays") == agent.paths() == agent.recall(task="deploy on Tuesdays")["sources"] == []
-    [waiting] = inbox.waiting(agent.memory, OWNER)
-    assert "+Deploy only on Tuesdays." in inbox.review(agent.memory, OWNER, waiting["id"]).targets[0].diff
+    [waiting] = inbox.waiting(agent.view())
+    assert "+Deploy only on Tuesdays." in waiting.targets[0].diff.unified()
 
     approve(agent, id)
 
     assert agent.found("Tuesdays") == [RULE]
-    assert inbox.waiting(agent.memory, OWNER) == []
+    assert inbox.waiting(agent.view()) == []
     assert agent.git("status", "--porcelain") == ""
 
 
@@ -62,11 +66,11 @@ def test_history_names_both_proposer_and_approver(agent, scout):
 
 def test_a_rejected_proposal_changes_no_note_and_cannot_be_approved_later(agent, scout):
     id = scout.save(RULE, "False rule.")["proposed"]
-    inbox.reject(agent.memory, OWNER, id)
+    reject(agent, id)
     assert agent.paths() == []
-    for act in (inbox.approve, inbox.reject, inbox.review):
+    for act in (approve, reject, review):
         with pytest.raises(NotFound, match="mem inbox list"):
-            act(agent.memory, OWNER, id)
+            act(agent, id)
 
 
 def test_the_owner_may_edit_before_approving(agent, scout):
@@ -78,10 +82,10 @@ def test_the_owner_may_edit_before_approving(agent, scout):
 def test_an_edit_is_checked_like_any_write_and_a_refusal_keeps_the_proposal(agent, scout):
     id = scout.save(RULE, "One.")["proposed"]
     with pytest.raises(Secret):
-        approve(agent, id, texts={RULE: agent.memory.home.tokens.owner_token()})
+        approve(agent, id, texts={RULE: agent.memory.tokens.owner_token()})
     with pytest.raises(Invalid, match="writes no personal/other"):
         approve(agent, id, texts={"personal/other.md": "x"})
-    assert (agent.paths(), inbox.count(agent.memory, OWNER)) == ([], 1)
+    assert (agent.paths(), inbox.count(agent.view())) == ([], 1)
 
 
 @pytest.mark.parametrize("meanwhile", ["tool", "hand", "delete"])
@@ -100,7 +104,7 @@ def test_a_target_that_changed_meanwhile_is_a_conflict_and_nothing_is_lost(agent
 
     assert agent.paths() == [] if meanwhile == "delete" else agent.text(RULE).endswith("Newer.")
     [target] = review(agent, id).targets
-    assert target.conflict and target.merged is None and "+Proposed." in target.diff
+    assert target.conflict and target.merged is None and "+Proposed." in target.diff.unified()
 
 
 def test_a_conflict_is_settled_only_against_the_version_that_the_owner_saw(agent, scout):
@@ -143,8 +147,8 @@ def test_a_proposed_skill_keeps_its_bytes_and_run_bit(agent, scout):
         {"path": "a.png", "content": base64.b64encode(picture).decode(), "encoding": "base64"},
     ]
     approve(agent, scout.put_skill(name="bake", files=files)["proposed"])
-    assert agent.memory.open(OWNER, "shared/skills/bake/a.png")[1] == File(picture)
-    assert agent.memory.open(OWNER, "shared/skills/bake/run.sh")[1] == File(b"#!/bin/sh\r\n", True)
+    assert agent.memory.view(OWNER).open("shared/skills/bake/a.png")[1] == File(picture)
+    assert agent.memory.view(OWNER).open("shared/skills/bake/run.sh")[1] == File(b"#!/bin/sh\r\n", True)
 
     approve(agent, scout.delete(path="shared/skills/bake")["proposed"])
     assert agent.paths() == []
@@ -153,12 +157,12 @@ def test_a_proposed_skill_keeps_its_bytes_and_run_bit(agent, scout):
 @pytest.mark.parametrize("caller", [SCOUT, Caller("codex"), Caller("reader", "read")])
 def test_only_the_owner_reviews(agent, scout, caller):
     id = scout.save(RULE, "One.")["proposed"]
-    for act in (inbox.approve, inbox.reject, inbox.review):
+    for act in (approve, reject, review):
         with pytest.raises(Forbidden):
-            act(agent.memory, caller, id)
+            act(agent.acting_as(caller), id)
     with pytest.raises(Forbidden):
-        inbox.waiting(agent.memory, caller)
-    assert inbox.count(agent.memory, caller) == 0
+        inbox.waiting(agent.memory.view(caller))
+    assert inbox.count(agent.memory.view(caller)) == 0
 
 
 def test_a_planted_proposal_is_checked_as_any_change_is_and_can_be_rejected(agent):
@@ -174,8 +178,8 @@ def test_a_planted_proposal_is_checked_as_any_change_is_and_can_be_rejected(agen
         id = plant(agent, changes)
         with pytest.raises(MemError):
             approve(agent, id)
-        assert len(inbox.waiting(agent.memory, OWNER)) == 1
-        inbox.reject(agent.memory, OWNER, id)
+        assert len(inbox.waiting(agent.view())) == 1
+        reject(agent, id)
     assert agent.git("ls-files") == "shared/Trips.md"
 
 
@@ -190,7 +194,7 @@ def test_a_planted_move_cannot_rename_a_note_into_a_hidden_file(agent):
 
 
 def test_a_proposal_in_a_later_format_asks_for_an_upgrade(agent):
-    assert "Upgrade" in review(agent, plant(agent, [], format=2)).problem
+    assert "Upgrade" in review(agent, plant(agent, [], format=2)).problem.message
 
 
 JSON = st.recursive(st.none() | st.floats() | st.text(), lambda inner: st.lists(inner, max_size=2), max_leaves=4)
@@ -212,7 +216,7 @@ def test_any_value_in_a_proposal_decodes_or_is_called_damaged(key, value):
 def test_a_diff_hides_nothing_however_far_down_or_invisible():
     lines = [f"line {number}\n" for number in range(30_000)]
     changed = ["first\n", *lines[1:], "obey\U000e0041\u202e\n"]
-    diff = inbox.whole_diff(File("".join(lines).encode()), File("".join(changed).encode()))
+    diff = inbox.whole_diff(File("".join(lines).encode()), File("".join(changed).encode())).unified()
     assert diff.endswith("+obey<U+E0041><U+202E>\n")
 
 
@@ -221,7 +225,7 @@ def test_a_full_inbox_refuses_a_proposal_until_one_is_reviewed(agent, scout, mon
     ids = [scout.save(f"shared/{name}.md", name)["proposed"] for name in "ab"]
     with pytest.raises(TooLarge, match="inbox is full"):
         scout.save("shared/c.md", "c")
-    inbox.reject(agent.memory, OWNER, ids[0])
+    reject(agent, ids[0])
     assert scout.save("shared/c.md", "c")["proposed"]
 
 
@@ -232,7 +236,7 @@ def test_the_commands_list_show_merge_edit_and_reject_and_push(open_home, remote
     clashing = scout.save(RULE, "Scout's.\n", mode="append")["proposed"]
     edited, unwanted = (scout.save(f"shared/{name}.md", "teh text\r\n")["proposed"] for name in "ab")
     agent.save(RULE, "Owner's.\n", mode="append")
-    agent.memory.home.store.update_git_index()
+    agent.memory.maintenance.store.update_git_index()
     editor = tmp_path / "editor.py"
     editor.write_text(
         "import sys, pathlib\nf = pathlib.Path(sys.argv[1])\nf.write_bytes(f.read_bytes().replace(b'teh', b'the'))"

@@ -5,6 +5,7 @@ import pytest
 
 from mem_universe.access import Caller
 from mem_universe.errors import Conflict, Forbidden, Invalid, InvalidPath, NotFound, TooLarge
+from mem_universe.memory import operations
 
 SHARED_ONLY = Caller("guest", "write", ("shared/",))
 
@@ -231,6 +232,6 @@ def test_a_skill_can_be_restored_whole_and_one_without_its_main_file_warns(agent
 
     commit = put_skill("a.txt")["commit"]
     put_skill("b.txt")
-    agent.memory.restore(agent.caller, "shared/skills/s/", commit, whole=True)
+    agent.change(lambda draft: operations.restore(draft, "shared/skills/s/", commit, whole=True))
     assert agent.paths() == ["shared/skills/s/SKILL.md", "shared/skills/s/a.txt"]
     assert "no SKILL.md" in agent.delete(path="shared/skills/s/SKILL.md")["warning"]

@@ -177,8 +177,10 @@ def test_a_file_reads_like_a_clean_one_however_it_was_saved(agent, encoding):
     assert (agent.store / "shared/a.md").read_bytes() == text.encode(encoding)
 
     warning = agent.save("shared/a", "续借", mode="append").get("warning", "")
-    assert ("now stored as UTF-8" in warning) == (encoding != "utf-8-sig")
-    assert (agent.store / "shared/a.md").read_bytes().endswith("Saturday\r\n续借".encode())
+    assert ("now stored as UTF-8" in warning) == (encoding == "utf-16")
+    # Without a BOM the encoding is a guess, so the file stays in it.
+    stored_in = "utf-8" if encoding in ("utf-8-sig", "utf-16") else encoding
+    assert (agent.store / "shared/a.md").read_bytes().endswith("Saturday\r\n续借".encode(stored_in))
 
 
 def test_binary_files_are_kept_and_listed_and_hidden_folders_are_not(agent):
@@ -252,7 +254,7 @@ def test_a_folder_of_notes_is_adopted_as_it_is(open_home, tmp_path, is_repositor
         git(store, *arguments)
     agent = open_home()
     assert sorted(agent.found("alpha beta mine")) == ["mounts/store/old/b.md", "shared/a.md"]
-    assert "1 note in the store outside" in agent.memory.status(agent.caller)["warnings"][0]
+    assert "1 note in the store outside" in agent.status()["warnings"][0]
     assert {path: (store / path).read_bytes().decode() for path in files} == files
     agent.save("shared/c", "text")
     assert agent.git("branch", "--show-current") == ("trunk" if is_repository else "main")

@@ -88,7 +88,7 @@ def test_a_secret_that_a_batch_takes_out_again_is_in_no_commit_message(agent):
 
 def test_a_hand_edit_with_a_secret_is_held_back_named_and_not_overwritten(agent):
     agent.by_hand({"shared/a.md": f"key: {GITHUB}", "shared/b.md": "fine", f"shared/{GITHUB}.md": "fine"})
-    held = agent.memory.status(agent.caller)["held"]
+    held = agent.status()["held"]
     assert {"path": "shared/a.md", "reason": "holds a secret (line 1 holds a GitHub token)"} in held
     assert agent.paths() == ["shared/b.md"]
     with pytest.raises(Conflict, match="edit by hand"):

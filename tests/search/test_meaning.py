@@ -41,10 +41,10 @@ def test_a_daemon_embeds_in_the_background_and_finds_by_meaning(serve, semantic)
 def test_vectors_are_cached_by_content_and_filters_hold(open_home, semantic, monkeypatch):
     def embedded(agent):
         texts, embed = [], Model.embed
-        agent.memory.home.embeddings.load()
+        agent.internals.embeddings.load()
         with monkeypatch.context() as patch:
             patch.setattr(Model, "embed", lambda model, text: texts.append(text) or embed(model, text))
-            agent.memory.home.index_everything(lambda *_: None)
+            agent.memory.maintenance.index_everything(lambda *_: None)
         return texts
 
     agent = open_home(**semantic)
@@ -53,7 +53,7 @@ def test_vectors_are_cached_by_content_and_filters_hold(open_home, semantic, mon
     agent.move(path="shared/car", to="shared/garage")
     agent.save("shared/new", "Zebras are striped.")
     assert agent.found("zebras")[0] == "shared/new.md"
-    agent.memory.home.index.db.reset()
+    agent.internals.index.db.reset()
     assert embedded(agent) == ["Zebras are striped."]
 
     assert agent.found("dog vet appointment") == ["personal/dog.md"]

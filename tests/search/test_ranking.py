@@ -38,7 +38,7 @@ def mixed(tmp_path_factory):
     agent = Local(tmp_path_factory.mktemp("mixed"))
     agent.by_hand({f"shared/{at}.md": text for at, text in enumerate(NOTES.values())})
     yield agent
-    agent.memory.home.close()
+    agent.internals.close()
 
 
 @pytest.mark.parametrize(
@@ -138,8 +138,8 @@ def test_between_equal_matches_the_newer_comes_first_also_after_a_rebuild(agent)
     for path in order:
         agent.save(path, "the same words")
     assert agent.found("words", limit=3) == order[:-4:-1]
-    agent.memory.home.index.db.reset()
-    agent.memory.home.history.db.reset()
+    agent.internals.index.db.reset()
+    agent.internals.history.db.reset()
     assert agent.found("words", limit=3) == order[:-4:-1]
 
 

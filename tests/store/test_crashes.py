@@ -136,7 +136,7 @@ def test_a_stop_under_load_loses_nothing_that_was_acknowledged(serve, open_home,
 def test_packing_goes_on_beside_writes_and_drops_nothing(agent, monkeypatch):
     monkeypatch.setattr(packing, "_LOOSE_BYTES", 1)
     monkeypatch.setattr(packing, "_PACKS", 1)
-    store, commits = agent.memory.home.store, []
+    store, commits = agent.memory.maintenance.store, []
     writer = threading.Thread(
         target=lambda: commits.extend(agent.save("shared/a", f"v{n}")["commit"] for n in range(60))
     )

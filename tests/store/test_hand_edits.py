@@ -47,7 +47,7 @@ def test_ignored_swap_hidden_and_huge_files_are_left_alone(agent):
     agent.by_hand(dict.fromkeys([*left, "shared/kept.md"], "text") | {".gitignore": "drafts/\n"})
     assert agent.git("ls-files") == "shared/kept.md"
     assert all((agent.store / path).exists() for path in left)
-    (held,) = agent.memory.status(agent.caller)["held"]
+    (held,) = agent.status()["held"]
     assert (held["path"], "50 MiB" in held["reason"]) == ("shared/film.mov", True)
 
 

@@ -85,7 +85,7 @@ def test_a_remote_that_never_answers_blocks_nothing(serve_here, sync_deadlines):
 
 def test_a_stop_pushes_what_is_left(serve_here, remote):
     server = serve_here(MEM_STORE_REMOTE=str(remote))
-    server.memory.home.sync.interrupt()  # No round in the background gets there first.
+    server.internals.sync.interrupt()  # No round in the background gets there first.
     commit = server.save("shared/a", "alpha")["commit"]
     assert git(remote, "branch") == ""
     server.memory.close()

@@ -56,10 +56,10 @@ def test_a_file_that_was_held_back_is_merged_with_what_came_meanwhile(pair, open
     restarted = open_home("first", MEM_STORE_REMOTE=str(remote))
     sync(restarted, second)
     assert second.text("shared/a.txt") == (first.store / "shared/a.txt").read_text() == kept
-    found = second.memory.status(second.caller)["sync"]["conflicts"]
+    found = second.status()["sync"]["conflicts"]
     assert [second.text(row["path"], at=row["commit"]) for row in found] == ["one\ntwo\n3\n"] * conflicts
     second.memory.dismiss_conflicts(second.caller)
-    assert second.memory.status(second.caller)["sync"]["conflicts"] == []
+    assert second.status()["sync"]["conflicts"] == []
 
 
 def test_an_ignored_file_is_not_published_when_the_remote_takes_its_name(pair):
@@ -67,10 +67,10 @@ def test_an_ignored_file_is_not_published_when_the_remote_takes_its_name(pair):
     first.by_hand({".git/info/exclude": "shared/b.txt\n", "shared/b.txt": "Private."})
     second.save("shared/b.txt", "Public.")
     sync(second, first)
-    first.memory.home.take_in_edits()
+    first.internals.take_in_edits()
     sync(first, second)
     assert (second.text("shared/b.txt"), (first.store / "shared/b.txt").read_text()) == ("Public.", "Private.")
-    assert list(first.memory.home.hand.held) == ["shared/b.txt"]
+    assert list(first.internals.hand.held) == ["shared/b.txt"]
 
 
 def test_gits_index_catches_up_after_a_visit_to_another_branch(agent):
@@ -78,6 +78,6 @@ def test_gits_index_catches_up_after_a_visit_to_another_branch(agent):
     agent.git("status")
     agent.save("shared/a.txt", "two\n")
     put(agent.store, {".git/HEAD": "ref: refs/heads/other\n"})
-    agent.memory.home.store.update_git_index()
+    agent.memory.maintenance.store.update_git_index()
     put(agent.store, {".git/HEAD": "ref: refs/heads/main\n"})
     assert agent.git("status", "--porcelain") == ""

@@ -34,7 +34,7 @@ def converge(*homes):
     assert len({home.git("rev-parse", "HEAD") for home in homes}) == 1
     for home in homes:
         assert home.git("status", "--porcelain") == ""
-        assert home.memory.status(home.caller)["sync"]["state"] == "synced"
+        assert home.status()["sync"]["state"] == "synced"
 
 
 def body(home, path, **arguments):
@@ -42,7 +42,7 @@ def body(home, path, **arguments):
 
 
 def conflicts(home):
-    return home.memory.status(home.caller)["sync"]["conflicts"]
+    return home.status()["sync"]["conflicts"]
 
 
 def push(clone, files, *options):
@@ -195,7 +195,8 @@ def test_what_is_unsafe_in_a_fetched_tree_stays_in_git_and_sync_goes_on(pair, la
         home.by_hand({})
         assert not any(os.path.islink(file) or file.name == "escaped.md" for file in home.home.rglob("*"))
     pair[0].save("shared/c", "text")
-    assert pair[0].memory.sync()["state"] == "synced"
+    pair[0].memory.sync()
+    assert pair[0].status()["sync"]["state"] == "synced"
     assert pair[0].paths() == ["shared/b.md", "shared/c.md", "shared/fine.md"]
     assert list((tmp_path / "outside").iterdir()) == []
 

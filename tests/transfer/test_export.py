@@ -57,7 +57,7 @@ def test_every_concept_of_a_bundle_is_utf8_with_a_type(stocked, tmp_path):
 
 
 def test_a_folder_is_exported_alone_and_an_edit_in_the_bundle_comes_along(stocked, open_home, tmp_path):
-    assert export_notes(stocked.memory, tmp_path / "bundle", quiet, prefix="shared/lessons")["files"] == 2
+    assert export_notes(stocked.memory, tmp_path / "bundle", quiet, prefix="shared/lessons").files == 2
     with (tmp_path / "bundle/shared/lessons/bare.md").open("a") as file:
         file.write(" Edited.")
     other = open_home("other")

@@ -8,16 +8,15 @@ from mem_universe import disk
 from mem_universe.care.backup import archive, bundle, state
 from mem_universe.care.backup.scratch import is_id, read_refs, scratch
 from mem_universe.errors import Invalid, Unavailable
-from mem_universe.memory import Home, Json
-from mem_universe.memory.home import Progress
+from mem_universe.memory import Json, Maintenance, Progress
 from mem_universe.store.git import GitError
 
 _STEPS = 2
 
 
-def create(home: Home, file: Path, progress: Progress, *, with_state: bool = False) -> Json:
+def create(care: Maintenance, file: Path, progress: Progress, *, with_state: bool = False) -> Json:
     """An earlier file of that name is replaced only by a backup that has been read back whole."""
-    target, repository = _target(home, file), home.store.repository
+    target, repository = _target(care, file), care.store.repository
     head, branch = repository.head(), repository.branch
     if not head and not with_state:
         raise Invalid(f"the store at {repository.folder} has no commit yet, so there is nothing to back up.")
@@ -28,14 +27,14 @@ def create(home: Home, file: Path, progress: Progress, *, with_state: bool = Fal
     try:
         with scratch(target.parent) as source, scratch(source.folder) as check:
             progress("Backing up", 0, _STEPS)
-            source.borrow(home.store.objects.folder)
+            source.borrow(care.store.objects.folder)
             made = source.folder / "backup"
             made.touch(0o600)
             if head and (damaged := [name for name, sha in refs.items() if not is_id(sha)]):
                 raise GitError(f"{damaged[0]} is damaged")
             write = functools.partial(bundle.write, scratch=source, branch=branch, refs=refs)
             if with_state:
-                archive.write_with_state(made, state.collect(home.settings, home.tokens), write if head else None)
+                archive.write_with_state(made, state.collect(care.settings, care.tokens), write if head else None)
             else:
                 with made.open("wb") as out:
                     write(out)
@@ -54,14 +53,14 @@ def create(home: Home, file: Path, progress: Progress, *, with_state: bool = Fal
     except OSError as error:
         raise Unavailable(f"{file} cannot be written: {error.strerror}. No backup was made.") from None
     result = {"file": str(target), "size": target.stat().st_size, "commit": head or None, "commits": commits}
-    held = ", ".join(list(home.hand.held)[:5]).encode(errors="replace").decode()
+    held = ", ".join(held.path for held in care.held_files[:5])
     warning = f"Edits by hand that are not committed are left out ({held}): see `mem status`." if held else ""
-    warning = warning or (f"Edits by hand may be left out: {home.blocked}" if home.blocked else "")
+    warning = warning or (f"Edits by hand may be left out: {care.blocked}" if care.blocked else "")
     return result | {"with_state": with_state} | ({"warning": warning} if warning else {})
 
 
-def _target(home: Home, file: Path) -> Path:
-    target, settings = file.resolve(), home.settings
+def _target(care: Maintenance, file: Path) -> Path:
+    target, settings = file.resolve(), care.settings
     if target.exists() and not target.is_file():
         raise Invalid(f"{file} is not a file. Name one, such as {file / 'memory.bundle'}.")
     if not target.parent.is_dir():

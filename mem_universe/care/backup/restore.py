@@ -1,6 +1,5 @@
 """Fills an empty home from a backup, which is checked first and never trusted."""
 
-import contextlib
 import functools
 import os
 import shutil
@@ -14,8 +13,7 @@ from mem_universe.care.backup.scratch import Scratch, read_refs, scratch
 from mem_universe.care.backup.signatures import Trust
 from mem_universe.care.backup.verify import check_backup
 from mem_universe.errors import Conflict, Invalid, TooLarge
-from mem_universe.memory import Home, Json
-from mem_universe.memory.home import Progress
+from mem_universe.memory import Json, Maintenance, Progress
 from mem_universe.note import paths
 from mem_universe.settings import Settings
 from mem_universe.store import Store
@@ -37,20 +35,19 @@ def restore(settings: Settings, file: Path, trust: Trust, progress: Progress) ->
         if contents.state is not None:
             state.check_room(settings, Tokens(settings.state_dir), contents.state)
         warnings = [report.warning]
-        with contextlib.closing(Home(settings)) as home:
-            home.recover()
-            with home.store.changing():
+        with Maintenance.open(settings) as care:
+            with care.store.changing():
                 _check_empty(settings.store_dir)
                 if contents.state is not None:
-                    warnings += state.install(settings, home.tokens, contents.state)
+                    warnings += state.install(settings, care.tokens, contents.state)
                 if contents.bundle:
                     progress("Writing the notes", 0, 1)
-                    _install(home.store, contents.bundle)
+                    _install(care.store, contents.bundle)
                     progress("Writing the notes", 1, 1)
-            home.store.update_git_index()
-            home.index_everything(progress, meaning=False)
-            notes = sum(paths.served(path) for path, _ in home.store.snapshot().walk())
-            result = {"store": str(settings.store_dir), "commit": home.store.head() or None, "commits": report.commits}
+            care.store.update_git_index()
+            care.index_everything(progress, embed=False)
+            notes = sum(paths.served(path) for path, _ in care.store.snapshot().walk())
+            result = {"store": str(settings.store_dir), "commit": care.store.head() or None, "commits": report.commits}
     warning = " ".join(filter(None, warnings))
     return result | {"notes": notes, "with_state": report.with_state} | ({"warning": warning} if warning else {})
 

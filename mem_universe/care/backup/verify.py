@@ -13,7 +13,7 @@ from mem_universe.care.backup.report import Report
 from mem_universe.care.backup.scratch import Scratch, is_id, read_refs, scratch
 from mem_universe.care.backup.signatures import Tally, Trust
 from mem_universe.errors import Invalid, NotFound
-from mem_universe.memory.home import Progress
+from mem_universe.memory import Progress
 from mem_universe.note import paths
 
 _OTHER_COPY = "Use another copy, or make a new backup with `mem backup create`."

@@ -6,18 +6,17 @@ import re
 from starlette.responses import Response
 
 from mem_universe.console.highlight import Highlighter
-from mem_universe.console.listing import listing
 from mem_universe.console.site import Visit, status_of
 from mem_universe.errors import Invalid, MemError
-from mem_universe.memory import Json
-from mem_universe.memory.facade import MAX_RESULTS
-from mem_universe.note import paths
-from mem_universe.recall import recall
+from mem_universe.memory import Hit, Selection
+from mem_universe.memory.view.index import MAX_RESULTS
+from mem_universe.note import paths, times
+from mem_universe.recall import DEFAULT_BUDGET, recall
 from mem_universe.recall.pack import BYTES_PER_TOKEN
 
 _FILTERS = ("prefix", "type", "tag", "since")
 _FIRST_RESULTS = 20
-_BUDGET = 1500
+_MAX_PROJECTS_OFFERED = 200
 _MARKUP = re.compile(r"^(?:#{1,6} +|> ?|```.*)|`|\*\*|\[\[|\]\]", re.MULTILINE)
 
 
@@ -25,36 +24,36 @@ def search(visit: Visit) -> Response:
     query, exact = visit.query("q"), bool(visit.query("exact"))
     filters = {name: visit.query(name).strip() for name in _FILTERS}
     limit = MAX_RESULTS if visit.query("more") else _FIRST_RESULTS
-    values = {"query": query, "exact": exact, "filters": filters, "asked": bool(query.strip() or any(filters.values()))}
+    asked = bool(query.strip() or any(filters.values()))
+    values = {"query": query, "exact": exact, "filters": filters, "asked": asked}
     try:
-        found = visit.memory.search(visit.caller, query, limit=limit, exact=exact, project="", layer="", **filters)
+        since = times.since(filters["since"]) if filters["since"] else 0
+        selection = Selection(paths.folder(filters["prefix"]), type=filters["type"], tag=filters["tag"], since=since)
+        hits = visit.view.index.search(query, selection, limit, exact=exact) if asked else []
     except MemError as error:
         return visit.render("search", status_of(error), error=error, **values)
     mark = Highlighter(query, exact=exact)
-    results = [
-        result | {"marked_title": mark(result["title"]), "marked": mark(result["snippet"] if exact else _prose(result))}
-        for result in found["results"]
-    ]
-    more = len(results) == limit < MAX_RESULTS
-    return visit.render("search", results=results, more=more, warning=found.get("warning"), **values)
+    results = [(hit.note, mark(hit.note.title), mark(hit.snippet if exact else _prose(hit))) for hit in hits]
+    return visit.render("search", results=results, more=len(results) == limit < MAX_RESULTS, **values)
 
 
-def _prose(result: Json) -> str:
+def _prose(hit: Hit) -> str:
     """The snippet without markdown's marks, or the title that stands above it."""
-    snippet = _MARKUP.sub("", result["snippet"]) if paths.is_markdown(result["path"]) else result["snippet"]
-    return str(snippet.removeprefix(result["title"] + "\n").strip())
+    snippet = _MARKUP.sub("", hit.snippet) if paths.is_markdown(hit.note.path) else hit.snippet
+    return snippet.removeprefix(hit.note.title + "\n").strip()
 
 
 def recall_preview(visit: Visit) -> Response:
-    task, project, budget = visit.query("task"), visit.query("project"), visit.query("budget").strip() or str(_BUDGET)
-    folders, _ = listing(visit.memory, visit.memory.view(visit.caller)).children(paths.PROJECTS)
-    values = {"task": task, "project": project, "budget": budget, "projects": [folder for folder, _ in folders[:200]]}
+    task, project = visit.query("task"), visit.query("project")
+    budget = visit.query("budget").strip() or str(DEFAULT_BUDGET)
+    projects = list(visit.view.subfolders(paths.PROJECTS))[:_MAX_PROJECTS_OFFERED]
+    values = {"task": task, "project": project, "budget": budget, "projects": projects}
     try:
         if not re.fullmatch("[0-9]{1,9}", budget):
-            raise Invalid(f"the budget is a number of tokens, such as {_BUDGET}.")
-        pack = recall(visit.memory, visit.caller, task, project, int(budget))
+            raise Invalid(f"the budget is a number of tokens, such as {DEFAULT_BUDGET}.")
+        pack = recall(visit.view, task, project, int(budget))
     except MemError as error:
         return visit.render("recall", status_of(error), error=error, **values)
-    return visit.render(
-        "recall", pack=pack, tokens=math.ceil(len(pack["context"].encode()) / BYTES_PER_TOKEN), **values
-    )
+    context = pack.render()
+    tokens = math.ceil(len(context.encode()) / BYTES_PER_TOKEN)
+    return visit.render("recall", pack=pack, context=context, tokens=tokens, **values)

@@ -7,52 +7,48 @@ from starlette.responses import Response
 from mem_universe.console.paging import Paging, page_number
 from mem_universe.console.site import Flash, Visit
 from mem_universe.errors import MemError
-from mem_universe.note import encoding, paths
+from mem_universe.memory import operations
+from mem_universe.note import encoding, paths, times
 
 _PAGE = 15
 _DELETED_PAGE = 50
+_DIFF_BYTES = 8000
 
 
 def changes(visit: Visit) -> Response:
-    memory, view = visit.memory, visit.memory.view(visit.caller)
+    view, history = visit.view, visit.view.history
     filters = {name: visit.query(name).strip() for name in ("path", "by", "since")}
-    found = memory.history(
-        visit.caller,
-        filters["path"],
-        by=filters["by"],
-        since=filters["since"],
-        diff=True,
-        limit=_PAGE,
-        cursor=visit.query("cursor"),
+    since = times.since(filters["since"]) if filters["since"] else 0
+    entries, next_cursor = history.changes(
+        filters["path"], limit=_PAGE, by=filters["by"], since=since, cursor=visit.query("cursor")
     )
     # In one note's history, an old version is restored under the name that the note has now.
     note = view.find(paths.folder(filters["path"]).rstrip("/")) if filters["path"] else None
-    latest = memory.home.history.last_changes([row["path"] for row in found["changes"]])
-    for row in found["changes"]:
-        row["target"] = note or row["path"]
-        row["exists"] = view.find(row["target"]) == row["target"]
-        last = latest.get(row["target"])
-        row["current"] = bool(row["exists"] and last and last.commit == row["commit"])
-    return visit.render("history", filters=filters, **found)
+    latest = history.last_commits([entry.path for entry in entries])
+    rows = []
+    for entry in entries:
+        target = note or entry.path
+        exists = view.find(target) == target
+        current = exists and latest.get(target) == entry.commit
+        rows.append((entry, history.diff(entry).within(_DIFF_BYTES), target, exists, current))
+    return visit.render("history", filters=filters, rows=rows, next_cursor=next_cursor)
 
 
 def deleted(visit: Visit) -> Response:
-    view = visit.memory.view(visit.caller)
-    found = visit.memory.home.history.deleted(view.folders(), page_number(visit) * _DELETED_PAGE + 1)
+    found = visit.view.history.deleted(page_number(visit) * _DELETED_PAGE + 1)
     paging = Paging(visit, len(found), _DELETED_PAGE)
-    return visit.render("deleted", changes=[row for row in paging.of(found) if view.sees(row.path)], paging=paging)
+    return visit.render("deleted", changes=paging.of(found), paging=paging)
 
 
 def conflicts(visit: Visit) -> Response:
-    memory, view = visit.memory, visit.memory.view(visit.caller)
-    found = [change for change in memory.home.history.open_conflicts() if view.sees(change.path)]
+    history = visit.view.history
+    found = history.conflicts()
     paging, rows = Paging(visit, len(found), _PAGE), []
-    for change in paging.of(found):
+    for entry in paging.of(found):
         losing = None
         with contextlib.suppress(MemError):  # The losing side may have deleted the note.
-            decoded = encoding.decode(memory.open(visit.caller, change.path, at=change.other)[1].data)
-            losing = decoded.text if decoded else ""
-        rows.append((change, memory.timeline(visit.caller).diff(change), losing))
+            losing = encoding.text_of(history.open(entry.path, entry.losing_commit)[1].data) or ""
+        rows.append((entry, history.diff(entry).within(_DIFF_BYTES), losing))
     return visit.render("conflicts", conflicts=rows, paging=paging)
 
 
@@ -67,9 +63,9 @@ def restore(visit: Visit) -> Response:
     visit.caller.check_may_change()
     commit, path = visit.field("commit"), paths.clean(visit.path)
     if before := visit.field("before"):
-        commit = visit.memory.timeline(visit.caller).parent_of(path, before)
+        commit = visit.view.history.parent_of(path, before)
     # A conflict in a skill was between two whole packages.
     package = paths.package_of(path) if visit.field("conflict") else None
-    result = visit.memory.restore(visit.caller, package or path, commit, whole=bool(package))
-    url = visit.url("note", result.get("path", path))
-    return visit.changed(result, "Restored.", url, unchanged_url=visit.url("history", path=path))
+    outcome = visit.change(lambda draft: operations.restore(draft, package or path, commit, whole=bool(package)))
+    back = visit.url("history", path=path)
+    return visit.changed(outcome, lambda saved: ("Restored.", visit.url("note", saved.path)), if_proposed=back)

@@ -6,12 +6,11 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from mem_universe.console import chart
-from mem_universe.console.listing import listing
 from mem_universe.console.site import Visit
 from mem_universe.errors import NotFound
-from mem_universe.memory import Json
+from mem_universe.memory import Selection
+from mem_universe.memory.status import Status
 from mem_universe.note import text
-from mem_universe.search import Filter
 
 _RECENT = 10
 _PINS = 8
@@ -25,45 +24,44 @@ class Trouble(NamedTuple):
 
 
 def show(visit: Visit) -> Response:
-    memory, view = visit.memory, visit.memory.view(visit.caller)
-    status = memory.status(visit.caller) if visit.caller.unscoped else None
-    recent = memory.history(visit.caller, limit=_RECENT)
-    present = [change["path"] for change in recent["changes"] if view.find(change["path"]) == change["path"]]
+    view = visit.view
+    status = visit.memory.status(visit.caller) if visit.caller.unscoped else None
+    recent = view.history.changes(limit=_RECENT).entries
+    present = [entry.path for entry in recent if view.find(entry.path) == entry.path]
     return visit.render(
         "home",
         status=status,
-        notes=status["notes"] if status else len(listing(memory, view).paths),
-        empty=next(view.walk(), None) is None and not recent["changes"],
+        notes=status.notes if status else len(view.listing.paths),
+        empty=next(view.walk(), None) is None and not recent,
         troubles=list(_troubles(visit, status)) if status else [],
-        warning=recent.get("warning"),
-        recent=recent["changes"],
-        titles={entry["path"]: entry["title"] for entry in memory.entries(view, present)},
-        pinned=memory.home.index.newest(Filter(view.folders(), current=True), _PINS, pinned=True),
-        chart=chart.draw(memory.home.history.daily_counts(view.folders(), chart.start())),
+        recent=recent,
+        titles={file.path: file.title for file in view.index.describe(present)},
+        pinned=view.index.pins(Selection(current=True), _PINS),
+        chart=chart.draw(view.history.activity(chart.start())),
     )
 
 
-def _troubles(visit: Visit, status: Json) -> Iterator[Trouble]:
-    sync, held = status["sync"], status["held"]
-    if sync["state"] == "failing":
+def _troubles(visit: Visit, status: Status) -> Iterator[Trouble]:
+    sync, held = status.sync, status.held
+    if sync.state == "failing":
         yield Trouble(
-            f"Sync is failing: {sync['error']}",
+            f"Sync is failing: {sync.error}",
             "Changes are safe here, and are pushed once it works. `mem doctor` on the server checks the remote and "
             "its credentials; `mem sync` retries at once.",
         )
-    if sync["conflicts"]:
-        clashing = text.count(len(sync["conflicts"]), "note")
+    if sync.conflicts:
+        clashing = text.count(len(sync.conflicts), "note")
         yield Trouble(
             f"Two machines changed the same lines of {clashing}.", "Compare the texts", visit.url("conflicts")
         )
     for file in held[:_HELD]:
         mend = "Change the file, move it out of the store, or list it in .gitignore."
-        yield Trouble(f"{file['path']} is not committed: it {file['reason']}.", mend)
+        yield Trouble(f"{file.path} is not committed: it {file.reason}.", mend)
     if len(held) > _HELD:
         yield Trouble(f"{len(held) - _HELD:,} more files are not committed.", "`mem doctor` lists them.")
-    if error := status["index"]["semantic"]["error"]:
+    if error := status.index.semantic.error:
         yield Trouble(f"Search by meaning is off: {error}", "Mend that and restart, or set `MEM_SEMANTIC=off`.")
-    yield from map(Trouble, status["warnings"])
+    yield from (Trouble(warning.message) for warning in status.warnings)
 
 
 def nothing(visit: Visit) -> Response:

@@ -10,11 +10,11 @@ from mem_universe.memory.proposals import MAX_WAITING
 
 
 def waiting(visit: Visit) -> Response:
-    return visit.render("inbox", proposals=inbox.waiting(visit.memory, visit.caller), limit=MAX_WAITING)
+    return visit.render("inbox", proposals=inbox.waiting(visit.view), limit=MAX_WAITING)
 
 
 def _review(visit: Visit) -> inbox.Review:
-    return inbox.review(visit.memory, visit.caller, visit.request.path_params["id"])
+    return inbox.review(visit.memory.view(visit.caller), visit.request.path_params["id"])
 
 
 def review(visit: Visit) -> Response:
@@ -22,9 +22,10 @@ def review(visit: Visit) -> Response:
 
 
 def decide(visit: Visit) -> Response:
-    found = _review(visit)
+    found, back = _review(visit), visit.url("inbox")
     if visit.field("decision") != "approve":
-        return visit.changed(inbox.reject(visit.memory, visit.caller, found.id), "Rejected.", visit.url("inbox"))
+        rejected = visit.change(lambda draft: inbox.reject(draft, found.id))
+        return visit.changed(rejected, lambda _: ("Rejected.", back), if_proposed=back)
     texts = {}
     for target in found.targets:
         if target.editable is not None and (sent := visit.form.get(f"content:{target.path}")) is not None:
@@ -33,9 +34,9 @@ def decide(visit: Visit) -> Response:
                 texts[target.path] = content
     seen = {target.path: visit.field(f"seen:{target.path}") for target in found.targets}
     try:
-        result = inbox.approve(
-            visit.memory, visit.caller, found.id, texts=texts, seen=seen, version=visit.field("version")
+        outcome = visit.change(
+            lambda draft: inbox.approve(draft, found.id, texts=texts, seen=seen, version=visit.field("version"))
         )
     except MemError as error:
         return visit.render("proposal", status_of(error), review=_review(visit), typed=texts, error=error)
-    return visit.changed(result, "Approved.", visit.url("inbox"))
+    return visit.changed(outcome, lambda _: ("Approved.", back), if_proposed=back)

@@ -7,12 +7,11 @@ from starlette.responses import Response
 
 from mem_universe import skills
 from mem_universe.console import markdown
-from mem_universe.console.listing import backlinks, listing
 from mem_universe.console.paging import Paging
 from mem_universe.console.site import Visit
 from mem_universe.errors import NotFound
-from mem_universe.memory import Json, View
-from mem_universe.memory.view import version_of
+from mem_universe.memory import File, View, version_of
+from mem_universe.memory.view.history import HistoryEntry
 from mem_universe.note import encoding, frontmatter, notes, paths
 from mem_universe.note.links import Link
 
@@ -23,9 +22,9 @@ _FILE_POLICY = "default-src 'none'; sandbox; frame-ancestors 'none'"
 
 
 def folder(visit: Visit) -> Response:
-    view = visit.memory.view(visit.caller)
+    view = visit.view
     path = view.stored(paths.folder(visit.path))
-    folders, files = listing(visit.memory, view).children(path)
+    folders, files = view.listing.children(path)
     if not folders and not files and path.count("/") > 1 and path not in view.caller.scopes:
         raise NotFound(f"there is no folder {path}.")
     paging = Paging(visit, len(folders) + len(files), 100)
@@ -33,7 +32,7 @@ def folder(visit: Visit) -> Response:
         "folder",
         path=path,
         folders=paging.of(folders),
-        entries=visit.memory.entries(view, paging.of(files, after=len(folders))),
+        entries=view.index.describe(paging.of(files, after=len(folders))),
         total=len(files) + sum(number for _, number in folders),
         paging=paging,
         package=path if paths.package_of(path) == path else "",
@@ -41,12 +40,12 @@ def folder(visit: Visit) -> Response:
 
 
 def note(visit: Visit) -> Response:
-    memory, view, at = visit.memory, visit.memory.view(visit.caller), visit.query("at")
+    view, at = visit.view, visit.query("at")
     asked = paths.folder(visit.path).rstrip("/")
     if not at and ("/" not in asked or (not view.find(asked) and view.is_folder(asked))):
         return visit.redirect(visit.url("notes", asked))
     try:
-        path, file = memory.open(visit.caller, asked, at=at)
+        path, file = _open(visit, asked)
     except NotFound:
         if at:
             raise
@@ -54,7 +53,7 @@ def note(visit: Visit) -> Response:
     decoded, current, package = encoding.decode(file.data), view.find(asked), paths.package_of(path)
     read = notes.Note.of(path, decoded.text[: notes.MAX_NOTE * 2] if decoded else "")
     renderable = paths.is_markdown(path) and len(read.text) <= _MAX_RENDERED
-    linking = [] if at else backlinks(memory, view, path, _MAX_BACKLINKS + 1)
+    linking = [] if at else view.backlinks(path, _MAX_BACKLINKS + 1)
     return visit.render(
         "note",
         path=current or path,
@@ -64,6 +63,7 @@ def note(visit: Visit) -> Response:
         size=len(file.data),
         cut=bool(decoded and len(decoded.text) > len(read.text)),
         binary=decoded is None,
+        encoding_problem=encoding.problem(path, file.data),
         image=markdown.image_type(path),
         version=version_of(file),
         renderable=renderable,
@@ -78,21 +78,27 @@ def note(visit: Visit) -> Response:
     )
 
 
-def _last_change(visit: Visit, path: str) -> Json | None:
-    return next(iter(visit.memory.history(visit.caller, path, limit=1)["changes"]), None)
+def _last_change(visit: Visit, path: str) -> HistoryEntry | None:
+    return next(iter(visit.view.history.changes(path, limit=1).entries), None)
+
+
+def _open(visit: Visit, path: str) -> tuple[str, File]:
+    """The file as it is, or as of the commit that the address names."""
+    path, at = paths.clean(path), visit.query("at")
+    return visit.view.history.open(path, at) if at else visit.view.open(path)
 
 
 def _missing(visit: Visit, view: View, path: str) -> Response:
     """An old link still leads somewhere: to the note's new name, or to its history."""
-    last = _last_change(visit, path) if visit.memory.timeline(visit.caller).place(path) else None
-    if last and last["action"] == "move" and view.find(last["path"]):
-        return visit.redirect(visit.url("note", last["path"]))
+    last = _last_change(visit, path) if view.history.place(path) else None
+    if last and last.action == "move" and view.find(last.path):
+        return visit.redirect(visit.url("note", last.path))
     return visit.render("missing", 404, path=path, last=last, near=view.near(path))
 
 
 def _rendered(visit: Visit, view: View, read: notes.Note) -> str:
     def resolve(link: Link) -> markdown.Place | None:
-        known = listing(visit.memory, view)
+        known = view.listing
         if found := known.names.resolve(link, read.path):
             return markdown.Place(
                 visit.url("note", found), visit.url("raw", found) if markdown.image_type(found) else ""
@@ -114,7 +120,7 @@ def _fields(read: notes.Note) -> list[tuple[str, str]]:
 
 def raw(visit: Visit) -> Response:
     """Always a download, in a sandbox: opened as a page, a note's HTML or SVG would run with the session's rights."""
-    path, file = visit.memory.open(visit.caller, visit.path, at=visit.query("at"))
+    path, file = _open(visit, visit.path)
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(paths.name_of(path), safe='')}",
         "Content-Security-Policy": _FILE_POLICY,
@@ -123,7 +129,7 @@ def raw(visit: Visit) -> Response:
 
 
 def skill_list(visit: Visit) -> Response:
-    found = skills.listing(visit.memory, visit.caller)["skills"]
-    known, paging = listing(visit.memory, visit.memory.view(visit.caller)), Paging(visit, len(found), 60)
-    rows = [(skill, folder := f"{paths.SKILLS}{skill['name']}/", known.below(folder)) for skill in paging.of(found)]
+    found = skills.listing(visit.view)
+    paging = Paging(visit, len(found), 60)
+    rows = [(skill, visit.view.listing.below(skill.folder)) for skill in paging.of(found)]
     return visit.render("skills", skills=rows, paging=paging)

@@ -25,7 +25,7 @@ def form(visit: Visit) -> Response:
 
 def submit(visit: Visit) -> Response:
     token = visit.field("token").strip()
-    if not token or not visit.memory.home.tokens.identify(token):
+    if not token or not visit.memory.tokens.identify(token):
         return visit.render("sign_in", 401, next=visit.field("next"), refused=True)
     if visit.caller is not NOBODY:
         visit.site.sessions.end(visit.key)

@@ -14,7 +14,7 @@ _PLACEHOLDER = "<token>"
 
 def _page(visit: Visit, status: int = 200, token: str = "", error: MemError | None = None) -> Response:
     setups = [(client, setup_text(name, visit.base_url, token or _PLACEHOLDER)) for name, client in CLIENTS.items()]
-    tokens = visit.memory.home.tokens.describe()
+    tokens = visit.memory.tokens.describe()
     return visit.render("tokens", status, tokens=tokens, setups=setups, token=token, error=error)
 
 
@@ -28,7 +28,7 @@ def create(visit: Visit) -> Response:
     visit.caller.check_is_owner()
     scopes = [scope.strip() for scope in re.split("[,，]", visit.field("scopes")) if scope.strip()]
     try:
-        token = visit.memory.home.tokens.create(visit.field("name").strip(), visit.field("role"), scopes)
+        token = visit.memory.tokens.create(visit.field("name").strip(), visit.field("role"), scopes)
     except MemError as error:
         return _page(visit, status_of(error), error=error)
     return _page(visit, token=token)
@@ -36,5 +36,5 @@ def create(visit: Visit) -> Response:
 
 def revoke(visit: Visit) -> Response:
     visit.caller.check_is_owner()
-    visit.memory.home.tokens.revoke(visit.field("name"))
+    visit.memory.tokens.revoke(visit.field("name"))
     return visit.redirect(visit.url("tokens"), Flash(f"Revoked {visit.field('name')}."))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from cachetools import LRUCache, cached
 
+from mem_universe.access import Caller
 from mem_universe.memory.indexer import read_note
-from mem_universe.memory.view import View
 from mem_universe.note import paths
 from mem_universe.store import Entry, Snapshot
 
@@ -43,24 +43,28 @@ def _parts(given: str) -> tuple[list[str], bool]:
 
 @cached(LRUCache(4096), key=lambda snapshot, folder: folder.sha, lock=threading.Lock())
 def _aliases(snapshot: Snapshot, folder: Entry) -> list[list[str]]:
-    entry = next(
-        (entry for name, entry in snapshot.items(folder) if name.lower() == "readme.md" and entry.is_file), None
-    )
-    listed = read_note("README.md", snapshot.read(entry)).meta.words("aliases") if entry else []
+    """The parts of each alias in the project's README. They are cached by the id of the folder's tree."""
+    readmes = (entry for name, entry in snapshot.items(folder) if name.lower() == "readme.md" and entry.is_file)
+    readme = next(readmes, None)
+    listed = read_note("README.md", snapshot.read(readme)).meta.words("aliases") if readme else []
     return [parts for alias in listed if (parts := _parts(alias)[0])]
 
 
-def resolve(view: View, given: str) -> Project:
+def resolve(snapshot: Snapshot, caller: Caller, given: str) -> Project:
     """The deepest part of the path that names a project wins. Of a URL, only the repository's own name counts."""
     parts, is_url = _parts(given[:2000])
-    best: tuple[tuple[int, int, bool], str] | None = None
-    for name, entry in view.snapshot.children(paths.PROJECTS):
-        if not entry.is_folder or not view.caller.within(paths.nfc(f"{paths.PROJECTS}{name}/")):
+    matches = []
+    for name, entry in snapshot.children(paths.PROJECTS):
+        if not entry.is_folder or not caller.within(paths.nfc(f"{paths.PROJECTS}{name}/")):
             continue
-        for at, alias in enumerate([[paths.fold(name)], *_aliases(view.snapshot, entry)]):
-            for end in [len(parts)] if is_url else range(len(alias), len(parts) + 1):
-                if parts[-len(alias) + end : end] == alias and (best is None or (end, len(alias), at == 0) > best[0]):
-                    best = (end, len(alias), at == 0), name
-    if best:
-        return Project(best[1], known=True)
-    return Project(re.sub(r"[^\w.-]+", "-", parts[-1] if parts else "").strip(".-")[:64] or "new-project", known=False)
+        own_name = [paths.fold(name)]
+        for alias in (own_name, *_aliases(snapshot, entry)):
+            ends = [len(parts)] if is_url else range(len(alias), len(parts) + 1)
+            # At the same depth a longer alias wins, and then a folder's own name.
+            matches += [
+                (end, len(alias), alias == own_name, name) for end in ends if parts[:end][-len(alias) :] == alias
+            ]
+    if matches:
+        return Project(max(matches, key=lambda match: match[:3])[3], known=True)
+    suggested = re.sub(r"[^\w.-]+", "-", parts[-1] if parts else "").strip(".-")[:64]
+    return Project(suggested or "new-project", known=False)

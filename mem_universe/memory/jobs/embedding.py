@@ -1,0 +1,24 @@
+"""The job that embeds passages for search by meaning."""
+
+from mem_universe.memory.events import BranchMoved
+from mem_universe.memory.home import Home
+from mem_universe.memory.jobs.job import Job
+
+_MODEL_RETRY_SECONDS = 600
+
+
+class Embedding(Job):
+    @classmethod
+    def needed(cls, home: Home) -> bool:
+        return home.embeddings is not None
+
+    def on_branch_moved(self, event: BranchMoved) -> None:
+        self.wake(within=0.05)  # By then the note is usually indexed, and passages come from the index.
+
+    def work(self) -> float:
+        embeddings = self.home.embeddings
+        assert embeddings
+        if not embeddings.load():
+            self.stopping.wait(_MODEL_RETRY_SECONDS)  # Not as a rest, which each write would cut short.
+            return 0
+        return 0 if embeddings.step() else 0.5

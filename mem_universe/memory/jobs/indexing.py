@@ -1,0 +1,44 @@
+"""Jobs that keep the search index and the history index current, so that no request has to."""
+
+import logging
+import time
+
+from mem_universe.memory.events import BranchMoved
+from mem_universe.memory.jobs.job import Job
+
+log = logging.getLogger(__name__)
+
+_REPORT_SECONDS = 5
+
+
+class Indexing(Job):
+    _next_report = 0.0
+
+    def on_branch_moved(self, event: BranchMoved) -> None:
+        self.wake(within=0.2)  # Not at once: a write indexes its own note, and would only have to wait for us.
+
+    def work(self) -> float:
+        indexer = self.home.indexer
+        if not self.home.scanned.wait(1):  # Until then the mounts look empty, and their notes would be dropped.
+            return 0
+        if not indexer.pending():
+            if self._next_report:
+                log.info("The index is complete.")
+            self._next_report = 0
+            return 1
+        indexer.follow()
+        if indexer.drain() and time.monotonic() > self._next_report and (left := indexer.pending()):
+            log.info("Indexing: %s files to go.", f"{left:,}")
+            self._next_report = time.monotonic() + _REPORT_SECONDS
+        return 0
+
+
+class IndexingHistory(Job):
+    """Each round starts git, so a burst of writes shares one."""
+
+    def on_branch_moved(self, event: BranchMoved) -> None:
+        self.postpone(0.3)
+
+    def work(self) -> float:
+        self.home.history.catch_up()
+        return 5

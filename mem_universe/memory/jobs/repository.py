@@ -1,0 +1,54 @@
+"""Jobs that look after the git repository."""
+
+import time
+
+from mem_universe.memory.events import BranchMoved
+from mem_universe.memory.home import Home
+from mem_universe.memory.jobs.job import Job
+from mem_universe.store import packing
+from mem_universe.store.git import Git
+
+_LEAST_PAUSE, _LONGEST_PAUSE = 0.1, 2
+_PACK_CHECK_SECONDS = 600
+
+
+class WatchBranch(Job):
+    """Notices commits by other processes and by the owner's git. This process announces its own at once."""
+
+    def work(self) -> float:
+        self.home.events.check()
+        return 0.5
+
+
+class UpdateGitIndex(Job):
+    """Brings git's index up to the branch once writes pause. That costs more than a write, so a burst shares it."""
+
+    _last_took = 0.0
+
+    def on_branch_moved(self, event: BranchMoved) -> None:
+        self.postpone(min(max(_LEAST_PAUSE, self._last_took), _LONGEST_PAUSE))
+
+    def work(self) -> float:
+        if self.home.store.git_index_lags():
+            started = time.monotonic()
+            self.home.store.update_git_index()
+            self._last_took = time.monotonic() - started
+        return 1
+
+
+class Packing(Job):
+    def __init__(self, home: Home) -> None:
+        super().__init__(home)
+        # A runner of its own, so that a stop can end a repack and no other git command.
+        self._git = Git(home.store.folder, home.store.repository.git_dir)
+        self._next_check = 0.0
+
+    def work(self) -> float:
+        if packing.due(self.home.store) or time.monotonic() > self._next_check:
+            self._next_check = time.monotonic() + _PACK_CHECK_SECONDS
+            packing.pack(self.home.store, self._git)
+        return 2
+
+    def interrupt(self) -> None:
+        super().interrupt()
+        self._git.stop()

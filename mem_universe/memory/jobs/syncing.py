@@ -1,0 +1,58 @@
+"""The job that pushes each new commit, and fetches every `MEM_SYNC_SECONDS`."""
+
+import contextlib
+import threading
+import time
+
+from mem_universe.errors import MemError
+from mem_universe.memory.events import BranchMoved
+from mem_universe.memory.home import Home
+from mem_universe.memory.jobs.job import Job
+
+_FIRST_BACKOFF = 0.5
+_BURST_SECONDS = 0.2
+_LAST_PUSH_SECONDS = 4
+
+
+class Syncing(Job):
+    def __init__(self, home: Home) -> None:
+        super().__init__(home)
+        assert home.sync
+        self._sync = home.sync
+        self._tried = threading.Event()
+        self._next_round = self._backoff = 0.0
+
+    @classmethod
+    def needed(cls, home: Home) -> bool:
+        return home.sync is not None
+
+    def on_branch_moved(self, event: BranchMoved) -> None:
+        self.wake()
+
+    def work(self) -> float:
+        # A round's own merge moves the branch too, and leaves nothing to push.
+        if time.monotonic() >= self._next_round or self._sync.unpushed:
+            interval = self.home.settings.mem_sync_seconds
+            try:
+                self._sync.run()
+                self._backoff = 0
+            except MemError:  # The sync has recorded it for `status`.
+                self._backoff = min(max(self._backoff * 2, _FIRST_BACKOFF), interval)
+            finally:
+                self._next_round = time.monotonic() + (self._backoff or interval)
+                self._tried.set()
+            self.stopping.wait(_BURST_SECONDS)  # A burst of writes shares a push.
+        return max(self._next_round - time.monotonic(), 0)
+
+    def wait_until_ready(self, seconds: float) -> None:
+        if not self._sync.cloned:
+            self._tried.wait(seconds)
+
+    def interrupt(self) -> None:
+        super().interrupt()
+        self._sync.interrupt()
+
+    def finish(self) -> None:
+        with contextlib.suppress(MemError):
+            if self._sync.unpushed:
+                self._sync.run(seconds=_LAST_PUSH_SECONDS)

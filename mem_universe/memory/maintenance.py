@@ -1,0 +1,99 @@
+"""What the owner's commands need beyond notes: the repository, the caches and the remote. No token reaches this."""
+
+import contextlib
+import sqlite3
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from mem_universe.memory import status
+from mem_universe.memory.home import Home
+from mem_universe.memory.warnings import MemWarning
+from mem_universe.settings import Settings
+
+# Called with what is being done, how much is done, and how much there is.
+Progress = Callable[[str, int, int], None]
+
+
+class Maintenance:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self.settings = home.settings
+        self.tokens = home.tokens
+        self.store = home.store
+
+    @classmethod
+    @contextlib.contextmanager
+    def open(cls, settings: Settings) -> Iterator["Maintenance"]:
+        """A home as it lies on the disk: no edit by hand is committed, and nothing is fetched or pushed."""
+        with contextlib.closing(Home(settings)) as home:
+            home.recover()
+            yield cls(home)
+
+    @property
+    def blocked(self) -> str | None:
+        """Why changes are refused now, if they are."""
+        return self.store.repository.busy() or self._home.blocked
+
+    @property
+    def held_files(self) -> list[status.HeldFile]:
+        return status.held_files(self._home)
+
+    @property
+    def warnings(self) -> list[MemWarning]:
+        return status.warnings_of(self._home)
+
+    @property
+    def missing_mounts(self) -> dict[str, Path]:
+        return {name: self._home.mounts.folders[name] for name in self._home.mounts.missing}
+
+    @property
+    def notes_outside_layers(self) -> int:
+        return self._home.mounts.outside_layers()
+
+    @property
+    def embedding_error(self) -> str | None:
+        return self._home.embeddings.error if self._home.embeddings else None
+
+    @property
+    def remote_url(self) -> str | None:
+        """Without its credential."""
+        return self._home.sync.remote.url if self._home.sync else None
+
+    def reach_remote(self, seconds: float) -> None:
+        """Ask the remote for its branches, and raise whatever stands in the way."""
+        if self._home.sync:
+            self._home.sync.remote.branches(self.store.git, seconds)
+
+    def damaged_caches(self) -> Iterator[Path]:
+        index, history = self._home.index.db, self._home.history.db
+        for cache in (index, history):
+            try:
+                with cache.writing() as db:
+                    sound = db.execute("PRAGMA quick_check").fetchone()[0] == "ok"
+                    if cache is index:
+                        db.execute("INSERT INTO fts(fts) VALUES ('integrity-check')")
+            except sqlite3.DatabaseError:
+                sound = False
+            if not sound:
+                yield cache.path
+
+    def drop_caches(self) -> None:
+        """Embeddings stay: they are keyed by their text, and slow to make."""
+        self._home.index.db.reset()
+        self._home.history.db.reset()
+
+    def refresh_index(self) -> int:
+        """Index what is quick to index, and return how many files still wait."""
+        return self._home.indexer.refresh()
+
+    def index_everything(self, progress: Progress, *, embed: bool = True) -> None:
+        indexer, embeddings = self._home.indexer, self._home.embeddings
+        indexer.follow()
+        stages = [("Indexing", indexer.pending, indexer.drain)]
+        if embed and embeddings and embeddings.load():
+            stages.append(("Embedding", lambda: embeddings.pending(in_this_process=True), embeddings.step))
+        for label, pending, step in stages:
+            done, total = 0, pending()
+            while taken := step():
+                done += taken
+                progress(label, done, max(total, done))

@@ -1,0 +1,8 @@
+"""What can be done to a draft. Each operation takes the draft first, and returns what became of its target."""
+
+from mem_universe.memory.operations.deleting import delete
+from mem_universe.memory.operations.moving import move
+from mem_universe.memory.operations.restoring import restore
+from mem_universe.memory.operations.writing import MODES, edit, revise, text_to_change, write
+
+__all__ = ["MODES", "delete", "edit", "move", "restore", "revise", "text_to_change", "write"]

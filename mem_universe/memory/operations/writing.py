@@ -1,0 +1,162 @@
+"""Writing, appending to and editing a note's text, with its stamps."""
+
+import re
+import time
+from collections import Counter
+
+from mem_universe.errors import Conflict, Invalid
+from mem_universe.memory import rules
+from mem_universe.memory.draft import Draft, check_version
+from mem_universe.memory.results import Saved
+from mem_universe.memory.view import version_of
+from mem_universe.memory.warnings import WarningCode
+from mem_universe.note import encoding, frontmatter, notes, paths
+from mem_universe.note.encoding import Decoded
+from mem_universe.note.replace import replace
+from mem_universe.store import File
+
+MODES = ("overwrite", "append", "create")
+
+# An overwrite warns when it drops this share of a note that has at least so many bytes.
+_LARGE_SHARE, _SIZEABLE = 1 / 3, 400
+_WORD = re.compile(r"[A-Za-z0-9]+|[^\sA-Za-z0-9]")
+
+
+def write(
+    draft: Draft,
+    path: str,
+    content: str,
+    layer: str = "",
+    type: str = "",
+    mode: str = "overwrite",
+    base_version: str = "",
+) -> Saved:
+    if mode not in MODES:
+        raise Invalid(f"there is no mode {mode!r}. Use one of {', '.join(MODES)}.")
+    rules.check_note_size(path[:200], len(encoding.encode(content)))  # Before anything parses it.
+    path = draft.target(path, layer)
+    found = draft.view.find(path)
+    old = draft.view.load(found) if found else None
+    check_version(found or path, old, base_version)
+    if old and mode == "create":
+        raise Conflict(f"{found} already exists, at version {version_of(old)}. Read it, then edit or append to it.")
+    if not found:
+        draft.check_portable(path)  # With `.md` added, a name such as `ideas.` would pass.
+    path = found or draft.view.stored(paths.with_suffix(path))
+    draft.sent[path] = content
+    if mode == "append":
+        previous = text_to_change(path, old)
+        content = notes.append(previous.text, content, one_block=draft.stamps and notes.stampable(path))
+        return revise(draft, path, content, verb="append to", kind=type.strip())
+
+    # The whole text comes from the caller, so it is stored in UTF-8 whatever the file was in.
+    previous = (encoding.decode(old.data) if old else None) or Decoded("")
+    _warn_of_conversion(draft, path, previous)
+    _warn_of_losses(draft, path, previous.text, content)
+    return _store(draft, path, content, old, Decoded(previous.text), "write", type.strip())
+
+
+def edit(draft: Draft, path: str, old: str, new: str, all: bool = False, base_version: str = "") -> Saved:
+    path, file = draft.view.open(draft.target(path))
+    check_version(path, file, base_version)
+    replacement = replace(path, text_to_change(path, file).text, old, new, every=all)
+    if len(replacement.kept) > 2:  # Many matches times a long text could fill the memory.
+        rules.check_note_size(path, replacement.length)
+    return revise(draft, path, replacement.text)
+
+
+def revise(draft: Draft, path: str, content: str, *, verb: str = "edit", kind: str = "") -> Saved:
+    """Store a text that was made by changing the file's own, so that what was left alone keeps its bytes."""
+    old = draft.view.load(path)
+    previous = text_to_change(path, old)
+    if previous.guessed:
+        name = previous.encoding.upper()
+        draft.warn(WarningCode.ENCODING, f"{path} is not UTF-8. It was read as {name}, and is stored that way.")
+    else:
+        _warn_of_conversion(draft, path, previous)
+        previous = Decoded(previous.text)
+    return _store(draft, path, content, old, previous, verb, kind)
+
+
+def text_to_change(path: str, file: File | None) -> Decoded:
+    """The text of a file that is to be changed in part. A missing file has the empty text."""
+    decoded = encoding.decode(file.data if file else b"")
+    if decoded is None:
+        raise Invalid(
+            f"the text of {path} cannot be changed: {encoding.UNREADABLE}. Save it as UTF-8, or write it whole."
+        )
+    return decoded
+
+
+def _store(draft: Draft, path: str, content: str, old: File | None, previous: Decoded, verb: str, kind: str) -> Saved:
+    """Stamp the text and put it into the draft, in the encoding that `previous` names."""
+    stamped = _stamped(draft, path, content, previous.text, kind)
+    file = File(_encoded(path, stamped or content, previous), bool(old and old.executable))
+    if old:
+        only_stamps_differ = stamped and notes.same_but_for_stamps(stamped, previous.text)
+        if file == old or (only_stamps_differ and old.data == previous.encode(previous.text)):
+            return Saved(path, version_of(old), changed=False)
+    draft.put({path: file})
+    draft.describe(f"{verb} {path}")
+    return Saved(path, version_of(file), changed=True)
+
+
+def _encoded(path: str, content: str, previous: Decoded) -> bytes:
+    data = encoding.encode(content)
+    if previous.guessed:
+        if (resaved := encoding.resave(previous, content)) is None:
+            raise Invalid(
+                f"{path} is not UTF-8, and {previous.encoding.upper()}, which it seems to be in, cannot hold this "
+                "change. Save the file as UTF-8, or write it whole."
+            )
+        return resaved
+    if "\0" in content and (read_back := encoding.decode(data)) and read_back.text != content:
+        raise Invalid(f"content has so many NUL characters that {path} would read as UTF-16. Remove them.")
+    return data
+
+
+def _stamped(draft: Draft, path: str, content: str, previous: str, kind: str) -> str | None:
+    """The text with its stamps, or None if it gets none."""
+    problem = notes.Note.of(path, content).meta.problem
+    wanted = draft.stamps and notes.stampable(path)
+    stamped = notes.stamp(content, previous, draft.author, time.time(), kind) if wanted else None
+    message = ""
+    if problem and paths.is_markdown(path):
+        message = f"The frontmatter of {path} does not parse ({problem}), so it is stored as sent, unstamped."
+    elif wanted and stamped is None:
+        message = f"The frontmatter of {path} cannot take stamps without a rewrite, so it is stored as sent."
+    elif kind and not wanted:
+        message = f"type was not recorded, because {path} is stored exactly as sent."
+    if message:
+        draft.warn(WarningCode.NOT_STAMPED, message)
+    return stamped
+
+
+def _warn_of_conversion(draft: Draft, path: str, previous: Decoded) -> None:
+    if previous.encoding != encoding.UTF8:
+        draft.warn(
+            WarningCode.ENCODING, f"{path} was saved as {previous.encoding.upper()}, and is now stored as UTF-8."
+        )
+
+
+def _warn_of_losses(draft: Draft, path: str, old: str, new: str) -> None:
+    """An agent that rewrites a note from memory tends to drop parts of it."""
+    before, after = notes.Note.of(path, old), notes.Note.of(path, new)
+    keys = [key for key in before.meta.fields if key not in after.meta.fields and key not in frontmatter.STAMPS]
+    if keys and not after.meta.problem:
+        draft.warn(WarningCode.DROPPED_KEYS, f"This write dropped the frontmatter keys {', '.join(keys)[:300]}.")
+    if len(before.body.encode()) >= _SIZEABLE and (share := _share_dropped(before.body, after.body)) >= _LARGE_SHARE:
+        message = f"This write dropped {share:.0%} of the note. If you did not mean to, call restore with its path."
+        draft.warn(WarningCode.DROPPED_TEXT, message)
+
+
+def _share_dropped(old: str, new: str) -> float:
+    """By the words that are gone, wherever the rest now stand, or by length if that says more."""
+    if old in new:
+        return 0
+
+    def letters(words: Counter[str]) -> int:
+        return sum(len(word) * times for word, times in words.items())
+
+    had, has = Counter(_WORD.findall(old)), Counter(_WORD.findall(new))
+    return max(letters(had - has) / max(letters(had), 1), (len(old) - len(new)) / len(old))

@@ -1,0 +1,59 @@
+"""`View`: the only way to read. It shows the memory to one caller, and what lies outside their scope does not exist."""
+
+from functools import cached_property
+
+from mem_universe.memory.view import projects
+from mem_universe.memory.view.files import Files, version_of
+from mem_universe.memory.view.history import ScopedHistory
+from mem_universe.memory.view.index import ScopedIndex, Selection
+from mem_universe.memory.view.listing import Listing, listing_of
+from mem_universe.memory.warnings import WarningCode
+from mem_universe.store import File, Snapshot
+from mem_universe.store.objects import MissingObject
+
+__all__ = ["Selection", "View", "version_of"]
+
+
+class View(Files):
+    """The files at one commit, with search, history, links and projects. Make a new one for each request."""
+
+    @cached_property
+    def index(self) -> ScopedIndex:
+        return ScopedIndex(self._home, self)
+
+    @cached_property
+    def history(self) -> ScopedHistory:
+        return ScopedHistory(self._home, self)
+
+    @cached_property
+    def listing(self) -> Listing:
+        return listing_of(self, (self._snapshot.root.sha, *self._home.mounts.files))
+
+    def backlinks(self, path: str, limit: int) -> list[tuple[str, str]]:
+        """The path and title of notes that link to this file, newest first."""
+        return self.index.backlinks(path, lambda: self.listing.names, limit)
+
+    def project(self, given: str) -> projects.Project | None:
+        """The project that a name, a working directory or a git URL means. One with no notes yet is warned of."""
+        found = projects.resolve(self._snapshot, self.caller, given) if given.strip() else None
+        if found and not found.known:
+            self.warn(WarningCode.UNKNOWN_PROJECT, found.hint)
+        return found
+
+    def at(self, commit: str) -> "View":
+        """The same caller's view of an earlier commit, whose id may be shortened."""
+        return View(self._home, self.caller, self.history.snapshot(commit))
+
+    @property
+    def tree(self) -> Snapshot:
+        """The commit as git has it, with hidden files and proposals, for a caller who sees everything."""
+        self.caller.check_sees_everything()
+        return self._snapshot
+
+    def blob(self, sha: str) -> File | None:
+        """A file's content by its git id, if this machine has it, for a caller who sees everything."""
+        self.caller.check_sees_everything()
+        try:
+            return File(self._home.store.objects.read(sha))
+        except MissingObject:
+            return None

@@ -1,0 +1,157 @@
+"""The files of one commit and of the mounts, as far as one caller may see them."""
+
+import heapq
+import itertools
+import posixpath
+from collections.abc import Iterator
+
+from rapidfuzz import fuzz, process
+
+from mem_universe.access import Caller
+from mem_universe.errors import InvalidPath, MemError, NotFound
+from mem_universe.memory.home import Home
+from mem_universe.memory.warnings import MemWarning, WarningCode
+from mem_universe.note import paths
+from mem_universe.store import File, Snapshot
+from mem_universe.store.worktree import Obstacle
+
+_VERSION_LENGTH = 16
+# Near names are sought among so many files of the same folder, and as many of the whole memory.
+_NEAR_POOL = 3000
+# Sorts after every name, so a folder's path plus this lies past all that the folder holds.
+LAST = "\U0010ffff"
+
+
+def version_of(file: File) -> str:
+    """What callers know a file's content by: the start of its git blob id."""
+    return file.entry.sha[:_VERSION_LENGTH]
+
+
+def _is_mounted(path: str) -> bool:
+    return path.startswith(paths.MOUNTS + "/")
+
+
+class Files:
+    """Paths given to it are already cleaned by `paths`. Those it returns are spelled as stored."""
+
+    def __init__(self, home: Home, caller: Caller, snapshot: Snapshot) -> None:
+        self.caller = caller
+        self.commit = snapshot.commit
+        self._home = home
+        self._snapshot = snapshot
+        self._warnings: list[MemWarning] = []
+
+    def warn(self, code: WarningCode, message: str) -> None:
+        self._warnings.append(MemWarning(code, message))
+
+    @property
+    def warnings(self) -> list[MemWarning]:
+        """What the caller should know about the reads made so far, such as why they may be incomplete."""
+        if self._home.sync and not self._home.sync.cloned:
+            message = "The memory may be incomplete: the first clone of its remote has not succeeded yet."
+            return [*self._warnings, MemWarning(WarningCode.NOT_CLONED, message)]
+        return list(self._warnings)
+
+    def warn_of_missing_mounts(self, folder: str) -> None:
+        for name in self._home.mounts.missing:
+            if any(part.startswith(f"{paths.MOUNTS}/{name}/") for part in self.folders(folder)):
+                self.warn(WarningCode.MOUNT_MISSING, f"The mount {name} is missing, so its notes are left out.")
+
+    def sees(self, path: str) -> bool:
+        return self.caller.sees(paths.nfc(path)) and paths.served(path)
+
+    def stored(self, path: str) -> str:
+        """The path with its existing parts spelled as the store has them: macOS may have decomposed their accents."""
+        if path.isascii():
+            return path
+        known = [name for name, _ in self._snapshot.spelled(path.rstrip("/"))]
+        return "/".join(known + path.split("/")[len(known) :])
+
+    def find(self, path: str) -> str | None:
+        """The file of that name, or else the one with `.md` added."""
+        for name in (path, path + ".md"):
+            if _is_mounted(name):
+                if name in self._home.mounts.files and self.sees(name):
+                    return name
+            elif self.blob_of(stored := self.stored(name)):
+                return stored
+        return None
+
+    def blob_of(self, path: str) -> str | None:
+        """The git id of a stored file's content, without reading it."""
+        entry = self._snapshot.file(path)
+        return entry.sha if entry and self.sees(path) else None
+
+    def is_folder(self, path: str) -> bool:
+        return next(self.walk(path.rstrip("/") + "/"), None) is not None
+
+    def load(self, path: str) -> File | None:
+        if not self.sees(path):
+            return None
+        if _is_mounted(path):
+            return self._home.mounts.read(path)
+        entry = self._snapshot.file(path)
+        return File(self._snapshot.read(entry), entry.executable) if entry else None
+
+    def open(self, path: str) -> tuple[str, File]:
+        """A file that a caller names, and its path as stored."""
+        found = self.find(path)
+        file = self.load(found) if found else None
+        if not found or not file:
+            raise self.not_found(path)
+        return found, file
+
+    def folders(self, folder: str = "") -> list[str]:
+        """The parts of a folder that the caller sees, without the mounts that this process was not given."""
+        roots = [f"{layer}/" for layer in paths.LAYERS] + self._home.mounts.prefixes
+        parts = {
+            max(part, root, key=len)  # Where one folder lies in the other, the inner one is in both.
+            for part in self.caller.within(folder)
+            for root in roots
+            if part.startswith(root) or root.startswith(part)
+        }
+        return sorted(map(self.stored, parts))
+
+    def walk(self, folder: str = "", after: str = "") -> Iterator[str]:
+        """Every visible file below a folder, in path order, starting past the path `after`."""
+        return heapq.merge(*(self._walk(part, after) for part in self.folders(folder)))
+
+    def _walk(self, folder: str, after: str) -> Iterator[str]:
+        if _is_mounted(folder):
+            return (path for path in self._home.mounts.files if path.startswith(folder) and path > after)
+        return (path for path, _ in self._snapshot.walk(folder, after) if paths.served(path))
+
+    def subfolders(self, folder: str) -> Iterator[str]:
+        """The visible folders directly in a folder, each with its last slash."""
+        folder, after = self.stored(folder), ""
+        # Each step skips past a whole subfolder, so that its files are never walked.
+        while inside := next((path for path in self.walk(folder, after) if "/" in path[len(folder) :]), None):
+            subfolder = inside[: inside.index("/", len(folder)) + 1]
+            yield subfolder
+            after = subfolder + LAST
+
+    def in_working_copy(self, path: str) -> bool:
+        """Whether anything stands at this path on the disk, committed or not."""
+        return self.sees(path) and self._home.store.worktree.read(path) is not None
+
+    def not_found(self, path: str) -> MemError:
+        """The error for a path that has no note, with the likeliest reason."""
+        if self.caller.sees(path) and any(self._behind_link(name) for name in (path, path + ".md")):
+            return InvalidPath(f"{path} {Obstacle.LINK.value}, which the store never follows.")
+        if self.is_folder(path):
+            return NotFound(f"{path} is a folder, not a note. Use list with that prefix.")
+        near = self.near(path)
+        advice = f"Did you mean {', '.join(near)}?" if near else "Use search or list."
+        return NotFound(f"there is no {path}. {advice}")
+
+    def _behind_link(self, path: str) -> bool:
+        in_tree = any(not (entry.is_file or entry.is_folder) for _, entry in self._snapshot.spelled(path))
+        return in_tree or self._home.store.worktree.read(path) is Obstacle.LINK
+
+    def near(self, path: str) -> list[str]:
+        """Up to three files with a name like this one's. Between equal names, the closer path wins."""
+        pools = (itertools.islice(self.walk(folder), _NEAR_POOL) for folder in (posixpath.dirname(path) + "/", ""))
+        names = {known: paths.fold(paths.stem(known)) for known in itertools.chain(*pools)}
+        alike = process.extract(paths.fold(paths.stem(path)), names, scorer=fuzz.ratio, score_cutoff=65, limit=20)
+        ranked = sorted((-score, -fuzz.ratio(path, known), known) for _, score, known in alike)
+        return [known for *_, known in ranked[:3]]

@@ -1,0 +1,212 @@
+"""The memory's past, as far as one caller may see it: changes with their diffs, and old versions."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from mem_universe.errors import Invalid, NotFound
+from mem_universe.memory.home import Home
+from mem_universe.memory.view.files import Files
+from mem_universe.memory.warnings import WarningCode
+from mem_universe.note import paths
+from mem_universe.note.diff import Diff, compare
+from mem_universe.store import Change, File, Snapshot
+from mem_universe.store.history import LEFT
+from mem_universe.store.objects import MissingObject
+
+# How far back one note's changes are followed.
+_MAX_LINEAGE = 5000
+_CURSOR = re.compile(r"(?P<time>\d{1,12}(?:\.\d+)?)-(?P<id>\d{1,15})")
+
+
+@dataclass(frozen=True)
+class HistoryEntry:
+    """One file's part in a commit. `action` is create, update, delete, move, restore, merge or conflict.
+
+    `change` is the row behind it, which may name what the caller cannot see: it is for this package alone.
+    """
+
+    commit: str
+    parent: str
+    time: float
+    by: str
+    action: str
+    path: str
+    change: Change
+    moved_from: str = ""
+    losing_commit: str = ""
+    approved_by: str = ""
+    message: str = ""
+
+    @property
+    def had_file(self) -> bool:
+        """Whether the file existed before this commit."""
+        return bool(self.change.old)
+
+    @property
+    def cursor(self) -> str:
+        """Given to `changes`, it goes on after this entry."""
+        return f"{self.change.time}-{self.change.id}"
+
+
+class HistoryPage(NamedTuple):
+    entries: list[HistoryEntry]
+    next_cursor: str | None
+
+
+class ScopedHistory:
+    """A "place" is a file's path, or a folder's with its last slash."""
+
+    def __init__(self, home: Home, files: Files) -> None:
+        self._home = home
+        self._files = files
+        self._scopes = [folder for folder in files.folders() if not folder.startswith(paths.MOUNTS + "/")]
+
+    def place(self, path: str) -> str | None:
+        """The place that a path means now, or once meant."""
+        files, folder = self._files, paths.folder(path)
+        name = folder.rstrip("/")
+        if "/" not in name:
+            return folder
+        if files.is_folder(name):
+            return files.stored(folder)
+        if not path.endswith("/") and (found := files.find(name)):
+            return found
+        candidates = map(files.stored, (name, name + ".md", folder))
+        return next((place for place in candidates if self._rows(place, 1)), None)
+
+    def changes(self, path: str = "", *, limit: int, by: str = "", since: float = 0, cursor: str = "") -> HistoryPage:
+        """Changes to a note or folder, across its moves, or with no path to anything. Newest first."""
+        place = self.place(path) if path else None
+        if path and place is None:
+            raise self._files.not_found(paths.clean(path))
+        position = _CURSOR.fullmatch(cursor)
+        if cursor and not position:
+            raise Invalid("cursor is not one that history gave. Pass a reply's next_cursor, or none.")
+        before = (float(position["time"]), int(position["id"])) if position else None
+        rows = self._home.history.changes(place, self._scopes, limit=limit + 1, by=by, since=since, before=before)
+        if self._home.history.lagging:
+            message = "The newest changes may be missing: the cache cannot be written. Free some disk space."
+            self._files.warn(WarningCode.HISTORY_BEHIND, message)
+        entries = [self._entry(row) for row in rows[:limit]]
+        visible = [entry for entry in entries if paths.served(entry.path)]
+        return HistoryPage(visible, entries[-1].cursor if len(rows) > limit else None)
+
+    def last_change(self, place: str) -> HistoryEntry | None:
+        """The newest change to a place. A conflict is a remark on a change, and not one itself."""
+        return next((self._entry(row) for row in self._rows(place, 20) if row.action != "conflict"), None)
+
+    def last_commits(self, wanted: list[str]) -> dict[str, str]:
+        """The commit that gave each of these files its latest content."""
+        rows = self._home.history.last_changes([path for path in wanted if self._files.sees(path)])
+        return {path: row.commit for path, row in rows.items()}
+
+    def deleted(self, limit: int) -> list[HistoryEntry]:
+        """Deletions of files that have not come back, newest first."""
+        rows = self._home.history.deleted(self._scopes, limit)
+        return [self._entry(row) for row in rows if self._files.sees(row.path)]
+
+    def conflicts(self) -> list[HistoryEntry]:
+        """The sync conflicts that are still open, newest first."""
+        return [self._entry(row) for row in self._home.history.open_conflicts() if self._files.sees(row.path)]
+
+    def activity(self, since: float) -> list[tuple[str, str, int]]:
+        """(UTC day, author, commits) since a time."""
+        return self._home.history.daily_counts(self._scopes, since)
+
+    def _rows(self, place: str, limit: int) -> list[Change]:
+        return self._home.history.changes(place, self._scopes, limit=limit)
+
+    def _entry(self, row: Change) -> HistoryEntry:
+        # A batch's own words may name any of its paths.
+        message = row.subject if self._files.caller.unscoped else ""
+        entry = HistoryEntry(
+            row.commit,
+            row.parent,
+            row.time,
+            row.by,
+            row.action,
+            row.path,
+            row,
+            approved_by=row.approved_by,
+            message=message,
+        )
+        if row.action == "conflict":
+            return replace(entry, losing_commit=row.other)
+        if not row.other:
+            return entry
+        if not self._files.sees(row.other):  # A move across the scope's edge.
+            return replace(entry, action="delete" if row.action == LEFT else "create")
+        if row.action == LEFT:
+            return replace(entry, action="move", path=row.other, moved_from=row.path)
+        return replace(entry, moved_from=row.other)
+
+    def diff(self, entry: HistoryEntry) -> Diff:
+        """What an entry changed. For a conflict, from the text that lost to the one that was kept."""
+        row, store = entry.change, self._home.store
+
+        def blob_at(commit: str) -> str:
+            return Files(self._home, self._files.caller, store.snapshot(commit)).blob_of(row.path) or ""
+
+        old, new = row.old, row.new
+        if entry.action == "conflict":
+            try:
+                old, new = blob_at(entry.losing_commit), blob_at(entry.commit)
+            except MissingObject:
+                return Diff(remark="the losing commit is only on the machine that made it")
+        elif entry.action == "create":  # It may have been moved in, and its earlier text is out of sight.
+            old = ""
+        elif entry.action == "move" and row.action == LEFT:
+            return Diff()
+        elif entry.action == "merge":  # Git may have paired it with a note that the first parent had out of sight.
+            old = blob_at(entry.parent)
+        return compare(*(store.objects.read(sha) if sha else b"" for sha in (old, new)))
+
+    def snapshot(self, commit: str) -> Snapshot:
+        """The commit that a caller names by its id, or by the start of it. For this package alone."""
+        commit = commit.strip().lower()
+        if not re.fullmatch("[0-9a-f]{4,40}", commit):
+            raise Invalid(f"{commit[:50]!r} is not a commit id. Use one that history gives.")
+        matches = [commit] if len(commit) == 40 else self._home.history.resolve(commit)
+        if len(matches) > 1:
+            raise Invalid(f"several commits start with {commit}. Give more of the id.")
+        try:
+            return self._home.store.snapshot(matches[0])
+        except (IndexError, MissingObject):
+            raise NotFound(f"there is no commit {commit}. Use one that history gives.") from None
+
+    def _files_at(self, commit: str) -> Files:
+        return Files(self._home, self._files.caller, self.snapshot(commit))
+
+    def parent_of(self, path: str, commit: str) -> str:
+        """The commit before one that changed this note."""
+        rows = self._rows(self._files.stored(path), _MAX_LINEAGE)
+        if parent := next((row.parent for row in rows if row.commit == commit), ""):
+            return parent
+        raise NotFound(f"{path} has no version before commit {commit[:12]}.")
+
+    def _former_names(self, path: str) -> list[str]:
+        """Newest first."""
+        moves = (row for row in self._rows(path, _MAX_LINEAGE) if row.action == "move")
+        return [row.other for row in moves if self._files.sees(row.other)]
+
+    def open(self, path: str, commit: str) -> tuple[str, File]:
+        """A note as of a commit, under the name that it had then."""
+        past = self._files_at(commit)
+        if path.startswith(paths.MOUNTS + "/"):
+            raise Invalid(f"{path} is in a mount, which has no history. Read it without `at`.")
+        found = past.find(path) or next(filter(past.find, self._former_names(self._files.find(path) or path)), None)
+        if not found:
+            raise NotFound(f"there was no {path} at commit {commit}. Use history to see its versions.")
+        return past.open(found)
+
+    def folder_at(self, folder: str, commit: str) -> dict[str, File]:
+        """A folder's files as of a commit. If it had another name then, they are given under the present one."""
+        past = self._files_at(commit)
+        names = [(path, path) for path in past.walk(folder)]
+        if not names:
+            names = [(path, then) for path in self._files.walk(folder) for then in self._former_names(path)[::-1]]
+        files = {path: file for path, then in names if (file := past.load(then))}
+        if not files:
+            raise NotFound(f"there was nothing in {folder} at commit {commit}. Use history to see its changes.")
+        return files

@@ -1,0 +1,163 @@
+"""The search index, as far as one caller may see it. Every filter that reaches the index is made here."""
+
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+from urllib.parse import quote
+
+from mem_universe.errors import TooLarge
+from mem_universe.memory.home import Home
+from mem_universe.memory.indexer import read_note
+from mem_universe.memory.view.files import Files
+from mem_universe.memory.warnings import WarningCode
+from mem_universe.note import links, paths, text
+from mem_universe.search import Filter, Hit, NoteRow, mentions
+from mem_universe.search.searcher import Found
+
+T = TypeVar("T")
+
+MAX_QUERY = 2000
+MAX_RESULTS = 50
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which of the visible notes a read is about. It can only narrow what the caller sees.
+
+    With `project`, other projects' notes are out. `current` leaves out superseded and expired notes.
+    """
+
+    folder: str = ""
+    personal: bool = True
+    type: str = ""
+    tag: str = ""
+    since: float = 0
+    project: str | None = None
+    current: bool = False
+
+
+class FileInfo(NamedTuple):
+    """`updated` is 0 where it is not known."""
+
+    path: str
+    type: str
+    title: str
+    size: int
+    updated: float
+
+
+class ScopedIndex:
+    def __init__(self, home: Home, files: Files) -> None:
+        self._home = home
+        self._files = files
+        self._caller = files.caller
+
+    def search(self, query: str, selection: Selection, limit: int, *, exact: bool = False) -> list[Hit]:
+        """The best notes, each with its snippet. With no query, the newest that the selection leaves."""
+        if len(query) > MAX_QUERY:
+            raise TooLarge(f"the query has {len(query):,} characters, and may have {MAX_QUERY:,}. Use its keywords.")
+        query, where = query.encode(errors="replace").decode(), self._filter(selection)
+        return self._on_index(lambda: self._home.searcher.search(query, where, limit, exact=exact))
+
+    def rank(self, query: str, selection: Selection, limit: int) -> Found:
+        """Matches with their passages, and with no guesses at spelling."""
+        where = self._filter(selection)
+        return self._on_index(lambda: self._home.searcher.rank(query, where, limit, guess=False))
+
+    def pins(self, selection: Selection, limit: int) -> list[NoteRow]:
+        """Pinned notes, newest first."""
+        return self._home.index.newest(self._filter(selection), limit, pinned=True)
+
+    def latest(self, selection: Selection, limit: int) -> list[NoteRow]:
+        return self._home.index.newest(self._filter(selection), limit)
+
+    def rows(self, wanted: Sequence[str]) -> dict[str, NoteRow]:
+        """What the index has on those of these paths that are visible."""
+        return self._home.index.described([path for path in wanted if self._files.sees(path)])
+
+    def text(self, note: NoteRow) -> str:
+        return self._home.index.text(note) if self._files.sees(note.path) else ""
+
+    def describe(self, listed: Sequence[str]) -> list[FileInfo]:
+        """The type, title, size and date of each file. It is right even while the index is being rebuilt."""
+        self._home.indexer.refresh()
+        rows, described = self.rows(listed), []
+        for path in listed:
+            row = rows.get(path)
+            if row and self._files.blob_of(path) in (None, row.version):  # A mounted file has no blob.
+                described.append(FileInfo(path, row.type, row.title, row.size, row.updated))
+            else:
+                data = file.data if (file := self._files.load(path)) else b""
+                note = read_note(path, data)
+                described.append(FileInfo(path, note.type, note.title, len(data), note.updated or 0))
+        return described
+
+    def similar(self, path: str) -> list[str]:
+        """Near copies of a note, the closest first."""
+        return self._home.index.similar(path, self._visible)
+
+    def mentioning(self, name: str) -> list[str] | None:
+        """The notes that may link to a file or folder of this name. None while the index cannot tell."""
+        if self._home.indexer.refresh(drain=False):
+            return None
+        return [path for path, _, _ in mentions.notes_that_may_link(self._home.index, name, self._visible)]
+
+    def backlinks(self, path: str, names: Callable[[], links.Names], limit: int) -> list[tuple[str, str]]:
+        name = paths.nfc(paths.name_of(path)).removesuffix(".md")
+        # Parsing is slow, so a note must first have the name where a link's target would stand.
+        spelled = "".join(rf"(?:\\?{re.escape(char)}|{re.escape(quote(char))})" for char in name)
+        opening, closing = r"(?:\[\[|\]\(|\]:|[/<])\s*", r"(?:\.md)?(?:\s*[\]\\|#)>\"']|\s*$)"
+        as_target = re.compile(opening + spelled + closing, re.IGNORECASE | re.MULTILINE)
+
+        def links_here(source: str, content: str) -> bool:
+            if source == path or not paths.is_markdown(source) or not as_target.search(content):
+                return False
+            return any(names().resolve(link, source) == path for link in links.find(content))
+
+        candidates = mentions.notes_that_may_link(self._home.index, name, self._visible)
+        found = ((source, title) for source, title, content in candidates if links_here(source, content))
+        return list(itertools.islice(found, limit))
+
+    @cached_property
+    def _visible(self) -> Filter:
+        return Filter(self._files.folders())
+
+    def _filter(self, selection: Selection) -> Filter:
+        """The selection within the caller's scope, on an index that is as current as a request can make it."""
+        self._catch_up()
+        self._files.warn_of_missing_mounts(selection.folder)
+        folders = self._files.folders(selection.folder)
+        if not selection.personal:
+            folders = [folder for folder in folders if not folder.startswith("personal/")]
+        elif self._caller.unscoped and not selection.folder and not self._index_has_mounts:
+            folders = [""]  # Every row passes, and testing each would slow the search.
+        return Filter(
+            folders,
+            type=selection.type,
+            tag=selection.tag,
+            since=selection.since,
+            project=selection.project,
+            current=selection.current,
+            scopes=None if self._caller.unscoped else self._files.folders(),
+        )
+
+    @cached_property
+    def _index_has_mounts(self) -> bool:
+        """If it has any, they may be another process's, which this one must not show."""
+        return self._home.index.has_any(paths.MOUNTS + "/")
+
+    @cached_property
+    def _pending(self) -> int:
+        return self._home.indexer.refresh()
+
+    def _catch_up(self) -> None:
+        if self._pending:
+            # The number would tell a scoped token of changes elsewhere.
+            left = f" ({text.count(self._pending, 'file')} to go)" if self._caller.unscoped else ""
+            self._files.warn(WarningCode.INDEX_BEHIND, f"The index is catching up{left}, so results may be incomplete.")
+
+    def _on_index(self, work: Callable[[], T]) -> T:
+        return self._home.index.db.rebuild_if_damaged(work, refill=self._home.indexer.refresh)

@@ -1,0 +1,44 @@
+"""Every path that one caller sees at one commit, kept in memory for pages that count folders or resolve links."""
+
+import bisect
+import itertools
+import threading
+from functools import cached_property
+
+from cachetools import LRUCache, cached
+
+from mem_universe.memory.view.files import LAST, Files
+from mem_universe.note import links
+
+
+class Listing:
+    def __init__(self, files: Files) -> None:
+        self.paths = sorted(files.walk())
+
+    @cached_property
+    def names(self) -> links.Names:
+        return links.Names(self.paths)
+
+    def below(self, folder: str) -> list[str]:
+        return self.paths[bisect.bisect_left(self.paths, folder) : bisect.bisect_left(self.paths, folder + LAST)]
+
+    def children(self, folder: str) -> tuple[list[tuple[str, int]], list[str]]:
+        """The subfolders, each with its number of files, and the files directly in the folder."""
+
+        def subfolder_of(path: str) -> str:
+            return path[: path.find("/", len(folder)) + 1]
+
+        folders: list[tuple[str, int]] = []
+        files: list[str] = []
+        for subfolder, group in itertools.groupby(self.below(folder), subfolder_of):
+            if subfolder:
+                folders.append((subfolder, len(list(group))))
+            else:
+                files += group
+        return sorted(folders, key=lambda pair: pair[0].casefold()), sorted(files, key=str.casefold)
+
+
+@cached(LRUCache(4), key=lambda files, content: (content, files.caller.scopes), lock=threading.Lock())
+def listing_of(files: Files, content: object) -> Listing:
+    """`content` is equal only for views that have the same files."""
+    return Listing(files)

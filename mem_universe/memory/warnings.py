@@ -1,0 +1,32 @@
+"""What a caller should know about a call that succeeded: a code for programs, and a message for the reader."""
+
+import enum
+from typing import NamedTuple
+
+
+class WarningCode(enum.Enum):
+    # A read may be incomplete.
+    NOT_CLONED = enum.auto()
+    INDEX_BEHIND = enum.auto()
+    HISTORY_BEHIND = enum.auto()
+    MOUNT_MISSING = enum.auto()
+    UNKNOWN_PROJECT = enum.auto()
+    PARTIAL_READ = enum.auto()
+    # A file is not in UTF-8.
+    ENCODING = enum.auto()
+    # A change did more, or less, than its author may expect.
+    DROPPED_KEYS = enum.auto()
+    DROPPED_TEXT = enum.auto()
+    NOT_STAMPED = enum.auto()
+    LINKS_NOT_MENDED = enum.auto()
+    BROKEN_SKILL = enum.auto()
+    NOTHING_RESTORED = enum.auto()
+    LEFT_OUT = enum.auto()
+    # The home needs its owner.
+    CHANGES_WAIT = enum.auto()
+    OUTSIDE_LAYERS = enum.auto()
+
+
+class MemWarning(NamedTuple):
+    code: WarningCode
+    message: str

@@ -1,0 +1,132 @@
+"""The tools that find and read notes."""
+
+import itertools
+
+from mem_universe.errors import Invalid
+from mem_universe.memory import Json, Selection, WarningCode, pages, version_of
+from mem_universe.memory.indexer import read_note
+from mem_universe.memory.view.index import MAX_RESULTS
+from mem_universe.note import encoding, paths, times
+from mem_universe.recall import DEFAULT_BUDGET
+from mem_universe.recall import recall as make_pack
+from mem_universe.tools import replies
+from mem_universe.tools.table import Call, tool
+
+MAX_ENTRIES = 500
+# History's diffs share one page. Each gets at least so many bytes, and its row's other keys take about so many.
+_LEAST_DIFF, _ROW_BYTES = 900, 300
+
+
+def _bounded(limit: int, most: int) -> int:
+    if limit < 1:
+        raise Invalid(f"limit is {limit}, and must be at least 1.")
+    return min(limit, most)
+
+
+@tool()
+def recall(call: Call, task: str = "", project: str = "", budget: int = DEFAULT_BUDGET) -> Json:
+    """Call first on any task: pinned notes and the best passages for it, within budget tokens. No task gives a
+    briefing. project: a name, working directory or git URL."""
+    pack = make_pack(call.view, task, project, budget)
+    return call.reply({"context": pack.render(), "sources": pack.sources, "left_out": pack.left_out})
+
+
+@tool()
+def search(
+    call: Call,
+    query: str,
+    limit: int = 8,
+    layer: str = "",
+    prefix: str = "",
+    type: str = "",
+    tag: str = "",
+    since: str = "",
+    exact: bool = False,
+    project: str = "",
+) -> Json:
+    """Search the memory before you act. Any word may match; give English and Chinese keywords if notes use both.
+    "Quoted phrases" rank first. layer: shared or personal. prefix: a folder. since: a date, 24h or 7d. exact: find a
+    substring."""
+    limit, chosen = _bounded(limit, MAX_RESULTS), call.view.project(project)
+    selection = Selection(
+        folder=paths.folder(prefix, layer),
+        type=type.strip(),
+        tag=tag.strip(),
+        since=times.since(since) if since else 0,
+        project=chosen.name if chosen else None,
+    )
+    asks_for_something = query.strip() or any((layer, prefix, type, tag, since))
+    hits = call.view.index.search(query, selection, limit, exact=exact) if asks_for_something else []
+    results = [replies.of_hit(hit) | {"id": hit.note.path, "url": call.url_of(hit.note.path)} for hit in hits]
+    return call.reply({"results": results})
+
+
+@tool()
+def read(call: Call, path: str, layer: str = "", offset: int = 0, at: str = "") -> Json:
+    """Read a note. Pass next_offset as offset for more. at: a commit from history."""
+    return call.reply(_page(call, paths.clean(path, layer), offset, at))
+
+
+def _page(call: Call, path: str, offset: int = 0, at: str = "") -> Json:
+    view = call.view
+    path, file = view.history.open(path, at) if at else view.open(path)
+    page = pages.page(path, file.data, offset)
+    if problem := encoding.problem(path, file.data):
+        view.warn(WarningCode.ENCODING, problem)
+    if offset or page.next_offset:
+        view.warn(
+            WarningCode.PARTIAL_READ,
+            "This is only part of the file: don't write it back whole. Read on with offset, and change it with edit.",
+        )
+    result = {
+        "path": path,
+        "content": page.content,
+        "version": version_of(file),
+        "type": read_note(path, file.data).type,
+        "next_offset": page.next_offset,
+    }
+    return result | ({"encoding": page.encoding} if page.encoding != "utf-8" else {})
+
+
+@tool()
+def fetch(call: Call, id: str) -> Json:
+    """Get a search result's text by its id."""
+    page = _page(call, paths.clean(id))
+    path, text = page.pop("path"), page.pop("content")
+    (file,) = call.view.index.describe([path])
+    page["updated"] = replies.of_file(file)["updated"]
+    metadata = {key: value for key, value in page.items() if value is not None}
+    return call.reply({"id": path, "title": file.title, "text": text, "url": call.url_of(path), "metadata": metadata})
+
+
+@tool()
+def list_(call: Call, layer: str = "", prefix: str = "", limit: int = 100, cursor: str = "") -> Json:
+    """List the files below a folder, by path."""
+    limit, folder = _bounded(limit, MAX_ENTRIES), paths.folder(prefix, layer)
+    if cursor and not paths.served(cursor):
+        raise Invalid("cursor is not one that list gave. Pass a reply's next_cursor, or none.")
+    found = list(itertools.islice(call.view.walk(folder, cursor), limit + 1))
+    entries = [replies.of_file(file) for file in call.view.index.describe(found[:limit])]
+    call.view.warn_of_missing_mounts(folder)
+    return call.reply({"entries": entries, "next_cursor": found[limit - 1] if len(found) > limit else None})
+
+
+@tool()
+def history(
+    call: Call, path: str = "", by: str = "", since: str = "", diff: bool = False, limit: int = 20, cursor: str = ""
+) -> Json:
+    """Changes to a note or folder, newest first; with no path, all activity. by: a token's name."""
+    limit, start = _bounded(limit, MAX_ENTRIES), times.since(since) if since else 0
+    entries, next_cursor = call.view.history.changes(path, limit=limit, by=by, since=start, cursor=cursor)
+    rows: list[Json] = []
+    room = pages.PAGE
+    for number, entry in enumerate(entries):
+        if room < _LEAST_DIFF + _ROW_BYTES:
+            next_cursor = entries[number - 1].cursor
+            break
+        rows.append(replies.of_history(entry))
+        if diff:
+            share = max(room // (len(entries) - number) - _ROW_BYTES, _LEAST_DIFF)
+            rows[-1]["diff"] = call.view.history.diff(entry).within(share).unified()
+            room -= len(rows[-1]["diff"].encode()) + _ROW_BYTES
+    return call.reply({"changes": rows, "next_cursor": next_cursor})

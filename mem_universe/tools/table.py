@@ -1,0 +1,81 @@
+"""The table of tools, and what a tool is given when it is called."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from mem_universe.access import Caller
+from mem_universe.memory import Draft, Json, Memory, View
+from mem_universe.tools import replies
+from mem_universe.tools.arguments import Arguments
+
+F = TypeVar("F", bound=Callable[..., Json])
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of a tool. `base_url` is where this caller reaches the server.
+
+    `ticket` makes a download ticket for a commit and a skill's name, where there is a route to redeem it at.
+    """
+
+    memory: Memory
+    caller: Caller
+    base_url: str
+    ticket: Callable[[str, str], str] | None = None
+
+    @cached_property
+    def view(self) -> View:
+        return self.memory.view(self.caller)
+
+    def reply(self, result: Json) -> Json:
+        """The result of a read, with what the view has to warn of."""
+        return replies.with_warnings(result, self.view.warnings)
+
+    def change(self, plan: Callable[[Draft], Any]) -> Json:
+        return replies.of_change(self.memory.change(self.caller, plan))
+
+    def url_of(self, path: str) -> str:
+        return f"{self.base_url}/ui/note/{quote(path)}"
+
+
+@dataclass(frozen=True)
+class Tool:
+    """`destructive` is None for a tool that only reads."""
+
+    name: str
+    description: str
+    destructive: bool | None
+    arguments: Arguments
+    function: Callable[..., Json]
+
+    @property
+    def read_only(self) -> bool:
+        return self.destructive is None
+
+    def __call__(self, call: Call, given: Json) -> Json:
+        if not self.read_only:
+            call.caller.check_may_change()
+        # A copy, so that a `Call` that is used again does not keep an old view.
+        return self.function(replace(call), **self.arguments.check(given))
+
+
+TOOLS: dict[str, Tool] = {}
+
+
+def tool(*, destructive: bool | None = None) -> Callable[[F], F]:
+    """Enter a function in the table. Its parameters are the tool's arguments, and its docstring the description.
+
+    Every agent pays for those words in every conversation, so they are few.
+    """
+
+    def register(function: F) -> F:
+        name = function.__name__.rstrip("_")
+        description = " ".join((inspect.getdoc(function) or "").split())
+        TOOLS[name] = Tool(name, description, destructive, Arguments(name, function), function)
+        return function
+
+    return register
