@@ -1,9 +1,9 @@
 """What a path may be. Nothing here looks at the store."""
 
 import re
-import unicodedata
 
 from mem_universe.errors import InvalidPath
+from mem_universe.note import unicode
 
 LAYERS = ("shared", "personal")
 MOUNTS = "mounts"
@@ -16,18 +16,33 @@ SUFFIXES = (*MARKDOWN, ".txt", ".json", ".yaml", ".yml", ".toml", ".csv")
 MAX_PART = 255
 MAX_PATH = 1024
 MAX_DEPTH = 64
+# A typed path may be longer than the one it means, by doubled slashes or by accents typed apart from their letters.
+_MAX_TYPED = 4 * MAX_PATH
+_TOO_LONG = f"is over {MAX_PATH} bytes or {MAX_DEPTH} levels. Shorten it"
 
+# Control characters, Unicode's own line breaks, and halves of surrogate pairs, which UTF-8 cannot hold.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
-_NOT_ON_WINDOWS = re.compile(r'[<>:"|?*]')
+# Windows takes these names for devices, also with spaces or a suffix after them, as in `con.md`.
 _DEVICE = re.compile(r"(con|prn|aux|nul|com[1-9¹²³]|lpt[1-9¹²³]|conin\$|conout\$)(?= *(\.|$))", re.IGNORECASE)
-# macOS ignores these characters in a name, and Windows has short names, streams and trailing dots.
+# macOS ignores these invisible characters in a name, so `.git` with one of them inside is still `.git`.
 _IGNORABLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
-_GIT = re.compile(r"(^|\\)(\.git|git~1)[. ]*(:|\\|$)", re.IGNORECASE)
+# Every name under which Windows would open `.git`.
+_GIT = re.compile(
+    r"""
+    (^|\\)            # there, a backslash parts folders
+    (\.git | git~1)   # the name, or its short form
+    [. ]*             # dots and spaces at the end are dropped
+    (:|\\|$)          # a colon starts the name of a stream in the same file
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+# `.gitmodules`, and the short forms that Windows may give it.
 _SUBMODULES = re.compile(r"(\.gitmodules|gitmod~[1-4]|gi7eba~[1-9])[. ]*", re.IGNORECASE)
 
 
 def nfc(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+    """The form in which paths are stored: `é` as one character, where macOS may give `e` and an accent."""
+    return unicode.normalize("NFC", text)
 
 
 def fold(name: str) -> str:
@@ -50,6 +65,9 @@ def folder(prefix: str, layer: str = "") -> str:
 
 
 def _parts(path: str, layer: str) -> list[str]:
+    """A typed path's folders and name, starting with its layer, which the path or `layer` may name."""
+    if len(path) > _MAX_TYPED:
+        raise InvalidPath(f"{path[:200]!r} {_TOO_LONG}.")
     if _CONTROL.search(path):
         raise InvalidPath(f"{path[:200]!r} has a control character. Remove it.")
     parts = [part for part in nfc(path).replace("\\", "/").split("/") if part not in ("", ".")]
@@ -80,17 +98,19 @@ def _checked(parts: list[str]) -> str:
 
 
 def _unsafe(parts: list[str]) -> str | None:
+    """Why a checkout could not, or must not, write this path. The words follow the path in a sentence."""
     sizes = [len(part.encode(errors="replace")) for part in parts]
     if max(sizes) > MAX_PART:
         return f"has a part over {MAX_PART} bytes. Shorten it"
     if sum(sizes) + len(parts) > MAX_PATH or len(parts) > MAX_DEPTH:
-        return f"is over {MAX_PATH} bytes or {MAX_DEPTH} levels. Shorten it"
+        return _TOO_LONG
     if any(part in ("", ".", "..") or _GIT.search(_IGNORABLE.sub("", part)) for part in parts):
         return "has a part that git keeps for itself (.git). Choose another name"
     return None
 
 
 def _hidden(path: str) -> bool:
+    """Whether a part starts with a dot. Inside a skill's package, such as its `.env.example`, that hides nothing."""
     package = package_of(path)
     return "/." in (package or path)
 
@@ -103,9 +123,10 @@ def safe(path: str) -> bool:
 def served(path: str) -> bool:
     """Whether a file at this path is part of the memory: listed, read and searched."""
     root, _, rest = path.partition("/")
-    return bool(root in ROOTS and rest and "\\" not in rest and not (_hidden(path) or _CONTROL.search(path))) and safe(
-        path
-    )
+    if root not in ROOTS or not rest:
+        return False
+    could_be_typed = "\\" not in rest and not _CONTROL.search(path)
+    return could_be_typed and not _hidden(path) and safe(path)
 
 
 def package_of(path: str) -> str | None:
@@ -115,6 +136,7 @@ def package_of(path: str) -> str | None:
 
 
 def project_of(path: str) -> str | None:
+    """The name of the project whose folder holds this file."""
     end = path.find("/", len(PROJECTS)) if path.startswith(PROJECTS) else -1
     return path[len(PROJECTS) : end] if end > 0 else None
 
@@ -128,17 +150,21 @@ def is_markdown(path: str) -> bool:
 
 
 def stem(path: str) -> str:
+    """A file's name, without a suffix that notes have."""
     name = name_of(path)
     return name.rpartition(".")[0] if name.lower().endswith(SUFFIXES) else name
 
 
 def with_suffix(path: str) -> str:
+    """The path with `.md` added, unless it has a note's suffix or is a skill's file, which may have any name."""
     return path if package_of(path) or path.lower().endswith(SUFFIXES) else path + ".md"
 
 
 def portable_name(part: str) -> str:
     """The nearest name that Windows can check out."""
-    part = _NOT_ON_WINDOWS.sub("-", re.sub(r'[?*"]', "", part).replace(": ", " - ")).rstrip(". ")
+    part = re.sub(r'[?*"]', "", part)
+    part = re.sub(r"[<>:|]", "-", part.replace(": ", " - "))
+    part = part.rstrip(". ")
     return _DEVICE.sub(r"\1_", part, count=1) if _DEVICE.match(part) else part or "_"
 
 

@@ -3,11 +3,11 @@
 import functools
 import re
 import threading
-import unicodedata
 from collections.abc import Callable
 
 import Stemmer
 
+from mem_universe.note import unicode
 from mem_universe.search.irregular import BASE_FORMS
 from mem_universe.search.stop_words import STOP_WORDS
 
@@ -26,6 +26,7 @@ _JOINT = re.compile(
     r"[._+#-]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[^\W\d]{3})(?=\d)|(?<=\d)(?=[^\W\d]{2})"
 )
 _MAX_TERM = 64
+_MAX_CACHED_WORD = 32
 
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
@@ -53,8 +54,8 @@ def fold(text: str) -> str:
     """The text without differences of width, case, accent or Chinese script."""
     if text.isascii():
         return text.lower()
-    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
-    return unicodedata.normalize("NFC", bare.lower()).replace("’", "'").translate(_SIMPLIFIED)
+    bare = re.sub("[\u0300-\u036f]", "", unicode.normalize("NFKD", text.casefold()))
+    return unicode.normalize("NFC", bare.lower()).replace("’", "'").translate(_SIMPLIFIED)
 
 
 def unspaced(text: str) -> bool:
@@ -67,7 +68,7 @@ def mostly_unspaced(text: str) -> bool:
 
 
 def words(text: str) -> list[str]:
-    return _ASCII_TOKEN.findall(text) if text.isascii() else _TOKEN.findall(unicodedata.normalize("NFKC", text))
+    return _ASCII_TOKEN.findall(text) if text.isascii() else _TOKEN.findall(unicode.normalize("NFKC", text))
 
 
 def terms(text: str) -> list[str]:
@@ -85,9 +86,13 @@ def _term(word: str) -> str:
         return str(_stemmer.stemWord(BASE_FORMS.get(word, word)[:_MAX_TERM]))
 
 
-@functools.lru_cache(maxsize=30_000)
 def word_terms(word: str) -> tuple[str, ...]:
     """The word itself and, for an identifier such as `getUserById` or `v1.2.3`, its parts."""
+    # A word may be a megabyte of hex. Only short ones are cached, which bounds the cache in bytes.
+    return _cached_word_terms(word) if len(word) <= _MAX_CACHED_WORD else _word_terms(word)
+
+
+def _word_terms(word: str) -> tuple[str, ...]:
     word = re.sub("['’][sS]$|['’]", "", word).strip("_")
     parts = [fold(part) for part in _JOINT.split(word) if part]
     whole = "".join(fold(word).split())
@@ -97,6 +102,9 @@ def word_terms(word: str) -> tuple[str, ...]:
         return (_term(whole),)
     version = [whole[1:_MAX_TERM]] if re.match(r"v\d", whole) else []
     return (_term(whole), *version, *map(_term, parts))
+
+
+_cached_word_terms = functools.lru_cache(maxsize=30_000)(_word_terms)
 
 
 def _run_terms(run: str) -> list[str]:

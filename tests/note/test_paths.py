@@ -55,6 +55,7 @@ def test_a_path_is_taken_as_meant(agent, typed, layer):
         ("shared/a\nb.md", "control character"),
         ("shared/" + "猫" * 86, "over 255 bytes"),
         ("shared/" + "a" * 254, "over 255 bytes"),
+        pytest.param("shared/a" + "\u0301\u0316" * 25_000, "over 1024 bytes", id="combining marks"),
         ("notes/a.md", "Use shared/notes/a.md"),
         ("shared", "names no note"),
         ("shared/What: why?.md", r"Use shared/What - why\.md"),
