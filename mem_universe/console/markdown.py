@@ -7,17 +7,15 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from mem_universe.note.links import Link
+from mem_universe.note.links import EXTERNAL, Link
+from mem_universe.note.markdown import new_parser
 
 IMAGES = {"png": "png", "jpg": "jpeg", "jpeg": "jpeg", "gif": "gif", "webp": "webp", "avif": "avif", "svg": "svg+xml"}
-_WIKI = re.compile(r"(!?)\[\[([^\[\]|\n]{1,1024}?)\\?(?:\|([^\[\]\n]{0,1024}))?\]\]")
 _WEB = re.compile(r"https?://|mailto:", re.IGNORECASE)
-_ELSEWHERE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
 _ADDRESS = re.compile(r"(https?://(?:[!#-&*-;=?-~]|\([!-'*-~]{0,200}\))+(?<![.,;:!?*\]]))")
 _CJK_PUNCTUATION = re.compile("[\u2018-\u201d\u2026\u3001-\u301f\uff01-\uff65]")
 _TASK = re.compile(r"\[([ xX])\] ")
@@ -38,17 +36,6 @@ def image_type(path: str) -> str | None:
     return kind and f"image/{kind}"
 
 
-def _wiki_link(state: StateInline, silent: bool) -> bool:
-    found = _WIKI.match(state.src, state.pos, state.posMax)
-    if not found or state.linkLevel or state.src.startswith("(", found.end()):
-        return False
-    if not silent:
-        token = state.push("wiki", "", 0)
-        token.markup, token.info, token.content = found[1], found[2].strip(), (found[3] or found[2]).strip()
-    state.pos = found.end()
-    return True
-
-
 def _emphasis(state: StateInline, silent: bool) -> bool:
     """CommonMark leaves `**注意：**先备份` unparsed, for want of a space that Chinese does not have."""
     start = state.pos
@@ -61,9 +48,8 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
     return True
 
 
-# With `breaks`, lines that agents appended one by one stay apart.
-_PARSER = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
-_PARSER.inline.ruler.before("link", "wiki", _wiki_link)
+_PARSER = new_parser()
+_PARSER.options["breaks"] = True  # Lines that agents appended one by one stay apart.
 _PARSER.inline.ruler.at("emphasis", _emphasis)
 
 
@@ -81,7 +67,7 @@ def _opening(target: str, kind: str, resolve: Resolve) -> tuple[Markup, Place | 
         return Markup('<a class="away" href="{}" rel="noopener noreferrer nofollow">').format(target), None
     name, _, heading = (part if kind == "wiki" else unquote(part) for part in target.partition("#"))
     place = Place("") if not name else None
-    if name and (kind == "wiki" or not _ELSEWHERE.match(target)):
+    if name and (kind == "wiki" or not EXTERNAL.match(target)):
         place = resolve(Link(0, 0, name.strip(), kind))
     if place is None:
         return Markup('<a class="missing" title="{} leads to no note">').format(name), None

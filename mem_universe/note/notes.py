@@ -1,13 +1,13 @@
 """What a note says about itself, and the stamps that a write gives it."""
 
+import functools
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mem_universe.note import frontmatter, paths, times
 from mem_universe.note.frontmatter import Frontmatter
-from mem_universe.note.text import BOM, cr_to_lf, ends_line, newline_of, with_newline
+from mem_universe.note.text import BOM, ends_line, newline_of, with_newline
 
 PROSE = (*paths.MARKDOWN, ".txt")
 _RENEWED = re.compile(r"(updated: \d{4}-\d\d-\d\dT[\d:]{8}Z|updated_by: \S+)\s*")
@@ -16,8 +16,6 @@ MAX_PACKAGE_FILES = 512
 MAX_PACKAGE_BYTES = 16 * 1024 * 1024
 
 _FOLDER_TYPES = {"skills": "skill", "tools": "tool", "lessons": "lesson", "rules": "rule"}
-_FENCE = re.compile(r"^[ \t>]*(?:[-*+] +|\d+[.)] +)?(`{3,}|~{3,})(.*)", re.MULTILINE)
-_HEADING = re.compile(r"^ {0,3}#{1,6}[ \t]+(\S.*)|\A\s*([^\s`~#>*-].{0,200})\n={3,}[ \t\r]*$", re.MULTILINE)
 _MAX_TITLE = 200
 
 
@@ -43,7 +41,7 @@ class Note:
 
     @property
     def title(self) -> str:
-        title = self.meta.text("title") or next(self.headings(), "") or paths.stem(self.path)
+        title = self.meta.text("title") or next(iter(self.headings()), "") or paths.stem(self.path)
         return " ".join(title.split())[:_MAX_TITLE]
 
     @property
@@ -68,33 +66,23 @@ class Note:
         typed = " ".join(typed.split()).strip("\"'[]- ")
         return "" if typed.lower() == "false" else typed[:_MAX_TITLE]
 
-    def headings(self) -> Iterator[str]:
-        if paths.is_markdown(self.path):
-            body = cr_to_lf(self.body)
-            for start, end in prose_spans(body):
-                for found in _HEADING.finditer(body, start, end):
-                    heading = (found[1] or found[2]).strip()
-                    unclosed = heading.rstrip("#")
-                    yield unclosed.rstrip() if unclosed.endswith(" ") else heading
+    def headings(self) -> list[str]:
+        return self._headings
+
+    @functools.cached_property
+    def _headings(self) -> list[str]:
+        if not paths.is_markdown(self.path):
+            return []
+        # Imported late: a command that reads no markdown should not wait for the parser to load.
+        from mem_universe.note import markdown
+
+        return [heading.text for heading in markdown.headings(self.body)]
 
 
 def folder_type(path: str) -> str:
     if paths.package_of(path):
         return "skill"
     return next((_FOLDER_TYPES[part] for part in reversed(path.split("/")[1:-1]) if part in _FOLDER_TYPES), "note")
-
-
-def prose_spans(text: str) -> Iterator[tuple[int, int]]:
-    """The stretches of markdown outside fenced code."""
-    start, fence = 0, ""
-    for found in _FENCE.finditer(text):
-        if not fence and "`" not in found[2]:
-            yield start, found.start()
-            fence = found[1]
-        elif fence and found[1].startswith(fence) and not found[2].strip():
-            start, fence = found.end(), ""
-    if not fence:
-        yield start, len(text)
 
 
 def stampable(path: str) -> bool:

@@ -1,0 +1,70 @@
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mem_universe.note import links, markdown, unicode
+from mem_universe.note.notes import Note
+
+LINE_ENDS = pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+
+
+@LINE_ENDS
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("[[a]] ![[b#part|label]] [[ c ]] [[#only a heading]]", {"a": "a", "b": "b", " c ": "c"}),
+        ('[x](a%20b.md#top "title") ![x](<c d.png>)', {"a%20b.md": "a b.md", "c d.png": "c d.png"}),
+        (r"[x](a\(1\).md) [x](b(2).md)", {r"a\(1\).md": "a(1).md", "b(2).md": "b(2).md"}),
+        ("[![badge](a.svg)](b.md) [[1]](c.md)", {"a.svg": "a.svg", "b.md": "b.md", "c.md": "c.md"}),
+        ("> - one\n>   [two\n>   lines](a.md)\n\n\t\n## [[b]] ##", {"a.md": "a.md", "b": "b"}),
+        ("| ` | [[a\\|label]] |\n|-|-|\n| [x](b.md) | ` |", {"a": "a", "b.md": "b.md"}),
+        ("[x]: a.md\n[y]:\n  <b c.md> 'title'\n[^1]: [[d]]", {"a.md": "a.md", "b c.md": "b c.md", "d": "d"}),
+        ("---\nsee: '[[a]]'\nkey: '`'\nalso: '[[b]] `'\n---\n", {"a": "a", "b": "b"}),
+        ("- a stray `\n- [[a]]\n- another `", {"a": "a"}),
+        ("`[[a]]` ``x ` [x](b.md)\ny``\n\n    [[c]]\n\n- ```\n  [[d]]\n  ```\n\\[[e]] \\[x](f.md)", {}),
+        ("[x](https://a.test/b.md) [x](//a.test) [x](#top) [x]() <https://a.test/[[b]]>", {}),
+    ],
+)
+def test_links_are_found_where_they_are_typed_and_not_in_code(text, found, newline):
+    text = text.replace("\n", newline)
+    assert [(text[link.start : link.end], link.target) for link in links.find(text)] == list(found.items())
+
+
+@LINE_ENDS
+@pytest.mark.parametrize(
+    ("body", "headings"),
+    [
+        ("# One *two* #\ntext\n## C#\n#tag\n#\n", ["One *two*", "C#"]),
+        ("\nTitle\n=====\n\nNot one\n===\n", ["Title"]),
+        ("Above a rule\n---\n# Real", ["Real"]),
+        ("```\n# a\n```\n\n    # b\n\n> # c\n\n~~~~\n~~~\n# d\n~~~~\n# e", ["e"]),
+        ("- ```\n  # a\n# b", ["b"]),
+    ],
+)
+def test_headings_are_found_outside_code_and_quotes(body, headings, newline):
+    assert Note.of("shared/a.md", body.replace("\n", newline)).headings() == headings
+
+
+def test_a_link_after_a_hundred_thousand_backticks_is_found():
+    assert [link.target for link in links.find("a " + "`" * 100_000 + " [[b]]")] == ["b"]
+
+
+def test_a_text_that_makes_the_parser_look_ahead_or_pad_costs_in_proportion_to_its_length():
+    quotes, cost = "> # a\nb\n" * 1000 + "\n[[c]]", {}
+    markdown.new_parser().parse(quotes, cost)
+    assert cost["looks"] < 20 * 2000  # Left alone, it is half a million.
+    assert [link.target for link in links.find(quotes)] == ["c"]
+
+    tables = ("|a" * 200 + "\n" + "|-" * 200 + "\n" + "b\n" * 200 + "\n") * 5
+    assert len(markdown.new_parser().parse(tables)) < 5 * len(tables)  # Left alone, it is 100 for each character.
+
+
+@given(
+    st.lists(st.sampled_from(["e\u0316\u0301", "\u1100\u1161\u11a8", "か\u3099", "猫", "ｶﾞ"]), min_size=1, max_size=9)
+)
+def test_a_long_text_is_normalised_as_if_in_one_piece(pieces):
+    text = ("".join(pieces) + " ") * 200
+    for form in ("NFC", "NFKC", "NFKD"):
+        assert unicode.normalize(form, text) == unicodedata.normalize(form, text)
