@@ -8,7 +8,8 @@ from mem_universe.errors import Secret
 from mem_universe.note import encoding
 from mem_universe.note import text as texts
 
-# Each pattern starts with a literal, which lets the regex engine skip ahead. Group 1 is the part that must look random.
+# Each pattern starts with a literal, which lets the regex engine skip ahead, and has no repeat without a bound, which
+# keeps its time linear. Group 1 is the part that must look random.
 _TOKENS = [
     (kind, re.compile(pattern, re.ASCII))
     for kind, pattern in [
@@ -41,14 +42,58 @@ _TOKENS = [
         ("an age key", r"AGE-SECRET-KEY-1([A-Z0-9]{58})"),
     ]
 ]
+# The line above a private key's body, in PEM and in PuTTY's format. Without a body below it, it is only talk of keys.
 _KEY_HEADER = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----|Private-Lines: \d")
 _KEY_BODY = re.compile(r"[A-Za-z0-9+/]{40}")
-_URL_PASSWORD = re.compile(r"://([^\s/:@]{0,128}):([^\s/@]{1,256})@(?=[\w\[])")
+_KEY_BODY_WITHIN = 400
+_LEAST_DISTINCT_CHARACTERS = 8
+
+# Chinese punctuation. Chinese has no spaces, so this is often all that ends an address in a sentence.
+_WIDE_PUNCTUATION = r"\u2014\u2018-\u201d\u2026\u3000-\u303f\uff00-\uff0f\uff1a-\uff20"
+_URL_PASSWORD = re.compile(
+    rf"""
+    ://
+    (?P<user> [^\s/:@?\#,;"'`|()\[\]{_WIDE_PUNCTUATION}]{{0,128}}+ )  # any of these would have ended a host's name
+    :
+    (?P<password> [^\s/@{_WIDE_PUNCTUATION}]{{1,256}}+ )              # people paste these with `#` or `?` unescaped
+    @ (?= [\w\[] )                                                    # a host follows
+    """,
+    re.VERBOSE,
+)
+# `http://localhost:3000?to=bo@example.com` has the same shape, with a host for the user and a port in the password.
+_HOST = re.compile(r"localhost|[\w-]+(\.[\w-]+)+", re.IGNORECASE)
+_PORT_THEN_ANYTHING = re.compile(r"\d{1,5}[\W_]")
+_PORT_THEN_PROSE = re.compile(
+    r"""
+    \d{1,5}
+    (?: [^\x00-\x7f]        # a word in another script
+      | [,;)\]>|"'`<\\]     # punctuation or markup that ends an address
+      | [?\#] [\w.-]* =     # a query
+    )
+    """,
+    re.VERBOSE,
+)
+# A host's name that runs into Chinese words, as in `https://example.com或写信至:bo@example.com`.
+_HOST_THEN_PROSE = re.compile(r"[A-Za-z0-9.:-]+[\u4e00-\u9fff]")
+
+# Words that show a made-up value, wherever in it they stand.
 _FILLER = re.compile(r"example|your|xxxx|0000000|redacted|placeholder|dummy|sample", re.IGNORECASE)
-_STAND_IN = re.compile(
-    r"[$<{\[(%*].*|.*[>}\]…]|.*\.\.\..*|x+|[A-Z]+(_[A-Z]+)+|\W+|密码|"
-    r"(?i:(my|the|db|some|a|user|app|access|api|top|super)?[_-]?(pass|password|passwd|passphrase|pwd|pw|secret|token|key)"
-    r"(123|[_-]?here)?|change[_-]?(me|it)|bar|test|x-oauth-basic)"
+_PLACEHOLDER = re.compile(
+    r"""
+      [$<{\[(%*] .* | .* [>}\]…]        # a variable or a blank to fill in: $PASSWORD, <password>, {{ pw }}, ****
+    | .* \.\.\. .* | x+ | \W+           # left out
+    | [A-Z]+ (_[A-Z]+)+                 # a variable's name: DB_PASSWORD
+    | \D* (密[码碼钥鑰]|口令|令牌|秘钥|凭[证据]) \D*   # password, key, token or credential in Chinese: 你的密码
+    | (?i:
+        (?: (?: my|the|an?|some|new|real|strong|secure|top|super|secret|insert|enter
+              | db|database|user|admin|root|app|proxy|personal|access|api|auth|oauth|deploy|ci|job|git|github|gitlab
+            ) [_.-]? ){0,4}
+        (?: pass|password|passwd|passphrase|pwd|pw|secret|token|key|pat|credentials?|mima )
+        (?: 123 | [_-]?(?:goes[_-]?)?here )?             # a name for what goes here: personal-access-token
+      | (?:change|replace)[_-]?(?:me|it|this) | bar | test | x-oauth-basic
+      )
+    """,
+    re.VERBOSE,
 )
 
 
@@ -60,29 +105,53 @@ class Finding(NamedTuple):
         return f"line {self.line} holds {self.kind}"
 
 
-def _random(value: str) -> bool:
-    return len(set(value)) >= 8 and not _FILLER.search(value)
+class _Match(NamedTuple):
+    offset: int
+    kind: str
+    value: str
 
 
-def _matches(text: str, own: Iterable[str]) -> Iterator[tuple[str, int, str]]:
-    for value in own:
-        if (at := text.find(value)) >= 0:
-            yield "a token of this server", at, value
+def _looks_random(value: str) -> bool:
+    is_words = re.fullmatch("[a-z_-]+", value) and ("_" in value or "-" in value)  # As in `sk-proj-put-the-key-here`.
+    return len(set(value)) >= _LEAST_DISTINCT_CHARACTERS and not is_words and not _FILLER.search(value)
+
+
+def _inside_word(text: str, offset: int) -> bool:
+    """Whether a token's prefix is only the end of a word, as `sk-` is in `task-`."""
+    before = text[max(offset - 1, 0) : offset]
+    return before.isascii() and before.isalpha() and before != "n"  # In JSON, a line starts after `\n`.
+
+
+def _tokens(text: str) -> Iterator[_Match]:
     for kind, pattern in _TOKENS:
         for found in pattern.finditer(text):
-            before = text[max(found.start() - 1, 0) : found.start()]
-            worded = re.fullmatch("[a-z_-]+", found[1]) and ("_" in found[1] or "-" in found[1])
-            if _random(found[1]) and not worded and not (before.isascii() and before.isalpha() and before != "n"):
-                yield kind, found.start(), found[0]
-    if "PRIVATE KEY" in text or "Private-Lines" in text:
-        for found in _KEY_HEADER.finditer(text):
-            block = text[found.end() : found.end() + 400].partition("-----END")[0]
-            if any(len(set(body)) >= 8 for body in _KEY_BODY.findall(block)):
-                yield "a private key", found.start(), block
+            if _looks_random(found[1]) and not _inside_word(text, found.start()):
+                yield _Match(found.start(), kind, found[0])
+
+
+def _private_keys(text: str) -> Iterator[_Match]:
+    if "PRIVATE KEY" not in text and "Private-Lines" not in text:
+        return  # Much faster than the pattern, which starts with no one literal.
+    for header in _KEY_HEADER.finditer(text):
+        below = text[header.end() : header.end() + _KEY_BODY_WITHIN].partition("-----END")[0]
+        body = [piece for piece in _KEY_BODY.findall(below) if len(set(piece)) >= _LEAST_DISTINCT_CHARACTERS]
+        if body:
+            yield _Match(header.start(), "a private key", "".join(body))
+
+
+def _url_passwords(text: str) -> Iterator[_Match]:
     for found in _URL_PASSWORD.finditer(text):
-        user, password = found.groups()
-        if password != user and not (_STAND_IN.fullmatch(password) or _FILLER.search(password)):
-            yield "a password in a URL", found.start(), found[0]
+        user, password = found["user"], found["password"]
+        made_up = password == user or _PLACEHOLDER.fullmatch(password) or _FILLER.search(password)
+        if not made_up and not _is_address_then_mail(user, password):
+            yield _Match(found.start(), "a password in a URL", found[0])
+
+
+def _is_address_then_mail(user: str, password: str) -> bool:
+    """Whether what looks like `user:password@` is a plain address, followed by a mail address with no space between."""
+    if _PORT_THEN_PROSE.match(password) or _HOST_THEN_PROSE.match(user):
+        return True
+    return bool(_HOST.fullmatch(user) and _PORT_THEN_ANYTHING.match(password))
 
 
 class Scanner:
@@ -97,9 +166,14 @@ class Scanner:
         if not self._enabled:
             return None
         text = _readable(data)
-        found = sorted(_matches(text, self._own()), key=lambda match: match[1])
-        known = _readable(previous) if found else ""
-        return next((Finding(kind, texts.line_at(text, at)) for kind, at, value in found if value not in known), None)
+        matches = sorted(self._matches(text))
+        known = {match.value for match in self._matches(_readable(previous))} if matches else set()
+        new = next((match for match in matches if match.value not in known), None)
+        return Finding(new.kind, texts.line_at(text, new.offset)) if new else None
+
+    def _matches(self, text: str) -> list[_Match]:
+        own = [_Match(text.find(value), "a token of this server", value) for value in self._own() if value in text]
+        return [*own, *_tokens(text), *_private_keys(text), *_url_passwords(text)]
 
     def check(self, what: str, data: bytes, previous: bytes = b"") -> None:
         if finding := self.find(data, previous):
@@ -107,5 +181,6 @@ class Scanner:
 
 
 def _readable(data: bytes) -> str:
+    """A file's text. A binary file may hold a token too, and Latin-1 shows any ASCII in it."""
     decoded = encoding.decode(data)
     return decoded.text if decoded else data.decode("latin-1")

@@ -50,10 +50,32 @@ def test_a_secret_is_refused_by_kind_and_line_never_by_value(agent, kind):
         "The file starts with -----BEGIN RSA PRIVATE KEY----- and is kept in the vault.",
         "GitHub tokens start with ghp_ and live in the keychain; see task-" + noise(40),
         "http://localhost:8080/@me and ssh://git@host:22/repo",
+        "服务在http://localhost:3000，联系bo@example.com",
+        "服务在http://cache:6379有问题找bo@corp.test",
+        "见https://corp.test，邮箱:bo@corp.test，或https://corp.test再写信至:bo@corp.test",
+        "http://localhost:3000?to=bo@example.com and http://10.0.0.2:80#bo@corp.test and http://[::1]:80?to=bo@a.test",
+        "https://corp.test?share=mailto:bo@corp.test and [app](http://app:3000),bo@corp.test",
+        '{"url":"http://localhost","mail":"bo@corp.test"} and |http://app:80|bo@corp.test|',
+        "https://user:your_access_token@git.example.com and https://oauth2:personal-access-token@git.test",
+        "https://用户:密码@git.example.com and https://用户名:你的访问令牌@git.test and mysql://root:數據庫密碼@db",
     ],
 )
 def test_placeholders_hashes_and_talk_pass(harmless):
     assert Scanner().find(harmless.encode()) is None
+
+
+@pytest.mark.parametrize("user", ["app", "", "用户", "${USER}", "<user>", "bo.li", "bo%40corp.test"])
+@pytest.mark.parametrize("password", [noise(12), "hunter2", "73914628", "Tr0ub4dor&3", "p#9?Zq!", "42#xYz9q"])
+def test_a_real_password_in_a_url_is_found_whoever_its_user_is(user, password):
+    host_and_port = (user, password) == ("bo.li", "42#xYz9q")  # This one reads as an address too.
+    found = Scanner().find(f"地址：postgres://{user}:{password}@db.test/app，联系bo@corp.test".encode())
+    assert bool(found) != host_and_port
+
+
+def test_only_a_secret_that_is_not_stored_yet_counts():
+    stored = f"{GITHUB}\n{SECRETS['private key']}\n".encode()
+    assert Scanner().find(b"More.\n" + stored + b"And more.", stored) is None
+    assert Scanner().find(stored + SECRETS["GitLab"].encode(), stored).line == 4
 
 
 def test_every_way_in_is_filtered(open_home):
