@@ -3,6 +3,7 @@
 YAML is only ever parsed, never dumped: a round trip would turn `01234` into a number and drop comments.
 """
 
+import bisect
 import functools
 import itertools
 import json
@@ -21,11 +22,32 @@ STAMPS = ("created", *CHANGE_STAMPS)
 
 Value = str | list["Value"] | dict[str, "Value"]
 
-_OPEN = re.compile(rf"{BOM}?(?:[ \t]*\r?\n(?=\s*---[ \t]*\r?\n[\w-]+:))*---[ \t]*\r?\n")
-_CLOSE = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\r?\n|\r?\Z)", re.MULTILINE)
+_OPENING_FENCE = re.compile(
+    rf"""
+    {BOM}?
+    (?: (?:[ \t]*\r?\n)++ (?= ---[ \t]*\r?\n [\w-]+: ) )?  # blank lines may come first, if a key follows the fence
+    ---[ \t]*\r?\n
+    """,
+    re.VERBOSE,
+)
+_OPENS_WITHIN = 1024
+# YAML also ends a document with `...`.
+_CLOSING_FENCE = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\r?\n|\r?\Z)", re.MULTILINE)
 _KEY = re.compile(r"[\w-]+:(\s|$)")
+# All that YAML counts as the end of a line, when it says on which line something stands.
 _YAML_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
-_PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[^\W\d][\w.@/-]*|\d{4}-\d\d-\d\dT[\d:]{8}Z")
+_NEEDS_NO_QUOTES = re.compile(
+    r"""
+      (?! (?i: y|n|yes|no|on|off|true|false|null ) $ )  # YAML 1.1 reads these words as booleans, or as nothing
+      [^\W\d] [\w.@/-]*                                 # a name that starts with a letter, and so is no number
+    | \d{4}-\d\d-\d\dT[\d:]{8}Z                         # a time, as the stamps have it
+    """,
+    re.VERBOSE,
+)
+# JSON leaves these characters as they are, and YAML refuses them or breaks the line at them.
+_NEEDS_ESCAPE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_TOO_LARGE = f"it is over {MAX_BYTES // 1024} KiB"
+# The base loader leaves every value a string. Its C version is there wherever PyYAML was built with libyaml.
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
@@ -47,7 +69,11 @@ class Field:
 
 @dataclass(frozen=True)
 class Frontmatter:
-    """`start:end` lies between the two fences, and the body starts at `body`. With no block, all three are equal."""
+    """A note's frontmatter. `start:end` lies between the two fences, and the body starts at `body`.
+
+    With no block, all three are equal. `problem` says why a block could not be read. The keys of an `inline` block,
+    such as `{a: 1, b: 2}`, have no lines of their own, and it is never changed.
+    """
 
     start: int
     end: int
@@ -61,6 +87,7 @@ class Frontmatter:
         return self.body > self.end
 
     def text(self, key: str) -> str:
+        """A key's value, or '' if it is missing or is a list or a mapping."""
         found = self.fields.get(key)
         return found.value.strip() if found and isinstance(found.value, str) else ""
 
@@ -75,70 +102,99 @@ class Frontmatter:
 
 
 def parse(text: str) -> Frontmatter:
-    """Never fails: a block that cannot be read has a `problem`, and counts as part of the body."""
+    """A note's frontmatter. Never fails: a block that cannot be read has a `problem`, and is part of the body."""
     text = cr_to_lf(text)
-    top = int(text.startswith(BOM))
-    opening = _OPEN.match(text, 0, 1024)
+    top = len(BOM) if text.startswith(BOM) else 0
+    opening = _OPENING_FENCE.match(text, 0, _OPENS_WITHIN)
     if not opening:
         return Frontmatter(top, top, top)
-    closing = _CLOSE.search(text, opening.end())
-    if closing and closing.start() - opening.end() <= MAX_BYTES:
-        return _parse_block(text[: closing.end()], opening.end(), closing.start())
-    if not _KEY.match(text, opening.end()):
-        return Frontmatter(top, top, top)  # The note opens with a horizontal rule.
-    return Frontmatter(top, top, top, problem="it is over 64 KiB" if closing else "it has no closing ---")
-
-
-@functools.lru_cache(maxsize=32)
-def _parse_block(head: str, start: int, end: int) -> Frontmatter:
-    top = int(head.startswith(BOM))
+    closing = _CLOSING_FENCE.search(text, opening.end())
+    if not closing or closing.start() - opening.end() > MAX_BYTES:
+        if not _KEY.match(text, opening.end()):
+            return Frontmatter(top, top, top)  # The note opens with a horizontal rule.
+        return Frontmatter(top, top, top, problem=_TOO_LARGE if closing else "it has no closing ---")
     try:
-        if len(head[start:end].encode(errors="replace")) > MAX_BYTES:
-            raise _Unparsable("it is over 64 KiB")
-        fields, inline = _fields(head[start:end], start)
-    except yaml.MarkedYAMLError as error:
-        line = f" on line {error.problem_mark.line + 2}" if error.problem_mark else ""
-        return Frontmatter(top, top, top, problem=f"{error.problem}{line}")
-    except (yaml.YAMLError, UnicodeError):
-        return Frontmatter(top, top, top, problem="it has a character that YAML does not allow")
+        fields, inline = _parse_block(text[opening.end() : closing.start()], opening.end())
     except _Unparsable as error:
         return Frontmatter(top, top, top, problem=str(error))
-    return Frontmatter(start, end, len(head), fields, inline=inline)
+    return Frontmatter(opening.end(), closing.start(), closing.end(), fields, inline=inline)
+
+
+# One write reads the same block several times. No block is over `MAX_BYTES`, which bounds the cache.
+@functools.lru_cache(maxsize=16)
+def _parse_block(block: str, base: int) -> tuple[dict[str, Field], bool]:
+    """The fields of a block that stands at `base` in its note, and whether it is inline."""
+    if len(block.encode(errors="replace")) > MAX_BYTES:
+        raise _Unparsable(_TOO_LARGE)
+    try:
+        return _fields(block, base)
+    except yaml.MarkedYAMLError as error:
+        # YAML counts lines from 0, and from below the opening fence.
+        line = f" on line {error.problem_mark.line + 2}" if error.problem_mark else ""
+        raise _Unparsable(f"{error.problem}{line}") from None
+    except (yaml.YAMLError, UnicodeError):
+        raise _Unparsable("it has a character that YAML does not allow") from None
+
+
+class _Positions:
+    """Turns the parser's lines and columns into offsets in a block."""
+
+    def __init__(self, block: str) -> None:
+        self._length = len(block)
+        first_column = len(BOM) if block.startswith(BOM) else 0  # The parser skips it without counting it.
+        self._yaml_lines = [first_column, *(found.end() for found in _YAML_BREAK.finditer(block)), len(block)]
+        self._lines = [0, *(found.end() for found in re.finditer("\n", block)), len(block)]
+
+    def start(self, event: yaml.Event) -> int:
+        assert event.start_mark is not None
+        return self._offset(event.start_mark.line, event.start_mark.column)
+
+    def end(self, event: yaml.Event) -> int:
+        assert event.end_mark is not None
+        return self._offset(event.end_mark.line, event.end_mark.column)
+
+    def _offset(self, line: int, column: int) -> int:
+        return min(self._yaml_lines[line] + column, self._length)
+
+    def whole_lines(self, start: int, end: int) -> tuple[int, int]:
+        """From the start of the line that holds `start`, to the end of the one that holds `end`."""
+        first = bisect.bisect_right(self._lines, start) - 1
+        after_last = min(bisect.bisect_right(self._lines, end), len(self._lines) - 1)
+        return self._lines[first], self._lines[after_last]
 
 
 def _fields(block: str, base: int) -> tuple[dict[str, Field], bool]:
-    starts = [0, *(found.end() for found in _YAML_BREAK.finditer(block)), len(block)]
-
-    def offset(mark: "yaml.Mark | None") -> int:
-        assert mark is not None
-        return min(starts[mark.line] + mark.column, len(block))
-
+    # The parser's events say where each value stands, which a loaded document does not.
     events = yaml.parse(block, Loader=_Loader)
-    root = next(itertools.islice(events, 2, None), None)
+    root = next(itertools.islice(events, 2, None), None)  # After the starts of the stream and of the document.
     if root is None:
         return {}, False
     if not isinstance(root, yaml.MappingStartEvent):
         raise _Unparsable("it is not a set of `key: value` lines")
-    fields = {}
-    while not isinstance(first := next(events), yaml.MappingEndEvent):
-        key, _ = _node(first, events, 1)
-        opener = next(events)
-        value, last = _node(opener, events, 1)
-        value_start = offset(opener.start_mark)  # type: ignore[arg-type]
-        value_end = value_start + len(block[value_start : offset(last.end_mark)].rstrip("\r\n"))  # type: ignore[arg-type]
-        line_start = block.rfind("\n", 0, offset(first.start_mark)) + 1  # type: ignore[arg-type]
-        line_end = block.find("\n", value_end) + 1 or len(block)
-        if isinstance(key, str):
-            fields[key] = Field(key, value, base + line_start, base + line_end, base + value_start, base + value_end)
+    positions, fields = _Positions(block), {}
+    while not isinstance(key_event := next(events), yaml.MappingEndEvent):
+        key, _ = _node(key_event, events, depth=1)
+        value_event = next(events)
+        value, last_event = _node(value_event, events, depth=1)
+        value_start = positions.start(value_event)
+        typed = block[value_start : positions.end(last_event)].rstrip("\r\n")  # A `|` block ends after its last line.
+        value_end = value_start + len(typed)
+        start, end = positions.whole_lines(positions.start(key_event), value_end)
+        if key and isinstance(key, str):
+            fields[key] = Field(key, value, base + start, base + end, base + value_start, base + value_end)
     if any(isinstance(event, yaml.DocumentStartEvent) for event in events):
         raise _Unparsable("it holds more than one YAML document")
-    return fields, bool(root.flow_style)
+    # YAML also ends a line at U+0085 and U+2028, and so may see two keys where an editor shows one line.
+    spans = sorted((found.start, found.end) for found in fields.values())
+    keys_share_a_line = any(next_start < end for (_, end), (next_start, _) in itertools.pairwise(spans))
+    return fields, bool(root.flow_style) or keys_share_a_line
 
 
 def _node(event: yaml.Event, events: Iterator[yaml.Event], depth: int) -> tuple[Value, yaml.Event]:
     """A value, and the last event that holds text of it. An alias reads as empty: expanding one can be a bomb."""
     if isinstance(event, yaml.ScalarEvent):
-        return ("" if not event.style and event.value in ("~", "null") else event.value), event
+        is_null = not event.style and event.value in ("~", "null")  # A style means quotes, or a `|` block.
+        return "" if is_null else event.value, event
     if not isinstance(event, yaml.CollectionStartEvent):
         return "", event
     if depth >= MAX_DEPTH:
@@ -148,18 +204,20 @@ def _node(event: yaml.Event, events: Iterator[yaml.Event], depth: int) -> tuple[
     while not isinstance(child := next(events), yaml.CollectionEndEvent):
         item, last = _node(child, events, depth + 1)
         items.append(item)
-    last = child if event.flow_style else last
+    if event.flow_style:
+        last = child  # The closing bracket. A list in lines has none, and its end event stands at the next key.
     if isinstance(event, yaml.SequenceStartEvent):
         return items, last
-    return {key: value for key, value in zip(items[::2], items[1::2], strict=True) if isinstance(key, str)}, last
+    keys, values = items[::2], items[1::2]
+    return {key: value for key, value in zip(keys, values, strict=True) if isinstance(key, str)}, last
 
 
 def scalar(value: str) -> str:
     """The value as YAML that every reader takes for this text."""
-    if _PLAIN.fullmatch(value):
+    if _NEEDS_NO_QUOTES.fullmatch(value):
         return value
-    quoted = json.dumps(value, ensure_ascii=False)
-    return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda found: f"\\u{ord(found[0]):04x}", quoted)
+    quoted = json.dumps(value, ensure_ascii=False)  # A JSON string is a YAML string.
+    return _NEEDS_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", quoted)
 
 
 def set_values(text: str, values: Mapping[str, str]) -> str | None:
@@ -169,25 +227,39 @@ def set_values(text: str, values: Mapping[str, str]) -> str | None:
         return None
     if not values:
         return text
-    newline = newline_of(text)
-    first = next(iter(before.fields.values()), None)
-    line = text[first.start : first.end] if first else ""
-    indent = line[: len(line) - len(line.lstrip(" "))]
+    newline, indent = newline_of(text), _indent(text, before)
     added = "".join(f"{indent}{key}: {value}{newline}" for key, value in values.items() if key not in before.fields)
     if not before.present:
         return f"{text[: before.body]}---{newline}{added}---{newline}{text[before.body :]}"
-    result = text[: before.end] + added + text[before.end :]
+
     replaced = [before.fields[key] for key in values if key in before.fields]
-    for old in sorted(replaced, key=lambda found: -found.start):
-        gap = "" if result[old.value_start - 1] in " \t" else " "
+    if any(text.startswith("&", old.value_start) for old in replaced):
+        return None  # The value has an anchor, to which another key may refer.
+    result = text[: before.end] + added + text[before.end :]
+    for old in _last_first(replaced):
+        gap = "" if result[old.value_start - 1] in " \t" else " "  # An empty value starts right after its colon.
         result = result[: old.value_start] + gap + values[old.key] + result[old.value_end :]
+
+    # YAML has more forms than the steps above foresee, so read the result back.
     after = parse(result)
-    if after.fields.keys() != before.fields.keys() | values.keys():
+    if after.inline or after.fields.keys() != before.fields.keys() | values.keys():
+        return None
+    if any(result[after.fields[key].value_start : after.fields[key].value_end] != values[key] for key in values):
         return None
     intact = all(after.fields[key].value == old.value for key, old in before.fields.items() if key not in values)
-    # A replaced value may have carried an anchor that another key refers to.
-    anchored = any(text.startswith("&", old.value_start) for old in replaced)
-    return result if intact and not anchored else None
+    return result if intact else None
+
+
+def _indent(text: str, block: Frontmatter) -> str:
+    """The spaces before a block's keys, which YAML wants the same for all."""
+    first = next(iter(block.fields.values()), None)
+    line = text[first.start : first.end] if first else ""
+    return line[: len(line) - len(line.lstrip(" "))]
+
+
+def _last_first(fields: list[Field]) -> list[Field]:
+    """The order in which to change fields, so that each change leaves the offsets of the rest as they are."""
+    return sorted(fields, key=lambda found: found.start, reverse=True)
 
 
 def without(text: str, keys: tuple[str, ...]) -> str:
@@ -198,7 +270,7 @@ def without(text: str, keys: tuple[str, ...]) -> str:
         return text
     if sum(old.end - old.start for old in dropped) == block.end - block.start:
         return (BOM if text.startswith(BOM) else "") + text[block.body :]
-    for old in sorted(dropped, key=lambda found: -found.start):
+    for old in _last_first(dropped):
         text = text[: old.start] + text[old.end :]
     return text
 

@@ -3,16 +3,12 @@
 import bisect
 from typing import NamedTuple
 
-from rapidfuzz.distance import Indel, Levenshtein
-
-from mem_universe.note import encoding, frontmatter, notes, paths
+from mem_universe.note import alignment, encoding, frontmatter, notes, paths
 from mem_universe.note.text import BOM, as_numbers, ends_line, lines, newline_of
 
 # In these, two insertions at one place can both stay.
 _FREE_FORM = (*notes.PROSE, ".csv")
 _MAX_MERGED_BYTES = 4 * notes.MAX_NOTE
-# The best pairing of lines takes one bit of memory for each pair of an old and a new line.
-_MAX_LINE_PAIRS = 20_000**2
 
 
 class Merged(NamedTuple):
@@ -23,12 +19,14 @@ class Merged(NamedTuple):
 
 
 class MergedFile(NamedTuple):
+    """As `Merged`, for a file's bytes."""
+
     data: bytes
     overlapped: bool = False
 
 
 class _Edit(NamedTuple):
-    """Replaces the base's lines `start:end`; where they are equal it inserts."""
+    """One side's change: `lines` in place of the base's lines `start:end`. With none to replace, it inserts."""
 
     start: int
     end: int
@@ -47,14 +45,14 @@ def merge_file(path: str, base: bytes, earlier: bytes, later: bytes) -> MergedFi
     if max(map(len, versions)) > _MAX_MERGED_BYTES:
         return MergedFile(later, overlapped=True)
     decoded = [found for data in versions if (found := encoding.decode(data))]
-    if len(decoded) == len(versions):
-        saved_alike = len({version.encoding for version in decoded}) == 1
-        if saved_alike or not any(version.guessed for version in decoded):
-            merged = merge_text(path, *(version.text for version in decoded))
-            return MergedFile(
-                decoded[-1].encode(merged.text) if saved_alike else merged.text.encode(), merged.overlapped
-            )
-    return _merge_undecoded(path, base, earlier, later)
+    if len(decoded) < len(versions):
+        return _merge_undecoded(path, base, earlier, later)
+    saved_alike = len({version.encoding for version in decoded}) == 1
+    if not saved_alike and any(version.guessed for version in decoded):
+        return _merge_undecoded(path, base, earlier, later)  # Converting a text would store the guess.
+    merged = merge_text(path, *(version.text for version in decoded))
+    data = decoded[-1].encode(merged.text) if saved_alike else merged.text.encode()
+    return MergedFile(data, merged.overlapped)
 
 
 def _merge_undecoded(path: str, base: bytes, earlier: bytes, later: bytes) -> MergedFile:
@@ -69,6 +67,7 @@ def _merge_undecoded(path: str, base: bytes, earlier: bytes, later: bytes) -> Me
 
 
 def merge_text(path: str, base: str, earlier: str, later: str) -> Merged:
+    """Both sides' changes, merged in the way that suits this kind of file."""
     if paths.is_markdown(path):
         return merge_note(base, earlier, later)
     if path.lower().endswith(_FREE_FORM):
@@ -83,7 +82,8 @@ def merge_note(base: str, earlier: str, later: str) -> Merged:
     texts = (base, earlier, later)
     blocks = [frontmatter.parse(text) for text in texts]
     by_key = any(block.present for block in blocks[1:]) and not any(block.problem or block.inline for block in blocks)
-    if not by_key or len(set(texts)) < len(texts):
+    both_changed = len(set(texts)) == len(texts)
+    if not by_key or not both_changed:
         return merge_lines(*texts)
     keys = _merge_keys(*map(frontmatter.entries, texts))
     body = merge_lines(*(text[block.body :] for text, block in zip(texts, blocks, strict=True)))
@@ -93,44 +93,48 @@ def merge_note(base: str, earlier: str, later: str) -> Merged:
     if body.text and not ends_line(closing):
         closing += newline_of(fenced)
     result = fenced[: block.start] + keys.text + closing + body.text
-    if frontmatter.parse(result).problem:
+    if frontmatter.parse(result).problem:  # Lines from both sides need not make YAML together.
         return Merged(fenced[: block.end] + closing + body.text, overlapped=True)
     return Merged(result, keys.overlapped or body.overlapped)
 
 
 def _merge_keys(base: dict[str, str], earlier: dict[str, str], later: dict[str, str]) -> Merged:
-    """Each side maps a frontmatter key to its lines."""
-    result, overlapped = [], False
-    for key in later | earlier:
-        was, first, second = (side.get(key, "") for side in (base, earlier, later))
-        if first in (was, second) or second == was:
-            result.append(first if second == was else second)
-        elif key == "created":
-            result.append(first or second)
-        elif key in frontmatter.CHANGE_STAMPS:
-            result.append(second or first)
-        elif key and not was:  # Both added the key, and it may stand only once.
-            result.append(second)
-            overlapped = True
-        else:
-            merged = merge_lines(was, first, second)
-            result.append(merged.text)
-            overlapped |= merged.overlapped
-    return Merged("".join(result), overlapped)
+    """The frontmatter of both sides. Each maps a key to its lines, as `frontmatter.entries` does."""
+    keys = later | earlier  # In the later side's order, and then what only the earlier has.
+    merged = [_merge_key(key, base.get(key, ""), earlier.get(key, ""), later.get(key, "")) for key in keys]
+    return Merged("".join(entry.text for entry in merged), any(entry.overlapped for entry in merged))
+
+
+def _merge_key(key: str, base: str, earlier: str, later: str) -> Merged:
+    if later == base:
+        return Merged(earlier)
+    if earlier in (base, later):
+        return Merged(later)
+    if key == "created":
+        return Merged(earlier or later)
+    if key in frontmatter.CHANGE_STAMPS:
+        return Merged(later or earlier)
+    if key and not base:  # Both added the key, and it may stand only once.
+        return Merged(later, overlapped=True)
+    return merge_lines(base, earlier, later)
 
 
 def merge_lines(base: str, earlier: str, later: str, *, keep_both_insertions: bool = True) -> Merged:
+    """Both sides' changes, line by line. Without `keep_both_insertions`, two at one place are an overlap."""
     if earlier in (base, later) or later == base:
         return Merged(earlier if later == base else later)
-    old, first, second = (lines(text.removeprefix(BOM)) for text in (base, earlier, later))
-    edits, overlapped = _combined(_edits(old, first), _edits(old, second), keep_both_insertions)
-    result, at = [], 0
+    base_lines, earlier_lines, later_lines = (lines(text.removeprefix(BOM)) for text in (base, earlier, later))
+    edits, overlapped = _combined(
+        _edits(base_lines, earlier_lines), _edits(base_lines, later_lines), keep_both_insertions
+    )
+    result, copied = [], 0
     for edit in sorted(edits):
-        result += old[at : edit.start] + edit.lines
-        at = edit.end
-    result += old[at:]
+        result += base_lines[copied : edit.start] + edit.lines
+        copied = edit.end
+    result += base_lines[copied:]
     # A line that was a side's last may have no end, and now have lines after it.
-    newline = newline_of(later if any(map(ends_line, second[:1])) else earlier)
+    later_has_line_ends = bool(later_lines) and ends_line(later_lines[0])
+    newline = newline_of(later if later_has_line_ends else earlier)
     ended = [line if ends_line(line) else line + newline for line in result[:-1]]
     return Merged((BOM if later.startswith(BOM) else "") + "".join(ended + result[-1:]), overlapped)
 
@@ -139,21 +143,26 @@ def _combined(earlier: list[_Edit], later: list[_Edit], keep_both_insertions: bo
     """All the later edits and the earlier ones that fit beside them, and whether any did not fit."""
     kept, overlapped = list(later), False
     for edit in earlier:
-        nearby = range(
+        # A side's edits are in order and apart, so those that touch this one are found by bisection.
+        touching = range(
             bisect.bisect_left(later, edit.start, key=lambda other: other.end),
             bisect.bisect_right(later, edit.end, key=lambda other: other.start),
         )
-        rivals = [at for at in nearby if _collide(edit, later[at])]
-        if not rivals:
+        colliding = [at for at in touching if _collide(edit, later[at])]
+        if not colliding:
             kept.append(edit)
             continue
-        rival = later[rivals[0]]
-        if edit.inserts and rival.inserts and keep_both_insertions:
-            kept[rivals[0]] = edit._replace(lines=_both(edit.lines, rival.lines))
-        else:
-            same_place = len(rivals) == 1 and (rival.start, rival.end) == (edit.start, edit.end)
-            overlapped |= not (same_place and _without_ends(rival.lines) == _without_ends(edit.lines))
+        other = later[colliding[0]]
+        if edit.inserts and other.inserts and keep_both_insertions:
+            kept[colliding[0]] = edit._replace(lines=_both(edit.lines, other.lines))
+        elif len(colliding) > 1 or not _same(edit, other):
+            overlapped = True
     return kept, overlapped
+
+
+def _same(one: _Edit, other: _Edit) -> bool:
+    same_place = (one.start, one.end) == (other.start, other.end)
+    return same_place and _without_ends(one.lines) == _without_ends(other.lines)
 
 
 def _without_ends(some: list[str]) -> list[str]:
@@ -175,17 +184,15 @@ def _collide(one: _Edit, other: _Edit) -> bool:
 def _edits(old: list[str], new: list[str]) -> list[_Edit]:
     """What turns the old lines into the new."""
     # Lines are compared without their ends, so a missing last line feed or a switch to CRLF collides with nothing.
-    before, after = as_numbers(_without_ends(old), _without_ends(new))
-    small = len(before) * len(after) <= _MAX_LINE_PAIRS
-    steps = Indel.opcodes(before, after) if small else Levenshtein.opcodes(before, after, score_hint=64)
     edits, old_at, new_at = [], 0, 0
-    for same in steps.as_matching_blocks():
+    for same in alignment.unchanged_runs(*as_numbers(_without_ends(old), _without_ends(new))):
         added, removed = new[new_at : same.b], same.a - old_at
         changed_and_appended = same.a == len(old) and len(added) > removed
         if len(added) == removed or changed_and_appended:
             # Line for line, so that a change to one of them by the other side costs only that one.
             edits += [_Edit(old_at + step, old_at + step + 1, [line]) for step, line in enumerate(added[:removed])]
-            edits += [_Edit(same.a, same.a, added[removed:])] if changed_and_appended else []
+            if changed_and_appended:
+                edits.append(_Edit(same.a, same.a, added[removed:]))
         else:
             edits.append(_Edit(old_at, same.a, added))
         old_at, new_at = same.a + same.size, same.b + same.size

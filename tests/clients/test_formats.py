@@ -103,3 +103,17 @@ def test_toml_takes_the_entry_in_any_layout_and_keeps_its_comments(text):
     assert re.findall(r"# \d", changed) == re.findall(r"# \d", text)
     assert re.findall(r"# \d\n\[.*", changed) >= re.findall(r"# \d\n\[tui.*", text)
     assert toml.update(changed, wanted) == changed
+
+
+def test_taking_an_item_from_a_list_leaves_the_others_as_typed():
+    assert jsonc.update("[\n  1,\n  2.50, // two\n  3\n]", [2.5, 3]) == "[\n  2.50, // two\n  3\n]"
+
+
+def test_a_comment_that_ends_in_a_wide_space_stays_whole():
+    assert jsonc.update('{\n  "a": 1 // 注\u3000\n}', {"a": 1, "b": 2}) == '{\n  "a": 1, // 注\u3000\n  "b": 2\n}'
+
+
+@pytest.mark.parametrize("text", ["[" * 100_000, '{"a": 1} /* open', '"open', "\u2028"], ids=len)
+def test_broken_jsonc_is_a_value_error(text):
+    with pytest.raises(ValueError):
+        jsonc.loads(text)

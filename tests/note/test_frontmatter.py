@@ -77,3 +77,22 @@ def test_aliases_are_never_expanded():
     levels = "".join(f"l{n + 1}: &l{n + 1} [{', '.join([f'*l{n}'] * 9)}]\n" for n in range(20))
     block = frontmatter.parse(f"---\nl0: &l0 lol\n{levels}---\n")
     assert block.fields["l20"].value == [""] * 9
+
+
+def test_a_bom_inside_the_block_shifts_no_value():
+    stamped = notes.stamp("---\n\ufeffupdated: long ago\n---\n", "", "codex", 0)
+    assert stamped.startswith("---\n\ufeffupdated: 1970-01-01T00:00:00Z\n")
+
+
+def test_an_empty_key_keeps_the_comments_above_it():
+    text = "---\n# why\na: 1\n'': 2\n---\n"
+    assert "".join(frontmatter.entries(text).values()) == "# why\na: 1\n'': 2\n"
+
+
+def test_a_key_on_the_line_of_a_stamp_is_not_taken_for_part_of_it():
+    assert not notes.same_but_for_stamps("---\na: 1\u2028updated: x\n---\n", "---\na: 2\u2028updated: x\n---\n")
+
+
+@pytest.mark.parametrize("block", ["? a key with no value", "updated: >\u2028\ufeff # why"])
+def test_a_block_that_would_not_read_back_is_not_stamped(block):
+    assert notes.stamp(f"---\n{block}\n---\n", "", "codex", 0) is None

@@ -1,3 +1,5 @@
+import re
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -49,3 +51,21 @@ def test_frontmatter_merges_by_key():
     merged = merge_note(base, base.replace("[a]", "[a, b]"), base.replace("---\nbody", "pinned: true\n---\nbody"))
     block = frontmatter.parse(merged.text)
     assert (block.words("tags"), block.flag("pinned"), merged.overlapped) == (["a", "b"], True, False)
+
+
+def test_a_long_text_merges_however_many_of_its_lines_changed():
+    base = "".join(f"line {n}\n" for n in range(25_000))
+    earlier = base.replace("line 12000\n", "changed\n")
+    assert merge_lines(base, earlier, "top\n" + base + "end\n") == ("top\n" + earlier + "end\n", False)
+
+    every_third = re.sub(r"line (\d*[369])\n", r"new \1\n\n", base)
+    assert merge_lines(base, earlier, every_third) == (every_third.replace("line 12000\n", "changed\n"), False)
+
+    rewritten = "line 0\n" + "".join(f"other {n}\n" for n in range(24_000)) + "line 24999\n"
+    assert merge_lines(base, earlier, rewritten) == (rewritten, True)
+    assert merge_lines(base, base + "end\n", rewritten) == (rewritten + "end\n", False)
+
+
+def test_a_long_text_with_no_line_to_hold_on_to_reports_an_overlap_and_keeps_the_later_side():
+    base, later = "a\nb\n" * 5000, "a\nc\nc\nb\n" * 5000
+    assert merge_lines(base, base.replace("b\n", "x\n", 2), later) == (later, True)

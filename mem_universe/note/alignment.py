@@ -1,0 +1,76 @@
+"""Pairs the lines of two versions of a text, as well as can be done in about linear time."""
+
+import bisect
+from collections import Counter
+
+from rapidfuzz.distance import Indel, Levenshtein, MatchingBlock, Postfix, Prefix
+
+# The best pairing takes time, and one bit of memory, for each pair of an old and a new line.
+_MAX_LINE_PAIRS = 2000**2
+# A nearly best one takes time for each line of the text times each line that changed.
+_MAX_CHANGED_LINES = 500
+
+
+def unchanged_runs(old: list[int], new: list[int]) -> list[MatchingBlock]:
+    """The runs of lines that both have, in order: `size` lines from `a` in the old and from `b` in the new.
+
+    Lines are given as numbers (`text.as_numbers`). The last run is empty, and stands at the end of both.
+    """
+    runs = _exact_runs(old, new)
+    if runs is None:
+        runs = _anchored_runs(old, new)
+    return [*(run for run in runs if run.size), MatchingBlock(len(old), len(new), 0)]
+
+
+def _exact_runs(old: list[int], new: list[int]) -> list[MatchingBlock] | None:
+    """None where a long text has changed too much for that."""
+    head = Prefix.similarity(old, new)
+    tail = Postfix.similarity(old[head:], new[head:])
+    if (len(old) - head - tail) * (len(new) - head - tail) <= _MAX_LINE_PAIRS:  # rapidfuzz skips those two as well.
+        return Indel.opcodes(old, new).as_matching_blocks()
+    if Levenshtein.distance(old, new, score_cutoff=_MAX_CHANGED_LINES) <= _MAX_CHANGED_LINES:
+        return Levenshtein.opcodes(old, new, score_hint=64).as_matching_blocks()
+    return None
+
+
+def _anchored_runs(old: list[int], new: list[int]) -> list[MatchingBlock]:
+    """As patience diff does it: pair the lines that each side has just once, and then the gaps between those."""
+    runs: list[MatchingBlock] = []
+    old_at = new_at = 0
+    for old_anchor, new_anchor in [*_anchors(old, new), (len(old), len(new))]:
+        if old_at < old_anchor and new_at < new_anchor:
+            old_gap, new_gap = old[old_at:old_anchor], new[new_at:new_anchor]
+            in_gap = _exact_runs(old_gap, new_gap) or _same_ends(old_gap, new_gap)
+            runs += [MatchingBlock(old_at + run.a, new_at + run.b, run.size) for run in in_gap]
+        if old_anchor < len(old):
+            runs.append(MatchingBlock(old_anchor, new_anchor, 1))
+        old_at, new_at = old_anchor + 1, new_anchor + 1
+    return runs
+
+
+def _same_ends(old: list[int], new: list[int]) -> list[MatchingBlock]:
+    """The last resort: all between the unchanged start and end counts as one change."""
+    head = Prefix.similarity(old, new)
+    tail = Postfix.similarity(old[head:], new[head:])
+    return [MatchingBlock(0, 0, head), MatchingBlock(len(old) - tail, len(new) - tail, tail)]
+
+
+def _anchors(old: list[int], new: list[int]) -> list[tuple[int, int]]:
+    """The old and new places of as many lines as possible that each side has just once, and in the same order."""
+    in_old, in_new = Counter(old), Counter(new)
+    new_place = {line: at for at, line in enumerate(new)}
+    pairs = [(at, new_place[line]) for at, line in enumerate(old) if in_old[line] == in_new[line] == 1]
+
+    # The longest increasing subsequence of the new places. `ends[n]` is the least place that ends one of length n + 1,
+    # and `lengths` has, for each pair, the length of the longest that it ends.
+    ends: list[int] = []
+    lengths = []
+    for _, place in pairs:
+        before = bisect.bisect_left(ends, place)
+        ends[before : before + 1] = [place]
+        lengths.append(before + 1)
+    backwards: list[tuple[int, int]] = []
+    for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
+        if length == len(ends) - len(backwards):
+            backwards.append(pair)
+    return backwards[::-1]
