@@ -6,7 +6,7 @@ import platform
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import quality, speed, stress
+from benchmarks import parsers, quality, speed, stress
 from benchmarks.notes import Writer, read_sets
 
 _NEED_SETS = ("search", "recall", "secrets")
@@ -17,6 +17,7 @@ def main() -> None:
         "search": lambda: quality.search(sets, model),
         "recall": lambda: quality.recall(sets, model),
         "secrets": lambda: quality.secrets(sets),
+        "parsers": parsers.growth,
         "peer": lambda: speed.against_peer(Writer(sets)),
         "growth": lambda: speed.growth(Writer(sets), given.largest),
         "meaning": lambda: speed.with_meaning(Writer(sets), model),

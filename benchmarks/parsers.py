@@ -1,0 +1,193 @@
+"""How each parser's CPU time grows, on inputs that are chosen to make it backtrack, look ahead or sort."""
+
+import contextlib
+import functools
+import gc
+import random
+import string
+import time
+from collections.abc import Callable, Iterator
+
+from benchmarks.report import table
+from mem_universe.clients import jsonc
+from mem_universe.console import markdown
+from mem_universe.errors import MemError
+from mem_universe.note import frontmatter, links, merge, notes, paths, secrets
+from mem_universe.search import analysis
+
+MAX_GROWTH = 15
+_MARKS = "\u0301\u0316"  # Out of order, so normalising has to sort them.
+_NAMES = links.Names(["shared/a.md", "shared/old.md"]), links.Names(["shared/a.md", "shared/new.md"])
+
+# Makes a text of about so many characters.
+Input = Callable[[int], str]
+
+
+def _repeat(piece: str, before: str = "", after: str = "") -> Input:
+    return lambda size: before + piece * (size // len(piece)) + after
+
+
+def _numbered(line: str, before: str = "", after: str = "") -> Input:
+    return lambda size: before + "".join(line.format(n) for n in range(size // len(line.format(0)))) + after
+
+
+def _tokens(size: int) -> str:
+    noise = random.Random(1)
+    return " ".join("ghp_" + "".join(noise.choices(string.ascii_letters, k=36)) for _ in range(size // 41))
+
+
+def _stamp(text: str) -> None:
+    frontmatter._parse_block.cache_clear()
+    notes.stamp(text, text, "agent", 0)
+
+
+def _mend(text: str) -> None:
+    links.mend(text + "\n\n[[old]]", "shared/a.md", {"shared/old.md": "shared/new.md"}, *_NAMES)
+
+
+def _change_jsonc(text: str) -> None:
+    with contextlib.suppress(ValueError):
+        jsonc.update(text, jsonc.loads(text) | {"mem": 1})
+
+
+@functools.lru_cache(maxsize=2)  # So that only the first run of each size times the shuffle too.
+def _shuffled(text: str) -> str:
+    lines = text.splitlines(keepends=True)
+    random.Random(1).shuffle(lines)
+    return "".join(lines)
+
+
+def _merge(text: str) -> None:
+    """One side adds a line at each end, and the other shuffles the lines."""
+    merge.merge_text("a.md", text, f"top\n{text}end\n", _shuffled(text) + "more\n")
+
+
+def _take_path(text: str) -> None:
+    """As a caller's path, and as a name in an imported folder, which has no limit yet."""
+    with contextlib.suppress(MemError):
+        paths.clean(text)
+    paths.portable_name(paths.fold(text))
+    paths.served(text)
+
+
+_MARKDOWN = {
+    "backticks": _repeat("`", before="a "),
+    "runs of backticks, each longer": lambda size: " ".join("`" * n for n in range(1, int((2 * size) ** 0.5))),
+    "`[`": _repeat("["),
+    "`![[a`": _repeat("![[a"),
+    "`[a](`": _repeat("[a]("),
+    "`*a _`": _repeat("*a _"),
+    "`http://(`": _repeat("http://("),
+    "links": _repeat("[[old]] [a](old.md) "),
+    "quotes that end at once": _repeat("> # a\nb\n"),
+    "nested lists": _repeat("- " * 30 + "# a\n"),
+    "padded tables": _repeat("|a" * 200 + "\n" + "|-" * 200 + "\n" + "b\n" * 200 + "\n", after="# a"),
+    "a title that never closes": _repeat("    a\n", before="[a]: b '\n", after="# a"),
+    "a heading of combining marks": _repeat(_MARKS, before="# a"),
+}
+# Each parser: what runs it, the smaller size, and its inputs. Frontmatter over 64 KiB is not parsed at all.
+_PARSERS: dict[str, tuple[Callable[[str], object], int, dict[str, Input]]] = {
+    "frontmatter": (
+        _stamp,
+        4_000,
+        {
+            "keys": _numbered("k{:05}: v\n", "---\n", "---\n"),
+            "keys on one line": _numbered("k{:05}: v, ", "---\n{", "}\n---\n"),
+            "nested lists": _repeat("[" * 20 + "]" * 20 + ",", "---\na: [", "]\n---\n"),
+            "aliases": _repeat("*a,", "---\na: &a [", "]\n---\n"),
+            "fences that do not close": _repeat("---   x\n", before="---\na: b\n"),
+        },
+    ),
+    "links": (_mend, 10_000, _MARKDOWN),
+    "headings": (lambda text: notes.Note.of("shared/a.md", text + "\n# a").title, 10_000, _MARKDOWN),
+    "the console's markdown": (lambda text: markdown.render(text, lambda link: None), 5_000, _MARKDOWN),
+    "JSONC": (
+        _change_jsonc,
+        50_000,
+        {
+            "comments that do not close": _repeat("/* "),
+            "a string that does not close": _repeat('\\"', before='"'),
+            "commas and blanks": _repeat("," + " " * 99),
+            "members with comments": _numbered('  "k{:06}": [1,], // why\n', "{\n", "}"),
+        },
+    ),
+    "the secret filter": (
+        lambda text: secrets.Scanner().find(text.encode(), text.encode()),
+        100_000,
+        {
+            "prefixes": _repeat("sk-ghp_AKIAxoxb-1"),
+            "`://a:`": _repeat("://a:" + "b" * 200),
+            "placeholders": _repeat("://a:" + "my" * 100 + "@b "),
+            "key headers": _repeat(f"-----BEGIN {'PRIVATE'} KEY-----"),
+            "tokens that are stored already": _tokens,
+        },
+    ),
+    "the text merge": (
+        _merge,
+        100_000,
+        {
+            "distinct lines": _numbered("line {:06} of a list of things to do\n"),
+            "as many lines as are paired best": _numbered("{:06}" + " word" * 100 + "\n"),
+            "short distinct lines": _numbered("{:06}\n"),
+            "three lines over and over": _repeat("a\nb\n\n"),
+            "one line": _repeat("word "),
+        },
+    ),
+    "paths": (
+        _take_path,
+        100_000,
+        {
+            "combining marks": _repeat(_MARKS, before="shared/a"),
+            "folders": _repeat("a/", before="shared/"),
+            "`con` and spaces": _repeat(" ", "con", "x"),
+            "`.git` and dots": _repeat(".", "shared/.git", "x"),
+        },
+    ),
+    "search terms": (
+        analysis.terms,
+        20_000,
+        {
+            "combining marks": _repeat(_MARKS, before="a"),
+            "hex": lambda size: random.Random(size).randbytes(size // 2).hex(),
+            "`a.`": _repeat("a."),
+            "`aB`": _repeat("aB"),
+            "Chinese with no breaks": _repeat("数据库"),
+        },
+    ),
+}
+
+
+def _cpu_seconds(parse: Callable[[str], object], text: str) -> float:
+    start = time.process_time()
+    parse(text)
+    return time.process_time() - start
+
+
+def _best_times(parse: Callable[[str], object], small: str, large: str) -> tuple[float, float]:
+    """The least of several runs of each, in turn. The collector is off: its work depends on all else that is loaded."""
+    gc.collect()
+    gc.disable()
+    try:
+        runs = [(_cpu_seconds(parse, small), _cpu_seconds(parse, large)) for _ in range(5)]
+    finally:
+        gc.enable()
+    return min(run[0] for run in runs), min(run[1] for run in runs)
+
+
+def growth() -> None:
+    """For each parser, the input whose time grows most. Exits with an error if one grows too much."""
+    too_slow: list[str] = []
+
+    def rows() -> Iterator[list[object]]:
+        for name, (parse, size, inputs) in _PARSERS.items():
+            times = {shape: _best_times(parse, make(size), make(10 * size)) for shape, make in inputs.items()}
+            growths = {shape: large / small for shape, (small, large) in times.items()}
+            too_slow.extend(f"{name} on {shape}" for shape, factor in growths.items() if factor > MAX_GROWTH)
+            worst = max(growths, key=growths.__getitem__)
+            slowest = max(large for _, large in times.values())
+            yield [name, len(inputs), f"{10 * size:,}", growths[worst], worst, 1000 * slowest]
+
+    header = ["parser", "inputs", "characters", "most growth", "on", "slowest input, ms"]
+    table("Parsers on ten times an awkward input", header, rows())
+    if too_slow:
+        raise SystemExit(f"Over {MAX_GROWTH} times as slow: {'; '.join(too_slow)}.")
