@@ -91,15 +91,17 @@ def _mend_first_difference(text: str, plain: str, node: _Item, wanted: Any) -> s
     by_key = {item.key: item for item in items}  # Of two with one key, the last counts.
     for key, item in by_key.items():
         if key not in members:
-            return _without(text, item)
+            return _remove_member(text, item)
         if item.value != members[key]:
-            return _without(text, item) if list_shrinks else _mend_first_difference(text, plain, item, members[key])
+            return (
+                _remove_member(text, item) if list_shrinks else _mend_first_difference(text, plain, item, members[key])
+            )
     key = next(key for key in members if key not in by_key)
     label = f"{json.dumps(key)}: " if isinstance(key, str) else ""
-    return _with(text, plain, node, items[-1] if items else None, label, members[key])
+    return _append_member(text, plain, node, items[-1] if items else None, label, members[key])
 
 
-def _with(text: str, plain: str, parent: _Item, last: _Item | None, label: str, value: Any) -> str:
+def _append_member(text: str, plain: str, parent: _Item, last: _Item | None, label: str, value: Any) -> str:
     """The text with a new member after `last`, laid out as the others are."""
     if last and "\n" not in text[parent.value_start : last.start]:  # They stand on one line.
         return f"{text[: last.end]}, {label}{json.dumps(value)}{text[last.end :]}"
@@ -117,7 +119,7 @@ def _with(text: str, plain: str, parent: _Item, last: _Item | None, label: str, 
     return f"{text[: last.end]},{text[last.end : at]}{added}{text[at:]}"
 
 
-def _without(text: str, item: _Item) -> str:
+def _remove_member(text: str, item: _Item) -> str:
     """The text less a member, the comma after it (or else before it), and its line if that is then blank."""
     before, after = text[: item.start], text[item.end :]
     if comma := re.match(r"\s*,", _blanked(_COMMENT, after)):
