@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mem_universe.note import encoding, notes, paths, text
 from mem_universe.note.merge import merge_file
-from mem_universe.store.messages import Message
+from mem_universe.store.moves import moves_between
 from mem_universe.store.snapshot import Delta, File, Snapshot
 from mem_universe.store.store import Store
 from mem_universe.store.trees import Entry
@@ -88,23 +88,12 @@ class Merge:
         if overlapped:
             self.conflicts.append((path, loser))
 
-    def _moved(self, side: Snapshot) -> dict[str, str]:
-        """The new path of each file of the base that a side has moved.
-
-        Our commits record their moves. Any other move is recognised only if it left the content unchanged.
-        """
-        deltas = side.changes_since(self._base)
-        added = {new: path for path, old, new in deltas if new and not old}
-        unchanged = {added[old]: path for path, old, new in deltas if old in added and not new}
-        log = self._store.git.text("log", "--reverse", "--format=%B%x00", side.commit, f"^{self._base.commit}", "--")
-        recorded: dict[str, str] = {}  # From the path now to the path in the base, through any chain of moves.
-        for message in log.split("\0"):
-            recorded |= {to: recorded.pop(source, source) for source, to in Message.parse(message.strip()).moves}
-        return {origin: path for path, origin in (unchanged | recorded).items()}
-
     def _follow_moves(self) -> None:
         """An edit follows its note to where the other side moved it, though never into the other layer."""
-        our_moves, their_moves = self._moved(self._ours), self._moved(self._theirs)
+        our_moves, their_moves = (
+            moves_between(self._store, self._base, self._ours),
+            moves_between(self._store, self._base, self._theirs),
+        )
         for path in self._edited_and_gone:
             we_moved = not self._ours.entry(path)
             to = (our_moves if we_moved else their_moves).get(path, "")
@@ -120,7 +109,7 @@ class Merge:
 
     def _replay_moves(self) -> None:
         """A move must not bring back, under a new name, what the rewrite took out."""
-        for path, to in self._moved(self._ours).items():
+        for path, to in moves_between(self._store, self._base, self._ours).items():
             old, ours, theirs = self._base.file(path), self._ours.file(to), self._theirs.file(path)
             if old and ours and theirs != old and not self._theirs.entry(to) and not self._ours.entry(path):
                 self.edits[path] = None
