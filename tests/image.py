@@ -12,10 +12,11 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tests.support import ROOT, git
+from tests.support import ROOT, git, lend_bytecode, need, put
 
 OWN_FOLDERS = re.compile(r"(?<![\w/.])/(?=(opt/mem|src|data)\b)")
 # How this machine reaches its package index.
@@ -53,6 +54,20 @@ def make_checkout(folder):
     return folder
 
 
+def write_short_index(folder):
+    """A package index that links to the real one's wheels, but only to those of the pinned versions.
+
+    Most of pip's time goes to reading the list of every file that a project has ever released. uv does that quickly.
+    """
+    build_needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["build-system"]["requires"]
+    command = [need("uv"), "pip", "compile", "--quiet", "--python", sys.executable, "--format", "pylock.toml"]
+    command += [ROOT / "requirements.txt", "-"]
+    lock = subprocess.run(command, input="\n".join(build_needs), stdout=subprocess.PIPE, text=True, check=True).stdout
+    for package in tomllib.loads(lock)["packages"]:
+        links = (f'<a href="{wheel["url"]}">wheel</a>' for wheel in package["wheels"])
+        put(folder, {f"{package['name']}/index.html": "<!DOCTYPE html>" + "".join(links)})
+
+
 @dataclass
 class Stage:
     env: dict = field(default_factory=dict)
@@ -74,6 +89,7 @@ class Image:
             (scratch / name).mkdir()
         self.base = {"HOME": str(scratch / "home"), "PATH": f"{scratch}/bin:/usr/local/bin:/usr/bin:/bin"}
         self._provide_python()
+        write_short_index(scratch / "index")
 
     def _provide_python(self):
         name = f"python{sys.version_info.major}.{sys.version_info.minor}"
@@ -116,6 +132,7 @@ class Image:
                 assert instruction in ("WORKDIR", "USER", "VOLUME", "EXPOSE", "HEALTHCHECK", "ENTRYPOINT", "CMD")
                 self.stage.settings[instruction] = rest
         shutil.rmtree(self.scratch / "stages")
+        lend_bytecode(self.root / "opt/mem")
         self._own(self.root / "opt", 0, 0)
 
     def _switch(self, finished, parent):
@@ -153,6 +170,7 @@ class Image:
             self._own(owned, self.user.pw_uid, self.user.pw_gid)
         # Compiling every module ahead of time would double the test's length.
         env = {key: value for key, value in os.environ.items() if PASSED_ON.fullmatch(key)} | {"PIP_COMPILE": "0"}
+        env["PIP_INDEX_URL"] = (self.scratch / "index").as_uri()
         command = command.replace("-o mem -g mem", f"-o {self.user.pw_uid} -g {self.user.pw_gid}")
         env |= self.stage.env | self.stage.arguments
         done = subprocess.run(command, shell=True, cwd=folder, env=env, capture_output=True, text=True, **self.as_user)

@@ -1,6 +1,7 @@
 """Real things for tests to drive: a daemon in its own process, the `mem` command, git, and MCP clients."""
 
 import asyncio
+import importlib.util
 import json
 import os
 import re
@@ -9,6 +10,7 @@ import signal
 import socket
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 import urllib.error
@@ -38,7 +40,7 @@ def need(program):
     return found
 
 
-def eventually(check, seconds=30):
+def eventually(check, seconds=120):
     """The check's first true result. The limit is generous: it ends a hang, and measures nothing."""
     deadline = time.monotonic() + seconds
     while not (result := check()):
@@ -68,6 +70,23 @@ def git(folder, *arguments, check=True, env=None):
         time.sleep(0.05)
     assert not (check and done.returncode), done.stderr.decode()
     return done.stdout.decode(errors="replace").strip()
+
+
+def lend_bytecode(venv):
+    """Give a new virtual environment this one's compiled libraries, which saves each first start several seconds.
+
+    Only a module whose source is the same gets one. Python takes a .pyc if bytes 8 to 12 of its header are
+    the modification time of its source.
+    """
+    ours = Path(sysconfig.get_path("purelib"))
+    theirs = venv / ours.relative_to(sys.prefix)
+    for source in theirs.rglob("*.py"):
+        twin = ours / source.relative_to(theirs)
+        compiled, target = (Path(importlib.util.cache_from_source(path)) for path in (twin, source))
+        if "tests" not in source.parts and compiled.exists() and source.read_bytes() == twin.read_bytes():
+            data = compiled.read_bytes()
+            target.parent.mkdir(exist_ok=True)
+            target.write_bytes(data[:8] + int(source.stat().st_mtime).to_bytes(4, "little") + data[12:])
 
 
 def put(folder, files):
@@ -201,7 +220,7 @@ class Daemon(Tools):
             assert self.process.poll() is None, self.log
             return re.search(rb"serves (\S+)/mcp", self.log_file.read_bytes()[seen:])
 
-        address = eventually(announced, 90)[1].decode()
+        address = eventually(announced)[1].decode()
         self.port = self.settings["MEM_PORT"] = self.settings["MEM_PORT"] or int(address.rpartition(":")[2])
         self.url = f"http://127.0.0.1:{self.port}"
         assert self.request("/health")[0] == 200

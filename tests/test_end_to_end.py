@@ -7,7 +7,7 @@ import sys
 import pytest
 from fastmcp.client.transports import StdioTransport
 
-from tests.support import BIN, READ_TOKEN, ROOT, TOKEN, eventually, git, need, with_client
+from tests.support import BIN, READ_TOKEN, ROOT, TOKEN, eventually, git, lend_bytecode, need, with_client
 
 NOTE = "# Staging 部署\n\nStaging deploys need the VPN. 部署到预发环境之前要先连接虚拟专用网络。\n"
 
@@ -60,6 +60,7 @@ def test_an_installed_copy_does_the_same(source, serve, remote, tmp_path):
     subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, tmp_path / "venv"], check=True)
     install = [uv, "pip", "install", "--quiet", "--python", tmp_path / "venv", "-c", ROOT / "requirements.txt", wanted]
     subprocess.run(install, check=True)
+    lend_bytecode(tmp_path / "venv")
     share_a_note(serve, remote, program=tmp_path / "venv/bin/mem")
 
 

@@ -114,7 +114,7 @@ def test_a_move_made_while_agents_write_keeps_them_connected(serve, tmp_path):
     acknowledged, done = [old.save("shared/0.md", "note")["path"]], threading.Event()
 
     def keep_writing():
-        while not done.wait(0.02):
+        while not done.wait(0.02) and len(acknowledged) < 400:  # One page of `list` must hold them all.
             acknowledged.append(old.save(f"shared/{len(acknowledged)}.md", "note")["path"])
 
     writer = threading.Thread(target=keep_writing)

@@ -1,5 +1,6 @@
 import pytest
 
+from mem_universe.clients import hooks
 from tests.clients.support import Machine, shared_daemon
 
 NOTES = {
@@ -10,6 +11,13 @@ NOTES = {
     "personal/profile.md": "---\npinned: true\n---\nThe owner lives in Lisbon.\n",
     "personal/diary.md": "# Staging deploy\nThe staging deploy ruined my anniversary.\n",
 }
+
+
+@pytest.fixture(autouse=True)
+def patient_hooks(monkeypatch):
+    """A real hook gives up after a few seconds, which a busy machine may need for a right answer."""
+    monkeypatch.setattr(hooks, "_CURL_SECONDS", 100)
+    monkeypatch.setattr(hooks, "_CLIENT_SECONDS", 120)
 
 
 @pytest.fixture(scope="package")

@@ -18,7 +18,7 @@ MOVERS = ("CODEX_HOME", "CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME", "COPILOT_HOME", 
 
 
 class Machine:
-    """Runs `mem` in this process, which saves a second a command, with a HOME of its own."""
+    """Runs `mem` in this process, with a HOME of its own."""
 
     def __init__(self, home, **settings):
         home.mkdir(parents=True, exist_ok=True)
@@ -26,7 +26,9 @@ class Machine:
         self.settings = {"HOME": home, "MEM_HOME": home / "mem-home"} | dict.fromkeys(MOVERS, "") | settings
 
     def mem(self, *arguments, check=True, **settings):
-        with mock.patch.dict(os.environ, {name: str(value) for name, value in (self.settings | settings).items()}):
+        env = {name: str(value) for name, value in (self.settings | settings).items()}
+        # On a busy machine, a trial call may take longer than a person would wait.
+        with mock.patch.dict(os.environ, env), mock.patch("mem_universe.clients.connection._TRIAL_SECONDS", 120):
             done = CliRunner().invoke(app, list(map(str, arguments)))
         if done.exception and not isinstance(done.exception, MemError | SystemExit):
             raise done.exception

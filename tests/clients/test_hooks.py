@@ -103,7 +103,8 @@ def test_a_stopped_server_fails_no_hook(machine, client):
     assert [fire(machine, client, event) for event in EVENTS] == ["", "", ""]
 
 
-def test_a_server_that_hangs_is_given_up(machine):
+def test_a_server_that_hangs_is_given_up(machine, monkeypatch):
+    monkeypatch.undo()  # The time limits are the real ones here.
     port = free_port()
     connect(machine, "codex", "--url", f"http://127.0.0.1:{port}", "--token", TOKEN, check=False)
     with socket.create_server(("127.0.0.1", port)) as silent:

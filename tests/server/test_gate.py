@@ -14,13 +14,13 @@ ALLOWED = "https://app.example"
 
 @pytest.fixture(scope="module")
 def daemon(tmp_path_factory):
-    with running(tmp_path_factory, MEM_RATE_LIMIT=60, MEM_ALLOWED_ORIGINS=ALLOWED) as started:
+    with running(tmp_path_factory, MEM_ALLOWED_ORIGINS=ALLOWED) as started:
         yield started
 
 
 @pytest.fixture
 def token(daemon):
-    """A token of the test's own, so that no test uses up another's calls."""
+    """A named token of the test's own."""
     return daemon.tokens.create(f"agent{len(daemon.tokens.describe())}", "write")
 
 
@@ -143,9 +143,9 @@ def test_a_garbled_or_abandoned_body_harms_nothing(daemon, token, route):
     assert "Traceback" not in daemon.log
 
 
-def test_a_token_over_its_rate_gets_429_and_others_do_not(daemon, token):
-    paths = ["/mcp", f"/{token}/mcp", "/hook"] * 20
-    assert {daemon.request(path, LIST_TOOLS, token)[0] for path in paths} == {200}
+def test_a_token_over_its_rate_gets_429_and_others_do_not(serve):
+    daemon, token = serve(MEM_RATE_LIMIT=3, MEMORY_READ_TOKEN=READ_TOKEN), TOKEN
+    assert [daemon.request(path, LIST_TOOLS, token)[0] for path in ("/mcp", f"/{token}/mcp", "/hook")] == [200] * 3
     status, _, headers = daemon.request("/mcp", LIST_TOOLS, token)
     assert (status, 1 <= int(headers["Retry-After"]) <= 60) == (429, True)
     assert (daemon.request("/mcp", LIST_TOOLS, READ_TOKEN)[0], daemon.request("/health")[0]) == (200, 200)
