@@ -9,15 +9,18 @@ from urllib.parse import urlsplit
 
 import platformdirs
 from dotenv import dotenv_values
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
+from mem_universe.disk import daemon_settings
 from mem_universe.errors import Invalid
 from mem_universe.note import encoding
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ENV_FILE = "mem.env"
 STORE_MOUNT = "store"
+# Among the settings that a daemon offers, this says where its store is, however that was decided.
+_SERVED_STORE = "served store"
 
 # The rules of `git check-ref-format --branch`.
 _BAD_BRANCH = re.compile(
@@ -134,6 +137,8 @@ class Settings(BaseSettings):
     mem_secrets: Annotated[Literal["refuse", "off"], BeforeValidator(str.lower)] = "refuse"
     mem_mounts: Annotated[dict[str, Location], NoDecode, BeforeValidator(_mounts)] = {}
 
+    _from_daemon: dict[str, str] = PrivateAttr(default_factory=dict)
+
     @classmethod
     def settings_customise_sources(
         cls,
@@ -158,15 +163,39 @@ class Settings(BaseSettings):
         return self
 
     @classmethod
-    def load(cls) -> Self:
-        """The settings as a command finds them. A bad one raises `Invalid`, which names it but not its value."""
+    def load(cls, *, with_daemon: bool = False) -> Self:
+        """The settings as a program finds them. A bad one raises `Invalid`, which names it but not its value.
+
+        `with_daemon` puts those that a running daemon offers between the environment and the file.
+        """
         home = Path(os.environ.get("MEM_HOME") or default_home()).expanduser()
+        offered = _usable(daemon_settings.ask(home) or {}) if with_daemon else {}
         try:
-            return cls(**_read_file(home / ENV_FILE))
+            from_daemon: dict[str, Any] = {name.lower(): value for name, value in offered.items()}
+            settings = cls(**_read_file(home / ENV_FILE) | from_daemon)
         except ValidationError as error:
             first = error.errors()[0]
             name = f"{str(first['loc'][0]).upper()}: " if first["loc"] else ""
             raise Invalid(f"{name}{first['msg'].removeprefix('Value error, ')}.") from None
+        settings._from_daemon = offered
+        return settings
+
+    def for_commands(self) -> dict[str, str]:
+        """What a daemon offers: its address and store, and what its environment gave. Commands read mem.env anyway."""
+        given = {name.lower() for name, value in os.environ.items() if value} & type(self).model_fields.keys()
+        # MEM_URL and MEM_TOKEN would send commands to another server.
+        names = (given | {"mem_host", "mem_port"}) - {"mem_home", "mem_url", "mem_token"}
+        values = {name.upper(): _as_variable(name, getattr(self, name)) for name in names}
+        return values | {_SERVED_STORE: str(self.store_dir)}
+
+    def from_environments(self, name: str) -> str:
+        """A variable as this process or else the daemon got it, or ''."""
+        return os.environ.get(name) or self._from_daemon.get(name, "")
+
+    @property
+    def daemon_has_store(self) -> bool:
+        """Whether a running daemon serves this very store."""
+        return self._from_daemon.get(_SERVED_STORE) == str(self.store_dir)
 
     def given_names(self) -> set[str]:
         """Every name in the environment and the file, whether or not it is a setting."""
@@ -197,6 +226,30 @@ class Settings(BaseSettings):
 
 def reveal(secret: SecretStr | None) -> str:
     return secret.get_secret_value() if secret else ""
+
+
+def _as_variable(name: str, value: object) -> str:
+    """A setting as it would stand in the environment of a process in any folder."""
+    if isinstance(value, dict):
+        return ",".join(f"{mount}={folder}" for mount, folder in value.items())
+    if isinstance(value, list):
+        return ",".join(value)
+    text = reveal(value) if isinstance(value, SecretStr) else str(value)
+    is_remote_path = name == "mem_store_remote" and ":" not in text.partition("/")[0]
+    is_model_path = name == "mem_semantic_model" and os.path.isdir(text)
+    return os.path.abspath(os.path.expanduser(text)) if is_remote_path or is_model_path else text
+
+
+def _usable(offered: dict[str, str]) -> dict[str, str]:
+    """The daemon's settings, without those that belong to a store or a remote other than this command's own."""
+    own_store, own_remote = os.environ.get("MEM_STORE_DIR"), os.environ.get("MEM_STORE_REMOTE")
+    other_store = own_store and os.path.abspath(os.path.expanduser(own_store)) != offered.get(_SERVED_STORE)
+    other_remote = own_remote and _as_variable("mem_store_remote", own_remote) != offered.get("MEM_STORE_REMOTE")
+    dropped: tuple[str, ...] = ()
+    if other_store or other_remote:
+        # Another store must not be pushed to the daemon's remote, nor another host be given its credential.
+        dropped = ("MEM_STORE_REMOTE", "MEM_STORE_TOKEN", "MEM_STORE_SSH_KEY", "MEM_STORE_BRANCH")
+    return {name: value for name, value in offered.items() if name not in dropped}
 
 
 def env_text(data: bytes, name: str | Path) -> io.StringIO:

@@ -15,6 +15,7 @@ from mem_universe.errors import MemError
 from mem_universe.memory import Memory
 from mem_universe.note import paths
 from mem_universe.settings import reveal
+from mem_universe.store.defects import defects_of
 from mem_universe.store.git import GitError
 
 _LOW_SPACE = 100 * 1024 * 1024
@@ -41,6 +42,7 @@ def examine(memory: Memory) -> list[Finding]:
         "locks": _locks,
         "store": _store,
         "index": _index,
+        "deletions": _deletions,
         "remote": _remote,
     }
     findings = []
@@ -122,17 +124,15 @@ def _locks(memory: Memory) -> Iterator[_Problem]:
 def _store(memory: Memory) -> Iterator[_Problem]:
     if reason := memory.maintenance.blocked:
         yield "fault", "Changes are refused.", f"{reason[0].upper()}{reason[1:].rstrip('.')}."
+    for problem, mend in defects_of(memory.maintenance.store.repository):
+        yield "fault", problem, mend
     try:
         memory.maintenance.store.git.run("fsck", "--no-dangling", "--no-progress")
     except GitError as error:
         mend = "`mem verify` names the damage. Restore a backup, or clone the remote into a new home."
         yield "fault", error.message[:400], mend
     for held in memory.maintenance.held_files:
-        yield (
-            "fault",
-            f"{held.path!r} is not committed: it {held.reason}.",
-            "Change the file, move it out, or list it in .gitignore.",
-        )
+        yield "fault", f"{held.path!r} is not committed: it {held.reason}.", held.mend
     for path, _ in memory.view(OWNER).tree.walk():
         if path.partition("/")[0] in paths.LAYERS and "/." not in path and not paths.served(path):
             yield "note", f"{path!r} is committed, but agents cannot see it.", "Give it a plain name in UTF-8."
@@ -154,6 +154,11 @@ def _index(memory: Memory) -> Iterator[_Problem]:
             f"Files that wait to be indexed: {pending:,}.",
             "A running server catches up; so does `mem reindex`.",
         )
+
+
+def _deletions(memory: Memory) -> Iterator[_Problem]:
+    for warning in memory.maintenance.mass_deletion_warnings:
+        yield "note", warning.message, ""
 
 
 def _remote(memory: Memory) -> Iterator[_Problem]:

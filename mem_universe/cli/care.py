@@ -67,15 +67,25 @@ def sync(
     dismiss_conflicts: Annotated[
         bool, typer.Option("--dismiss-conflicts", help="First stop reporting the conflicts that `mem status` lists.")
     ] = False,
+    squash: Annotated[
+        bool,
+        typer.Option("--squash", help="Push the notes as they are now, without the unpushed versions in between."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Fetch, merge and push now, and say what moved."""
     from mem_universe.access import OWNER
+    from mem_universe.store.refusals import PushRefused
 
     with open_memory(clone=False) as memory:
         if dismiss_conflicts:
             memory.dismiss_conflicts(OWNER)
-        outcome = memory.sync(adopt=adopt_remote)
+        try:
+            outcome = memory.sync(adopt=adopt_remote, squash=squash)
+        except PushRefused as refusal:
+            for line in refusal.details.splitlines():
+                say(f"remote: {line}", err=True)
+            raise
         conflicts = [{"path": path, "commit": commit} for path, commit in outcome.conflicts]
         moved: Json = dataclasses.asdict(outcome) | {"conflicts": conflicts} | memory.sync_state()._asdict()
     if printed_as_json(moved, as_json):
@@ -94,6 +104,25 @@ def sync(
 
 
 @app.command()
+def undelete(
+    commit: Annotated[str, typer.Argument(help="The commit that `mem status` names.")],
+    dismiss: Annotated[bool, typer.Option("--dismiss", help="Leave them deleted, and stop reporting it.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Bring back the files of a deletion by hand. No file that is there now is changed."""
+    from mem_universe.access import OWNER
+
+    restored: list[str] = []
+    with open_memory() as memory:
+        if dismiss:
+            memory.maintenance.mass_deletions.dismiss(commit)
+        else:
+            restored = memory.maintenance.mass_deletions.undo(commit, OWNER.name)
+    if not printed_as_json({"restored": restored}, as_json):
+        say("They stay deleted." if dismiss else f"Brought back {count(len(restored), 'file')}.")
+
+
+@app.command()
 def reindex(as_json: AsJson = False) -> None:
     """Build the search index afresh. A running server goes on answering."""
     from mem_universe.access import OWNER
@@ -109,10 +138,14 @@ def reindex(as_json: AsJson = False) -> None:
 @app.command()
 def doctor(as_json: AsJson = False) -> None:
     """Check the settings, file modes, locks, store, index and remote. Exits with 1 on a fault."""
-    from mem_universe.care.doctor import examine
+    from mem_universe.care.doctor import Finding, examine
+    from mem_universe.errors import Unavailable
 
-    with open_memory() as memory:
-        findings = examine(memory)
+    try:
+        with open_memory() as memory:
+            findings = examine(memory)
+    except Unavailable as error:  # The home cannot be opened, and the error has the mend.
+        findings = [Finding("store", "fault", error.message)]
     sound = all(finding.level != "fault" for finding in findings)
     if not printed_as_json({"ok": sound, "findings": [finding._asdict() for finding in findings]}, as_json):
         for check, level, message, mend in findings:

@@ -27,15 +27,22 @@ Token = Annotated[
 
 
 def load_settings() -> "Settings":
+    """The settings for a command: its own environment's, then the running daemon's, then those of mem.env."""
     from mem_universe.settings import Settings
 
-    return Settings.load()
+    return Settings.load(with_daemon=True)
 
 
 def open_memory(*, clone: bool = True) -> "Memory":
+    from mem_universe.errors import Unavailable
     from mem_universe.memory import Memory
+    from mem_universe.store.repository import gone_message
 
-    return Memory(load_settings(), clone=clone)
+    settings = load_settings()
+    # Opening it would make a new, empty store, and the daemon would go on with that as if nothing had happened.
+    if settings.daemon_has_store and not (settings.store_dir / ".git").exists():
+        raise Unavailable(f"{gone_message(settings.store_dir)}.")
+    return Memory(settings, clone=clone)
 
 
 def open_tokens() -> "Tokens":

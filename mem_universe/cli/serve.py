@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mem_universe.cli.common import load_settings, say
+from mem_universe.cli.common import say
 from mem_universe.errors import Invalid
 
 if TYPE_CHECKING:
@@ -28,10 +28,12 @@ def serve(
     ] = None,
 ) -> None:
     """Run the daemon."""
+    from mem_universe.disk import daemon_settings
     from mem_universe.memory import Memory
+    from mem_universe.settings import Settings
 
     _log_with_times()
-    settings = load_settings()
+    settings = Settings.load()
     settings = settings.model_copy(update={"mem_host": host or settings.mem_host})
     listener = _bind(settings.mem_host, settings.mem_port if port is None else port)
     settings = settings.model_copy(update={"mem_port": listener.getsockname()[1]})
@@ -39,7 +41,12 @@ def serve(
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, lambda *_: sys.exit(0))
-    with listener, Memory(settings, serving=True) as memory, contextlib.suppress(KeyboardInterrupt):
+    with (
+        listener,
+        daemon_settings.offered(settings.mem_home, settings.for_commands()),
+        Memory(settings, serving=True) as memory,
+        contextlib.suppress(KeyboardInterrupt),
+    ):
         token = memory.tokens.owner_token()
         from mem_universe.server.run import serve_http  # Slow, so the first clone and scan are already under way.
 
@@ -49,9 +56,10 @@ def serve(
 def stdio() -> None:
     """Serve the memory's tools over stdio, as the owner. Settings come from the environment and mem.env."""
     from mem_universe.memory import Memory
+    from mem_universe.settings import Settings
 
     _log_with_times()
-    settings = load_settings()
+    settings = Settings.load()
     with Memory(settings, serving=True) as memory:
 
         def stop() -> None:

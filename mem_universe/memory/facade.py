@@ -100,7 +100,8 @@ class Memory:
             if draft.files:
                 commit = store.commit(draft.files, draft.author, draft.message)
         similar = self._index_and_compare(draft, result.path if isinstance(result, Saved) else "")
-        return Committed(result, commit or None, self._home.sync_state(), similar, draft.warnings)
+        sync = self._home.sync_state(unscoped=caller.unscoped)
+        return Committed(result, commit or None, sync, similar, draft.warnings)
 
     def change_as_owner(self, plan: Callable[[Draft], T]) -> Committed[T]:
         outcome = self.change(OWNER, plan)
@@ -148,12 +149,12 @@ class Memory:
             self._head_at_last_push = store.head()
         return self._home.sync_state()
 
-    def sync(self, *, adopt: bool = False) -> syncing.Outcome:
+    def sync(self, *, adopt: bool = False, squash: bool = False) -> syncing.Outcome:
         """Fetch, merge and push now, and say what moved."""
         if not self._home.sync:
             raise Invalid("there is no remote to sync with. Set MEM_STORE_REMOTE.")
         try:
-            return self._home.sync.run(adopt=adopt)
+            return self._home.sync.run(adopt=adopt, squashed=squash)
         finally:
             self._head_at_last_push = self._home.store.head()
 

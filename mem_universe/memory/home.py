@@ -18,6 +18,7 @@ from mem_universe.note.secrets import Scanner
 from mem_universe.search import Embeddings, Index, Searcher
 from mem_universe.settings import Settings, reveal
 from mem_universe.store import HandEdits, History, Remote, Signer, Store, Sync
+from mem_universe.store.mass_deletions import MassDeletions
 from mem_universe.store.repository import Repository
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,7 @@ class Home:
         self.hand = HandEdits(self.store, self.scanner.find)
         self.sync = Sync(self.store, self.hand, remote) if remote else None
         self.history = History(self.store, settings.cache_dir)
+        self.mass_deletions = MassDeletions(self.store, self.history, self.hand)
         self.index = Index(settings.cache_dir)
         self.embeddings = (
             Embeddings(self.index, settings.cache_dir, settings.mem_semantic_model) if settings.mem_semantic else None
@@ -65,7 +67,8 @@ class Home:
     def recover(self) -> None:
         """Finish what a crash cut short. Where the store cannot be written, reads go on."""
         with self._recording_failure():
-            with self.store.changing():
+            with self.store.locked():
+                self.store.recover()
                 for layer in paths.LAYERS:
                     with contextlib.suppress(FileExistsError):
                         (self.store.folder / layer).mkdir()
@@ -88,8 +91,12 @@ class Home:
                 log.warning("Changes wait: %s", error.message)
             self.blocked = error.message
 
-    def sync_state(self) -> SyncState:
-        return SyncState(**self.sync.state()) if self.sync else SyncState("local", None)
+    def sync_state(self, *, unscoped: bool = True) -> SyncState:
+        """A scoped token is not told why sync fails, since a host's refusal may name any note."""
+        if not self.sync:
+            return SyncState("local", None)
+        state = SyncState(**self.sync.state())
+        return state if unscoped or not state.error else state._replace(error="the owner's `mem status` says why.")
 
     def close(self) -> None:
         """Leave git's index current, so that the owner's `git status` is clean, and close the caches."""

@@ -2,10 +2,12 @@
 
 import contextlib
 import logging
+import random
 import sqlite3
 import threading
 import time
 
+from mem_universe.memory import unreadable
 from mem_universe.memory.mounts import Mounts
 from mem_universe.note import encoding, notes, paths, text
 from mem_universe.search import Index, Queued
@@ -59,7 +61,7 @@ class Indexer:
 
     def refresh(self, *, drain: bool = True) -> int:
         """Catch up as far as a request can afford to, and return what is still pending."""
-        if not self.pending():
+        if not self._queue_mended_notes() and not self.pending():
             return 0
         try:
             self.follow(patient=False)
@@ -68,6 +70,40 @@ class Indexer:
         except sqlite3.OperationalError as error:
             log.warning("The search index cannot be updated: %s", error)
         return self.pending()
+
+    def unreadable_paths(self) -> list[str]:
+        """The notes that search cannot find by their text, because their blobs are missing or damaged."""
+        return [item.path for item in self._unreadable()]
+
+    def _unreadable(self) -> list[Queued]:
+        def work() -> list[Queued]:
+            with self._index.db.reading() as db:
+                return unreadable.listed(db)
+
+        return self._index.db.rebuild_if_damaged(work)
+
+    def _queue_mended_notes(self) -> bool:
+        """Queue the unreadable notes whose blobs are back, and say if there were any."""
+        waiting = self._unreadable()
+        if not waiting:
+            return False
+        self._store.objects.forget_packs()  # A damaged pack may have been replaced.
+        # A lost pack may take thousands along. A few tell whether anything has changed, and keep a request quick.
+        if not any(map(self._is_readable, random.sample(waiting, min(len(waiting), _AT_ONCE)))):
+            return False
+        mended = set(filter(self._is_readable, waiting))
+        with contextlib.suppress(sqlite3.OperationalError), self._index.db.writing() as db:
+            still_listed = [item for item in unreadable.listed(db) if item in mended]
+            Index.enqueue(db, still_listed)
+            unreadable.update(db, (item.path for item in still_listed), failed=[])
+        return True
+
+    def _is_readable(self, item: Queued) -> bool:
+        try:
+            self._store.objects.read(item.version)
+        except MissingObject:
+            return False
+        return True
 
     def follow(self, *, patient: bool = True) -> None:
         """Index what changed, or queue it if that is much. Unless `patient`, don't wait out a rebuild."""
@@ -86,12 +122,16 @@ class Indexer:
             head, files = self._store.head(), self._mounts.files
             if old == head and mounted:
                 return
-            changes = {} if old == head else self._recent_changes(old, head)
+            try:
+                changes = {} if old == head else self._recent_changes(old, head)
+            except MissingObject:  # An older commit is missing, as in a shallow clone.
+                changes = None
             changes = self._all_changes(head) if changes is None else changes
             if not mounted:
                 changes |= self._mount_changes()
             items = [item for item in changes.values() if item]
-            documents = [self._document(item) for item in items] if len(items) <= _AT_ONCE else None
+            failed: list[Queued] = []
+            documents = [self._document(item, failed) for item in items] if len(items) <= _AT_ONCE else None
             with self._index.db.writing() as db:
                 if Index.commit(db) != old:
                     continue
@@ -101,6 +141,7 @@ class Indexer:
                     Index.enqueue(db, items)
                 for item, document in documents or ():
                     Index.put(db, item, document)
+                unreadable.update(db, changes, failed)
                 epoch = Index.set_commit(db, head)
             self._mounted = (epoch, files)
             return
@@ -156,7 +197,8 @@ class Indexer:
                 changes[path] = Queued(path, file.mark, file.modified_ns / 1e9, file.name)
         return changes
 
-    def _document(self, item: Queued) -> tuple[Queued, Document]:
+    def _document(self, item: Queued, failed: list[Queued]) -> tuple[Queued, Document]:
+        """A note whose blob cannot be read is indexed by its name alone, and added to `failed`."""
         data = b""
         if item.path.startswith(paths.MOUNTS + "/"):
             file = self._mounts.read(item.path)
@@ -167,6 +209,7 @@ class Indexer:
                 data = self._store.objects.read(item.version)
             except MissingObject as error:
                 log.warning("%r is not indexed: %s", item.path, error.message)
+                failed.append(item)
         note = read_note(item.path, data)
         stamped = note.updated
         # A note's own date holds, as after an import, unless the last change passed it by, as an editor does.
@@ -190,13 +233,16 @@ class Indexer:
         with self._index.db.reading() as db:
             items = Index.queued(db, _AT_ONCE)
         done, size = [], 0
+        failed: list[Queued] = []
         for item in items:
-            done.append((item, *self._document(item)))
+            done.append((item, *self._document(item, failed)))
             if (size := size + len(done[-1][2].note.text)) > notes.MAX_NOTE // 4:
                 break
         if done:
             with self._index.db.writing() as db:
-                for queued, item, document in done:
-                    if Index.still_queued(db, queued):
+                current = {queued.path for queued, _, _ in done if Index.still_queued(db, queued)}
+                for _, item, document in done:
+                    if item.path in current:
                         Index.put(db, item, document)
+                unreadable.update(db, current, [item for item in failed if item.path in current])
         return len(done)

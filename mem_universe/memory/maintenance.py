@@ -20,6 +20,7 @@ class Maintenance:
         self.settings = home.settings
         self.tokens = home.tokens
         self.store = home.store
+        self.mass_deletions = home.mass_deletions
 
     @classmethod
     @contextlib.contextmanager
@@ -41,6 +42,10 @@ class Maintenance:
     @property
     def warnings(self) -> list[MemWarning]:
         return status.warnings_of(self._home)
+
+    @property
+    def mass_deletion_warnings(self) -> list[MemWarning]:
+        return status.mass_deletions(self._home)
 
     @property
     def missing_mounts(self) -> dict[str, Path]:

@@ -2,11 +2,13 @@
 
 from dataclasses import asdict, dataclass
 
-from mem_universe.memory import proposals
+from mem_universe.memory import proposals, unreadable
 from mem_universe.memory.home import Home
 from mem_universe.memory.results import Json
 from mem_universe.memory.warnings import MemWarning, WarningCode
 from mem_universe.note.text import count
+from mem_universe.store import hand_commit
+from mem_universe.store.defects import defects_of
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class HeldFile:
     path: str
     reason: str
 
+    @property
+    def mend(self) -> str:
+        return hand_commit.mend_for(self.reason)
+
 
 @dataclass(frozen=True)
 class Status:
@@ -66,6 +72,8 @@ class Status:
 
 def status_of(home: Home, *, serving: bool) -> Status:
     """`serving` says whether this process holds the embeddings, or must go by what another has recorded."""
+    if reason := home.store.repository.gone():
+        return _status_without_store(reason, has_remote=bool(home.sync))
     pending = home.indexer.refresh(drain=False)
     semantic = SemanticStatus("off", None)
     if embeddings := home.embeddings:
@@ -78,19 +86,43 @@ def status_of(home: Home, *, serving: bool) -> Status:
         sync=SyncStatus(*home.sync_state(), home.sync.ahead() if home.sync else 0, conflicts),
         held=held_files(home),
         inbox=len(proposals.waiting(home.store.snapshot())),
-        warnings=warnings_of(home),
+        warnings=warnings_of(home) + mass_deletions(home),
     )
 
 
+def _status_without_store(reason: str, *, has_remote: bool) -> Status:
+    sync = SyncStatus("failing", f"{reason}.", 0, []) if has_remote else SyncStatus("local", None, 0, [])
+    warning = MemWarning(WarningCode.CHANGES_WAIT, f"Changes wait: {reason}.")
+    return Status(0, IndexStatus(0, SemanticStatus("off", None)), sync, held=[], inbox=0, warnings=[warning])
+
+
+def mass_deletions(home: Home) -> list[MemWarning]:
+    if home.history.is_being_built():
+        return []
+    return [
+        MemWarning(
+            WarningCode.MASS_DELETION,
+            f"{count(files, 'file')} went in one deletion by hand. "
+            f"To bring them back, run `mem undelete {commit[:12]}`. If you meant it, add --dismiss.",
+        )
+        for commit, files in home.mass_deletions.reported()
+    ]
+
+
 def held_files(home: Home) -> list[HeldFile]:
-    # A name that is not UTF-8 cannot go into JSON as it is.
-    return [HeldFile(path.encode(errors="replace").decode(), reason) for path, reason in home.hand.held.items()]
+    return [HeldFile(home.hand.safe_name(path), reason) for path, reason in home.hand.held.items()]
 
 
 def warnings_of(home: Home) -> list[MemWarning]:
     found = []
     if reason := home.store.repository.busy() or home.blocked:
         found.append(MemWarning(WarningCode.CHANGES_WAIT, f"Changes wait: {reason}"))
+    if home.store.repository.gone():
+        return found
+    for problem, mend in defects_of(home.store.repository):
+        found.append(MemWarning(WarningCode.STORE_DEFECT, f"{problem} {mend}"))
+    if damaged := home.indexer.unreadable_paths():
+        found.append(MemWarning(WarningCode.UNREADABLE_NOTES, unreadable.warning(damaged)))
     for name in home.mounts.missing:
         message = f"The mount {name} is missing: {home.mounts.folders[name]} cannot be read."
         found.append(MemWarning(WarningCode.MOUNT_MISSING, message))

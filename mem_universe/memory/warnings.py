@@ -8,6 +8,7 @@ class WarningCode(enum.Enum):
     # A read may be incomplete.
     NOT_CLONED = enum.auto()
     INDEX_BEHIND = enum.auto()
+    UNREADABLE_NOTES = enum.auto()
     HISTORY_BEHIND = enum.auto()
     MOUNT_MISSING = enum.auto()
     UNKNOWN_PROJECT = enum.auto()
@@ -25,6 +26,8 @@ class WarningCode(enum.Enum):
     # The home needs its owner.
     CHANGES_WAIT = enum.auto()
     OUTSIDE_LAYERS = enum.auto()
+    STORE_DEFECT = enum.auto()
+    MASS_DELETION = enum.auto()
 
 
 class MemWarning(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mem_universe.store.git import Git
+from mem_universe.store.git import Git, GitError
 from mem_universe.store.messages import Message
 
 # The action of a move's second row, at the path that the file has left.
@@ -15,8 +15,7 @@ _LOG_OPTIONS = (
     "--no-abbrev",
     "-z",  # NUL ends each record and path, so that paths come unquoted.
     "-c",  # For a merge, only the files that differ from all of its parents.
-    "-M",  # Pair a deleted file with a similar new one, as a rename.
-    "--date-order",
+    "--topo-order",  # By ancestry alone: clocks may be wrong.
     "--reverse",
     f"--format={_COMMIT_MARK}%H%n%P%n%at%n%an%n%B",
     # The rest undo settings that the owner may have.
@@ -75,7 +74,7 @@ class LoggedCommit(NamedTuple):
                 0, self.sha, parent, self.time, self.author, action, path, other, old, new, message.approved_by, subject
             )
 
-        blobs, moved_from = self._blobs(), self._moved_from()
+        blobs, moved_from = self._blobs(), self.moved_from()
         moved_to = {source: target for target, source in moved_from.items()}
         for path, (old, new) in blobs.items():
             if new and path in moved_from:
@@ -99,7 +98,7 @@ class LoggedCommit(NamedTuple):
                 blobs[file.path] = (file.old, file.new)
         return blobs
 
-    def _moved_from(self) -> dict[str, str]:
+    def moved_from(self) -> dict[str, str]:
         """The former path of each file that was moved.
 
         Git guesses renames from likeness, and would pair any two short notes, whose stamps are most of their text.
@@ -122,7 +121,14 @@ def read_log(git: Git, head: str, after: str = "") -> list[LoggedCommit]:
     """The commits that `head` has and `after` lacks, each later than its parents."""
     if not head:
         return []
-    output = git.run("log", *_LOG_OPTIONS, head, *([f"^{after}"] if after else []), "--")
+    revisions = [head, *([f"^{after}"] if after else []), "--"]
+    try:
+        output = git.run("log", *_LOG_OPTIONS, "--find-renames", *revisions)
+    except GitError as error:
+        if error.status != 128:
+            raise
+        # Pairing similar files reads their blobs, and one may be missing or damaged. Pairing equal ones reads none.
+        output = git.run("log", *_LOG_OPTIONS, "--find-renames=100%", *revisions)
     commits: list[LoggedCommit] = []
     fields = iter(output.decode(errors="replace").split("\0"))
     for field in fields:

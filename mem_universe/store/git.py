@@ -33,11 +33,12 @@ _FIXED = {
 
 
 class GitError(Unavailable):
-    """A git command that failed. `status` is its exit status, or -1 if it has none."""
+    """A git command that failed. `status` is its exit status, or -1, and `details` its errors, line by line."""
 
-    def __init__(self, message: str, status: int = -1) -> None:
+    def __init__(self, message: str, status: int = -1, details: str = "") -> None:
         super().__init__(message)
         self.status = status
+        self.details = details
 
 
 class GitTimeout(GitError):
@@ -85,9 +86,9 @@ class Git:
                 _end(process)
             process.__exit__(None, None, None)  # Closes its pipes, as a `with` block would.
         if process.returncode:
-            lines = (errors + b"\n" + output[-500:]).decode(errors="replace").splitlines()
-            said = " ".join(" ".join(line for line in lines if not line.startswith("hint:")).split())
-            raise GitError(f"git {arguments[0]} failed: {said or 'it was interrupted'}", process.returncode)
+            details = (errors + b"\n" + output[-500:]).decode(errors="replace")
+            said = " ".join(" ".join(line for line in details.splitlines() if not line.startswith("hint:")).split())
+            raise GitError(f"git {arguments[0]} failed: {said or 'it was interrupted'}", process.returncode, details)
         return output
 
     def text(self, *arguments: str) -> str:
@@ -126,6 +127,8 @@ class Git:
                     start_new_session=True,
                 )
             except OSError as error:
+                if not self._folder.is_dir():
+                    raise GitError(f"the folder {self._folder} is gone. Put it back.") from None
                 raise GitError(f"the git program cannot be run ({error}). Install git.") from None
             self._running.add(process)
             return process

@@ -7,8 +7,10 @@ Until then it lacks the newest notes, and the owner's `git commit -a` would comm
 import contextlib
 import os
 import shutil
+import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from typing import NamedTuple
 
 from mem_universe import disk
 from mem_universe.errors import Unavailable
@@ -18,11 +20,23 @@ from mem_universe.store.journal import Journal, Lag
 from mem_universe.store.objects import MissingObject, Objects
 from mem_universe.store.repository import Repository
 from mem_universe.store.snapshot import Delta, Snapshot
-from mem_universe.store.trees import to_bytes
+from mem_universe.store.trees import EMPTY, to_bytes, to_text
 from mem_universe.store.worktree import checked_out
 
 # This content tells our lock from one of the owner's git, in any process and after a crash.
 _OUR_LOCK = b"Held by mem-universe while git's index catches up. If it stays, run `mem status`.\n"
+# Git needs a few milliseconds from writing its index to moving HEAD. After so long, it was not going to.
+_REST_SECONDS = 2
+_GIVE_UP_SECONDS = 10
+_HEAD_LOCKS = ("HEAD.lock", "ORIG_HEAD.lock")
+
+
+class Version(NamedTuple):
+    """What tells one writing of the file from the next."""
+
+    inode: int
+    modified_ns: int
+    size: int
 
 
 class GitIndex:
@@ -34,6 +48,23 @@ class GitIndex:
         self._journal = journal
         self.path = f"{repository.git_dir}/index"
         self.lock = self.path + ".lock"
+        self.written_by_us: Version | None = None
+        self._at_rest: Version | None = None
+
+    def version(self) -> Version | None:
+        try:
+            status = os.stat(self.path)
+        except FileNotFoundError:
+            return None
+        return Version(status.st_ino, status.st_mtime_ns, status.st_size)
+
+    def unmerged(self) -> set[str]:
+        """The paths at which the owner's git has left a conflict."""
+        try:
+            rows = self._repository.git.run("ls-files", "--unmerged", "-z")
+        except GitError:  # It is damaged, and will be built anew.
+            return set()
+        return {to_text(row.partition(b"\t")[2]) for row in rows.split(b"\0") if row}
 
     def held(self) -> bool:
         """Whether `index.lock` is ours."""
@@ -45,6 +76,46 @@ class GitIndex:
 
     def hold(self) -> None:
         git_locks.take(self.lock, self._create_lock)
+
+    def hold_once_git_is_done(self) -> None:
+        """Take the lock at a moment when no git command is halfway through changing the working copy.
+
+        The lock alone is not enough. A checkout, reset or merge rewrites the files under it, lets go, and only then
+        moves HEAD. In between, the files look like a large edit by hand that has been staged.
+        """
+        if self.held():
+            return
+        deadline = time.monotonic() + _GIVE_UP_SECONDS
+        while True:
+            version = self._wait_until_at_rest(deadline)
+            self.hold()
+            if self.version() == version:
+                self._at_rest = version
+                return
+            self.release()  # Git wrote it once more before we had the lock.
+
+    def _wait_until_at_rest(self, deadline: float) -> Version | None:
+        """This waits without the lock, which would make the `git commit` after a `git add` fail."""
+        while True:
+            version = self.version()
+            self._repository.refuse_if_busy()
+            if version is None or version in (self._at_rest, self.written_by_us) or not self._is_halfway(version):
+                return version
+            if time.monotonic() > deadline:
+                raise Unavailable("a git command is still changing the store. Let it finish, or run `mem doctor`.")
+            time.sleep(0.05)
+
+    def _is_halfway(self, version: Version) -> bool:
+        just_written = abs(time.time() - version.modified_ns / 1e9) < _REST_SECONDS
+        moving_head = any(os.path.exists(f"{self._repository.git_dir}/{name}") for name in _HEAD_LOCKS)
+        return (just_written or moving_head) and self._has_staged_changes()
+
+    def _has_staged_changes(self) -> bool:
+        try:
+            head = self._repository.head() or EMPTY.sha
+            return self._repository.git.maybe("diff-index", "--cached", "--quiet", head, "--") is None
+        except GitError:
+            return False
 
     def _create_lock(self) -> None:
         if self.held():
@@ -80,7 +151,7 @@ class GitIndex:
                 self._journal.write(Lag(git_index=shown))
                 self.release()
                 return
-            self.hold()
+            self.hold_once_git_is_done()
         copy = self._copy_at(target, shown)
         with locked():
             another_was_faster = self._journal.read().git_index != shown or not self.held()
@@ -88,6 +159,7 @@ class GitIndex:
                 disk.remove(copy)
                 return
             os.replace(copy, self.path)
+            self.written_by_us = self.version()
             disk.sync(self._repository.git_dir)
             if self._repository.head() == target:
                 self._journal.write(Lag())
@@ -105,7 +177,10 @@ class GitIndex:
         """The name of a new file like git's index, moved on from the commit `shown` to `target`."""
         snapshot = Snapshot.of(self._objects, target)
         try:
-            return self._copy_with(snapshot.changes_since(Snapshot.of(self._objects, shown)), from_empty=False)
+            deltas = snapshot.changes_since(Snapshot.of(self._objects, shown))
+            # A new row would mark the owner's conflict as resolved, and its markers would then be committed.
+            unmerged = self.unmerged()
+            return self._copy_with([delta for delta in deltas if delta.path not in unmerged], from_empty=False)
         except (FileNotFoundError, GitError, MissingObject):
             return self._copy_with(snapshot.changes_since(Snapshot.of(self._objects, "")), from_empty=True)
 

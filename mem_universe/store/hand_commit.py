@@ -1,11 +1,14 @@
 """Commits working files as edits by hand, and holds back those that must not reach the history."""
 
-from collections.abc import Callable, Iterable
+import functools
+import logging
+from collections.abc import Callable, Collection
 
 from mem_universe import disk
 from mem_universe.note import paths
 from mem_universe.note.merge import merge_file
 from mem_universe.note.text import count
+from mem_universe.store import attributes
 from mem_universe.store.git import GitError
 from mem_universe.store.messages import Message
 from mem_universe.store.snapshot import Delta, File
@@ -13,12 +16,36 @@ from mem_universe.store.store import Store
 from mem_universe.store.trees import Entry, to_bytes
 from mem_universe.store.worktree import Obstacle, checked_out
 
+log = logging.getLogger(__name__)
+
 AUTHOR = "hand"
+_DELETIONS_WORTH_A_LINE = 5
 # A commit is built in memory, so a large folder that was copied in becomes several.
 _BYTES_PER_COMMIT = 64 * 1024 * 1024
 
 # Given a file's new and committed bytes, it returns the secret that is new in it, if there is one.
 FindSecret = Callable[[bytes, bytes], object | None]
+
+# Reasons to hold a file back. Each reads on from "it".
+_FILTERED = "has a git filter, which only git itself can apply"
+_UNMERGED = "has a conflict that a git command left, and `git add` has not marked it as resolved"
+_BESIDE_UNMERGED = "waits for a conflict that a git command left in another file"
+_SECRET_NAME = "has a secret in its name"
+_IGNORED = "is kept out of git by .gitignore"
+_RESOLVE = (
+    "`git status` in the store lists the conflicts. Mend each and `git add` it, or give up with `git reset --merge`."
+)
+_MENDS = {
+    _FILTERED: "Commit it yourself, with git.",
+    _UNMERGED: _RESOLVE,
+    _BESIDE_UNMERGED: _RESOLVE,
+    _SECRET_NAME: "Rename the file, or move it out of the store. `git status` there shows its name.",
+    _IGNORED: "Another machine has committed a file of that name. Rename yours, or move it out of the store.",
+}
+
+
+def mend_for(reason: str) -> str:
+    return _MENDS.get(reason, "Change the file, move it out of the store, or list it in .gitignore.")
 
 
 class HandCommit:
@@ -37,9 +64,11 @@ class HandCommit:
         self._edits: dict[str, File | None] = {}
         self._conflicts: list[tuple[str, str]] = []
         self._size = 0
+        self._filters: dict[str, str] = {}
 
-    def run(self, candidates: Iterable[str]) -> dict[str, str]:
+    def run(self, candidates: Collection[str]) -> dict[str, str]:
         """Commit the files that differ from the branch. Returns those that are held back, each with the reason."""
+        self._filters = attributes.filters_of(self._store.repository, candidates)
         for path in candidates:
             self._consider(path)
             if self._size > _BYTES_PER_COMMIT:
@@ -64,6 +93,12 @@ class HandCommit:
             return
         if isinstance(found, Obstacle):
             self._held[path] = found.value
+        elif path in self._filters:
+            self._held[path] = _FILTERED
+        elif path in self._unmerged:
+            self._held[path] = _UNMERGED
+        elif self._unmerged:  # It may be another part of what that command did, which the owner may yet abandon.
+            self._held[path] = _BESIDE_UNMERGED
         elif found and (reason := self._reason_to_hold(path, found, committed)):
             self._held[path] = reason
         elif committed and path in self._stale:
@@ -73,15 +108,19 @@ class HandCommit:
         else:
             self._add(path, found, committed)
 
+    @functools.cached_property
+    def _unmerged(self) -> set[str]:
+        return self._store.git_index.unmerged()
+
     def _reason_to_hold(self, path: str, found: File, committed: Entry | None) -> str | None:
         # A stale file with no base was the owner's own, untracked, when a pull brought another of the same name.
         was_untracked = committed and self._stale.get(path) == ""
         if (was_untracked or (self._check_ignores and not committed)) and self._is_ignored(path):
-            return "is kept out of git by .gitignore"
+            return _IGNORED
         if secret := self._find_secret(found.data, self._snapshot.read(committed) if committed else b""):
             return f"holds a secret ({secret})"
         if not committed and self._find_secret(to_bytes(path), b""):
-            return "has a secret in its name"
+            return _SECRET_NAME
         return None
 
     def _is_ignored(self, path: str) -> bool:
@@ -128,5 +167,8 @@ class HandCommit:
         if self._edits:
             what = next(iter(self._edits)) if len(self._edits) == 1 else count(len(self._edits), "file")
             message = Message(f"edit by hand: {what}", action="hand", conflicts=self._conflicts)
-            self._store.commit(self._edits, AUTHOR, message, check_out=False)
+            commit = self._store.commit(self._edits, AUTHOR, message, check_out=False)
+            more_gone_than_written = len(self._edits) - 2 * sum(file is not None for file in self._edits.values())
+            if more_gone_than_written >= _DELETIONS_WORTH_A_LINE:  # A moved folder has as many of each.
+                log.warning("Committed deletions by hand. To take them back: mem undelete %s", commit[:12])
         self._edits, self._conflicts, self._size = {}, [], 0

@@ -2,15 +2,16 @@
 
 import logging
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container
 
 from mem_universe.errors import Conflict, InvalidPath
 from mem_universe.note import paths
+from mem_universe.store import attributes, git_index
 from mem_universe.store.git import GitError
 from mem_universe.store.hand_commit import FindSecret, HandCommit
 from mem_universe.store.snapshot import Snapshot
 from mem_universe.store.store import Store
-from mem_universe.store.trees import to_text
+from mem_universe.store.trees import to_bytes, to_text
 from mem_universe.store.worktree import Obstacle
 
 log = logging.getLogger(__name__)
@@ -30,12 +31,30 @@ def _should_track(path: str) -> bool:
 
 
 class HandEdits:
-    """The owner's edits of one store. `held` maps each file that must not be committed to the reason."""
+    """The owner's edits of one store. `held` maps each file that must not be committed to the reason.
+
+    A path in `held` may itself hold a secret: show it only through `safe_name`.
+    """
 
     def __init__(self, store: Store, find_secret: FindSecret) -> None:
         self._store = store
         self._find_secret = find_secret
         self.held: dict[str, str] = {}
+        self._git_index_at_last_look: git_index.Version | None = None
+
+    def safe_name(self, path: str) -> str:
+        """A path as it may be shown or logged: in valid Unicode, and cut short before any part that holds a secret."""
+        parts = path.split("/")
+        for end in range(1, len(parts) + 1):
+            if self._find_secret(to_bytes("/".join(parts[:end])), b""):
+                parts[end - 1 :] = ["(a hidden name)"]
+                break
+        return "/".join(parts).encode(errors="replace").decode()
+
+    def git_was_used(self) -> bool:
+        """Whether the owner's git has written its index since `commit_all`. A `git add` stirs no working file."""
+        index = self._store.git_index
+        return index.version() not in (self._git_index_at_last_look, index.written_by_us)
 
     def differs(self, path: str, snapshot: Snapshot) -> bool:
         """Whether a path that a watcher reported needs a closer look. Most reports are of our own writes."""
@@ -48,15 +67,17 @@ class HandEdits:
     def commit_all(self) -> None:
         """Commit every edit in the working copy, but for those that are held back."""
         held: dict[str, str] = {}
+        self._store.repository.refuse_if_gone()
+        self._git_index_at_last_look = self._store.git_index.version()
         if candidates := self._candidates():
             with self._store.changing():
                 held = HandCommit(self._store, self._find_secret, check_ignores=False).run(candidates)
         for path in held.keys() - self.held.keys():
-            log.warning("Not committed: %r %s.", path, held[path])
+            log.warning("Not committed: %r %s.", self.safe_name(path), held[path])
         self.held = held
 
     def _candidates(self) -> list[str]:
-        """The paths that may hold an edit. Finding them is slow, so it is done without the store's lock."""
+        """The paths that may hold an edit. Finding them is slow, so it takes no lock, and proves nothing."""
         arguments = ("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all")
         try:
             listing = self._store.git.run(*arguments)
@@ -71,11 +92,12 @@ class HandEdits:
         snapshot = self._store.snapshot()
         return [path for path in changed_or_stale if _should_track(path) or snapshot.file(path)]
 
-    def commit_before_change(self, looked_at: Iterable[str], changing: Container[str] = ()) -> bool:
+    def commit_before_change(self, looked_at: Collection[str], changing: Container[str] = ()) -> bool:
         """Commit edits at the paths that a change has read, and say if there were any. Call inside `Store.changing`.
 
         It refuses if a path in `changing`, which the change will write, holds an edit that cannot be committed.
         """
+        attributes.refuse_filtered(self._store.repository, looked_at)
         snapshot = self._store.snapshot()
         edited = [path for path in looked_at if self._is_edited(path, snapshot, will_write=path in changing)]
         if not edited:
@@ -100,7 +122,7 @@ class HandEdits:
             return False
         return not self._store.worktree.same(found, snapshot.file(path))
 
-    def commit_before_merge(self, about_to_change: Iterable[str]) -> bool:
+    def commit_before_merge(self, about_to_change: Collection[str]) -> bool:
         """Like `commit_before_change`, for a sync. It never refuses: a held file stays on disk as it is."""
         head = self._store.head()
         HandCommit(self._store, self._find_secret, check_ignores=True).run(about_to_change)

@@ -3,6 +3,7 @@
 The result is a set of edits to their snapshot. So a symlink or an unsafe name in it stays as it is, unread.
 """
 
+import functools
 import itertools
 from typing import NamedTuple
 
@@ -54,8 +55,13 @@ class Merge:
         self._separate_files_from_folders()
 
     def _last_write(self, side: Snapshot, path: str) -> _Write:
-        sha = self._store.git.text("rev-list", "-1", "--no-merges", side.commit, "--", path) or side.commit
-        return _Write(self._store.objects.commit(sha).time, sha)
+        sha = self._store.git.text("rev-list", "-1", side.commit, "--", path) or side.commit
+        commit = self._store.objects.commit(sha)
+        if len(commit.parents) > 1:
+            # Only the merge has this side's whole text. But it was written when its last part was, not when merged.
+            part = self._store.git.text("rev-list", "-1", "--no-merges", sha, "--", path) or sha
+            commit = self._store.objects.commit(part)
+        return _Write(commit.time, sha)
 
     def _pick_winner(self, our_path: str, their_path: str) -> tuple[bool, str]:
         """Whether ours wins, as the later write, and the losing commit."""
@@ -78,7 +84,21 @@ class Merge:
         elif theirs is None:
             self.edits[path] = self._only_new_lines(path, old, ours) if self._replaying else ours
         else:
-            self._merge_versions(path, old, (delta.path, ours), (path, theirs))
+            self._merge_versions(path, old or self._moved_here_by_both(path), (delta.path, ours), (path, theirs))
+
+    def _moved_here_by_both(self, path: str) -> Entry | None:
+        """The base's file, if that is what both sides have at a path that the base lacks."""
+        if not self._base.commit:
+            return None
+        for moves, other_moves, other in (
+            (self._our_moves, self._their_moves, self._theirs),
+            (self._their_moves, self._our_moves, self._ours),
+        ):
+            for origin in (origin for origin, target in moves.items() if target == path):
+                # Git sees no move in a file that was also changed much. Its old path is then merely gone.
+                if other_moves.get(origin) == path or (origin not in other_moves and not other.entry(origin)):
+                    return self._base.file(origin)
+        return None
 
     def _merge_versions(self, path: str, old: Entry | None, ours: tuple[str, Entry], theirs: tuple[str, Entry]) -> None:
         """Merge two versions, each given with the name that it has on its side."""
@@ -88,15 +108,19 @@ class Merge:
         if overlapped:
             self.conflicts.append((path, loser))
 
+    @functools.cached_property
+    def _our_moves(self) -> dict[str, str]:
+        return moves_between(self._store, self._base, self._ours)
+
+    @functools.cached_property
+    def _their_moves(self) -> dict[str, str]:
+        return moves_between(self._store, self._base, self._theirs)
+
     def _follow_moves(self) -> None:
         """An edit follows its note to where the other side moved it, though never into the other layer."""
-        our_moves, their_moves = (
-            moves_between(self._store, self._base, self._ours),
-            moves_between(self._store, self._base, self._theirs),
-        )
         for path in self._edited_and_gone:
             we_moved = not self._ours.entry(path)
-            to = (our_moves if we_moved else their_moves).get(path, "")
+            to = (self._our_moves if we_moved else self._their_moves).get(path, "")
             our_name, their_name = (to, path) if we_moved else (path, to)
             ours, theirs = self._ours.file(our_name), self._theirs.file(their_name)
             taken = self._base.entry(to) or (self._theirs if we_moved else self._ours).entry(to)
@@ -109,7 +133,7 @@ class Merge:
 
     def _replay_moves(self) -> None:
         """A move must not bring back, under a new name, what the rewrite took out."""
-        for path, to in moves_between(self._store, self._base, self._ours).items():
+        for path, to in self._our_moves.items():
             old, ours, theirs = self._base.file(path), self._ours.file(to), self._theirs.file(path)
             if old and ours and theirs != old and not self._theirs.entry(to) and not self._ours.entry(path):
                 self.edits[path] = None
@@ -164,8 +188,8 @@ class Merge:
         we_win = True
         if theirs or self._replaying:
             we_win, loser = self._pick_winner(package, package)
-            named = package + "SKILL.md"
-            self.conflicts.append((named if named in our_files | their_files else deltas[0].path, loser))
+            won, lost = (our_files, their_files) if we_win else (their_files, our_files)
+            self.conflicts += [(path, loser) for path in _lost_files(dict(self._base.walk(package)), won, lost)]
         if we_win:
             self.edits.update(dict.fromkeys(their_files, None) | our_files)
 
@@ -197,3 +221,12 @@ class Merge:
         free = next(name for name in names if name not in self.edits and not self._theirs.entry(name))
         self.edits[free] = content
         self.moves.append((path, free))
+
+
+def _lost_files(base: dict[str, Entry], won: dict[str, Entry], lost: dict[str, Entry]) -> list[str]:
+    """The files in which the losing package had a change that the winning one lacks.
+
+    A file that it deleted has no text to show, so those are named only if there is no other.
+    """
+    changed = [path for path in sorted(base | lost) if lost.get(path) not in (base.get(path), won.get(path))]
+    return [path for path in changed if path in lost] or changed

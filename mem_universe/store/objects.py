@@ -1,9 +1,11 @@
 """Git's objects: read from any thread, and written in batches that reach the disk together."""
 
+import contextlib
 import hashlib
 import io
 import threading
 import zlib
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +24,7 @@ from mem_universe.store.trees import EMPTY, Tree
 # The kinds of object, by their numbers in a pack.
 _KINDS = {1: b"commit", 2: b"tree", 3: b"blob", 4: b"tag"}
 _NUMBERS = {kind: number for number, kind in _KINDS.items()}
-_CACHED_ROWS = 200_000
+_CACHED_TREE_BYTES = 40 * 1024 * 1024
 # From so many objects on, a batch is written as one pack: two files to sync, in place of one for each object.
 _PACK_FROM = 100
 # A loose object of fewer bytes takes one block of the disk however well it is compressed.
@@ -30,8 +32,12 @@ _COMPRESS_FROM = 4000
 
 
 class MissingObject(Unavailable):
-    def __init__(self, sha: str) -> None:
-        super().__init__(f"the store's object {sha} is missing or damaged. Run `mem verify`.")
+    def __init__(self, sha: str, missing_parts: Sequence[tuple[str, str]] = ()) -> None:
+        message = f"the store's object {sha} is missing or damaged. Run `mem verify`."
+        if missing_parts:
+            kind, command = missing_parts[0]
+            message = f"the store is a {kind} clone, which lacks the object {sha}. Complete it with `{command}`."
+        super().__init__(message)
 
 
 class CommitInfo(NamedTuple):
@@ -62,22 +68,26 @@ def blob_id(data: bytes) -> str:
 
 
 class Objects:
-    """The objects on disk, with a cache of parsed trees. dulwich reads the packs, one thread at a time."""
+    """The objects on disk, with a cache of parsed trees. dulwich reads the packs, one thread at a time.
 
-    def __init__(self, folder: Path) -> None:
+    `missing_parts` is `Repository.missing_parts`, for the error about an object that is not there.
+    """
+
+    def __init__(self, folder: Path, missing_parts: Callable[[], Sequence[tuple[str, str]]] = tuple) -> None:
         self.folder = folder
+        self._missing_parts = missing_parts
         self._packs = DiskObjectStore(folder, delta_base_cache_limit=4 << 20)
         self._packs_lock = threading.Lock()
-        self._trees: LRUCache[str, Tree] = LRUCache(
-            _CACHED_ROWS, lambda tree: min(len(tree.rows) + 50, _CACHED_ROWS // 3)
-        )
+        self._trees: LRUCache[str, Tree] = LRUCache(_CACHED_TREE_BYTES, Tree.memory)
         self._roots: LRUCache[str, str] = LRUCache(256)
         self._cache_lock = threading.Lock()
 
     def read(self, sha: str, kind: bytes = b"blob") -> bytes:
         try:
             found, data = self._read(sha)
-        except (KeyError, ValueError, AssertionError, zlib.error, ChecksumMismatch, FileFormatException):
+        except KeyError:
+            raise MissingObject(sha, self._missing_parts()) from None
+        except (ValueError, AssertionError, zlib.error, ChecksumMismatch, FileFormatException):
             raise MissingObject(sha) from None
         if found != kind:
             raise MissingObject(sha)
@@ -123,7 +133,7 @@ class Objects:
         return tree
 
     def remember_tree(self, tree: Tree) -> None:
-        with self._cache_lock:
+        with self._cache_lock, contextlib.suppress(ValueError):  # One that is larger than the cache is not kept.
             self._trees[tree.sha] = tree
 
     def remember_root(self, commit: str, tree: str) -> None:
@@ -156,7 +166,8 @@ class Batch:
         return sha
 
     def add_tree(self, tree: Tree) -> None:
-        tree.sha = self.add(b"tree", b"".join(tree.rows))
+        data = b"".join(tree.rows)
+        tree.sha, tree.size = self.add(b"tree", data), len(data)
         self._trees[tree.sha] = tree
         self._objects.remember_tree(tree)
 

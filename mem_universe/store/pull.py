@@ -45,13 +45,19 @@ def pull(store: Store, hand: HandEdits, theirs: str, *, replay_after: str | None
             changed = [delta.path for delta in diff(batch.tree, ours.root, store.objects.root(result))]
             if hand.commit_before_merge(changed):
                 continue  # The owner had edited one of these files. That is a commit now, and must be merged too.
-            kept_as = None
-            if replay_after:
-                kept_as = f"refs/mem/before-adopt/{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
-                repository.set_ref(kept_as, ours.commit)
+            kept_as = keep_history(store, "before-adopt") if replay_after else None
             store.advance(ours, result, batch)
             return Pulled(repository.count_commits(theirs, after=ours.commit), changed, conflicts, kept_as)
     return Pulled()
+
+
+def keep_history(store: Store, occasion: str) -> str:
+    """Give the branch's commit a ref of its own, before the branch is rewritten, and return that ref."""
+    ref = f"refs/mem/{occasion}/{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
+    while store.repository.ref(ref):  # This is the second in one second.
+        ref += "+"
+    store.repository.set_ref(ref, store.head())
+    return ref
 
 
 def _merge(store: Store, batch: Batch, ours: Snapshot, theirs: str) -> tuple[str, Conflicts]:
@@ -73,6 +79,8 @@ def _replay(store: Store, after: str, ours: Snapshot, onto: str) -> tuple[str, C
     conflicts: Conflicts = []
     oldest_first = ("--reverse", "--topo-order", "--no-merges")
     for sha in store.git.text("rev-list", *oldest_first, ours.commit, f"^{after}", f"^{onto}", "--").split():
+        if store.repository.contains(after, sha):
+            continue  # Git ends its walk by the commits' dates. Where clocks were wrong, it lists some too many.
         commit, batch = store.objects.commit(sha), Batch(store.objects)
         merge = Merge(store, store.snapshot(commit.parent), store.snapshot(sha), store.snapshot(onto), replaying=True)
         message = replace(commit.message, time=commit.time, conflicts=merge.conflicts)

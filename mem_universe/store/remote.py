@@ -16,6 +16,12 @@ FETCHED = "refs/mem/fetched"
 # no process's arguments, where other users could read them.
 _HELPER = """!f() { [ "$1" != get ] || printf 'username=%s\\npassword=%s\\n' "$MEM_GIT_USER" "$MEM_GIT_SECRET"; }; f"""
 _MAX_ERROR = 400
+# How a fetch and a push fail between repositories of different object formats.
+_OTHER_HASH = ("mismatched algorithms", "does not support this repository's hash algorithm")
+_SHA256 = (
+    "the remote is a SHA-256 repository, and the store needs git's usual SHA-1. Make a new remote with "
+    "`git init --bare --object-format=sha1`, and set MEM_STORE_REMOTE to it. `mem import` brings notes over."
+)
 
 
 class Remote:
@@ -67,16 +73,21 @@ class Remote:
         try:
             return git.run(*arguments, config=tuple(config), env=env, seconds=seconds).decode(errors="replace")
         except GitError as error:
-            raise type(error)(self._redacted(error.message), error.status) from None
+            if any(sign in error.message for sign in _OTHER_HASH):
+                raise GitError(_SHA256) from None
+            message = self._redacted(error.message)[:_MAX_ERROR]
+            raise type(error)(message, error.status, self._redacted(error.details)) from None
 
     def _redacted(self, message: str) -> str:
         for form in (self._secret, quote(self._secret, safe="")) if self._secret else ():
             message = message.replace(form, "***")
-        return re.sub(r"(https?://)[^/\s]*@", r"\1", message)[:_MAX_ERROR]
+        return re.sub(r"(https?://)[^/\s]*@", r"\1", message)
 
     def branches(self, git: Git, seconds: float) -> list[str]:
         """The remote's branches: first the one that its HEAD names, then `main` and `master`, then the rest."""
         listing = self.run(git, "ls-remote", "--symref", "--", self.url, "HEAD", "refs/heads/*", seconds=seconds)
+        if re.search(r"^[0-9a-f]{64}\t", listing, re.MULTILINE):
+            raise GitError(_SHA256)
         default = re.findall(r"^ref: refs/heads/(\S+)\tHEAD$", listing, re.MULTILINE)
         names = re.findall(r"^\w+\trefs/heads/(\S+)$", listing, re.MULTILINE)
         return sorted(names, key=lambda name: (name not in default, name not in (DEFAULT_BRANCH, "master"), name))

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from mem_universe.store.git import Git
 log = logging.getLogger(__name__)
 
 DEFAULT_BRANCH = "main"
+# A line of git attributes: whatever the owner's settings, no byte of a note changes between blob and working file.
+NO_CONVERSIONS = b"* -text -ident -working-tree-encoding"
 _COMMIT_ID = re.compile(rb"[0-9a-f]{40}")
 # What git keeps in `.git` while an operation waits for the owner, and that operation's command.
 _OPERATIONS = {
@@ -39,6 +42,14 @@ def _read(path: str) -> bytes | None:
             os.close(descriptor)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return None
+
+
+def gone_message(folder: Path) -> str:
+    what = folder / ".git" if folder.exists() else folder
+    return (
+        f"the store's folder {what} was removed or moved while the server was running. Put it back; or stop the "
+        "server, and then restore a backup or start it again, which clones the remote if there is one"
+    )
 
 
 class Repository:
@@ -71,8 +82,7 @@ class Repository:
                 config = repo.get_config()
                 config.set(b"core", b"quotepath", False)
                 config.write_to_path()
-            # Whatever the owner's git settings, no byte of a note changes between commit and working file.
-            (aside / ".git/info/attributes").write_text("* -text -filter -ident -working-tree-encoding\n")
+            (aside / ".git/info/attributes").write_bytes(NO_CONVERSIONS + b"\n")
             (aside / ".git/mem").mkdir()
             if undecided:
                 (aside / ".git/mem" / self.undecided.name).touch()
@@ -96,7 +106,8 @@ class Repository:
                 with contextlib.suppress(KeyError):
                     if (value := config.get(b"extensions", key)) != usual:
                         raise Unavailable(
-                            f"{self.folder} uses {value.decode()}; the store needs git's {usual.decode()}."
+                            f"{self.folder} uses {value.decode()}; the store needs git's {usual.decode()}. "
+                            "Move that folder away, and bring its notes into a new store with `mem import`."
                         )
             return bool(config.get_boolean(b"core", b"filemode", True))
         except ValueError as error:
@@ -154,6 +165,7 @@ class Repository:
     def head(self) -> str:
         if head := self.ref(f"refs/heads/{self.branch}"):
             return head
+        self.refuse_if_gone()
         # The branch is yet to be made, or the owner renamed it: see `pin_branch`.
         return self.ref(f"refs/heads/{self.checked_out() or DEFAULT_BRANCH}")
 
@@ -176,8 +188,46 @@ class Repository:
         self._write_line(self.git_dir / "HEAD", f"ref: refs/heads/{branch}")
         self._write_line(self.own / "branch", branch)
 
+    def shallow(self) -> str:
+        """The commits at which a shallow clone's history is cut off, as git lists them; '' in a whole one."""
+        return (_read(f"{self.git_dir}/shallow") or b"").decode(errors="replace")
+
+    def missing_parts(self) -> list[tuple[str, str]]:
+        """How this clone is incomplete ("shallow" or "partial"), each with the command that completes it."""
+        git, found = f"git -C {shlex.quote(str(self.folder))}", []
+        if self.shallow():
+            found.append(("shallow", f"{git} fetch --unshallow"))
+        filters = self.git.maybe(
+            "config", "--local", "--name-only", "--get-regexp", r"^remote\..*\.partialclonefilter$"
+        )
+        for key in (filters or "").splitlines():
+            remote = shlex.quote(key.removeprefix("remote.").rpartition(".")[0])
+            fetch_all = f"{git} fetch --refetch --no-filter {remote}"
+            found.append(("partial", f"{fetch_all} && {git} config --unset {shlex.quote(key)}"))
+        return found
+
+    def gone(self) -> str | None:
+        """What to say if the repository has been removed since it was opened."""
+        return None if os.path.exists(f"{self.git_dir}/HEAD") else gone_message(self.folder)
+
+    def refuse_if_gone(self) -> None:
+        if reason := self.gone():
+            raise Unavailable(f"{reason}.")
+
+    def refuse_if_busy(self) -> None:
+        if reason := self.busy():
+            raise Unavailable(f"{reason}, and retry.")
+
+    def _is_sparse(self) -> bool:
+        return self.git.maybe("config", "--type=bool", "core.sparseCheckout") == "true"
+
     def busy(self) -> str | None:
-        """Why the owner's own use of git rules out a change now, if it does."""
+        """Why the owner's own use of git rules out a change now, if it does, and the mend. It has no full stop."""
+        if reason := self.gone():
+            return reason
+        if os.path.exists(f"{self.git_dir}/info/sparse-checkout") and self._is_sparse():
+            # Its missing files would read as deletions by hand.
+            return "the store is a sparse checkout. Run `git sparse-checkout disable` there"
         for name, operation in _OPERATIONS.items():
             if os.path.exists(f"{self.git_dir}/{name}"):
                 return f"a git {operation} is under way in the store. Finish it, or run `git {operation} --abort` there"

@@ -60,6 +60,9 @@ class Snapshot:
     def read(self, entry: Entry) -> bytes:
         return self._objects.read(entry.sha)
 
+    def read_blob(self, sha: str) -> bytes:
+        return self._objects.read(sha)
+
     def children(self, folder: str, start: str = "") -> Iterator[tuple[str, Entry]]:
         """The names in a folder, in git's order, from `start` on."""
         found = self.entry(folder)

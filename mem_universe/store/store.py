@@ -21,7 +21,7 @@ from dulwich.objects import Commit, ObjectID
 
 from mem_universe import disk
 from mem_universe.errors import Unavailable
-from mem_universe.store import git_locks
+from mem_universe.store import attributes, git_locks
 from mem_universe.store.git_index import GitIndex
 from mem_universe.store.journal import Journal, Lag
 from mem_universe.store.messages import Message
@@ -56,7 +56,7 @@ class Store:
         self.repository = repository
         self.folder: Path = repository.folder
         self.git = repository.git
-        self.objects = Objects(repository.git_dir / "objects")
+        self.objects = Objects(repository.git_dir / "objects", repository.missing_parts)
         self.worktree = Worktree(repository.folder, tracks_executable_bit=repository.tracks_executable_bit)
         self._journal = Journal(repository.own)
         self.git_index = GitIndex(repository, self.objects, self._journal)
@@ -66,6 +66,7 @@ class Store:
         # Called, with the lock still held, each time `advance` has moved the branch. It must be quick.
         self.on_branch_moved: Callable[[], None] = lambda: None
         self._sign = sign
+        self._conversions_are_off = False
         self._lock = disk.Lock(repository.own / "lock", _LOCK_SECONDS)
 
     def head(self) -> str:
@@ -78,6 +79,7 @@ class Store:
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Hold the lock that orders all changes, across threads and processes."""
+        self.repository.refuse_if_gone()
         with disk_errors(), self._lock.held():
             yield
 
@@ -88,20 +90,42 @@ class Store:
             self._recover()
             yield
 
-    @contextlib.contextmanager
-    def changing(self) -> Iterator[None]:
-        """Hold the lock, with the working copy ready for a change. Unavailable while the owner is busy in git."""
+    def recover(self) -> None:
+        """Finish what a crash cut short. Unavailable if the store cannot be changed now."""
         with self._recovered():
             self.repository.pin_branch()
-            if reason := self.repository.busy():
-                raise Unavailable(f"{reason}, and retry.")
-            yield
+            self.repository.refuse_if_busy()
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[None]:
+        """Hold our lock and git's, so that only an editor can change the working copy meanwhile.
+
+        Unavailable while the owner is busy in git. Working files may be taken for edits by hand only in here.
+        """
+        with self.locked():
+            self.recover()
+            self.git_index.hold_once_git_is_done()
+            try:
+                self.repository.refuse_if_busy()  # A checkout that we have waited for has left the branch.
+                self._turn_off_conversions()
+                yield
+            finally:
+                with contextlib.suppress(OSError):  # Then `update_git_index` lets go.
+                    if self._journal.read().git_index is None:
+                        self.git_index.release()
+
+    def _turn_off_conversions(self) -> None:
+        if not self._conversions_are_off:
+            if attributes.turn_off_conversions(self.repository, self.worktree, self.snapshot()):
+                self.git_index.discard()  # It has the files' former sizes, by which git would list them as changed.
+            self._conversions_are_off = True
 
     def commit(self, edits: Edits, author: str, message: Message, *, check_out: bool = True) -> str:
         """Commit the edits and update the working files. On return all is on disk. Call inside `changing`.
 
         Edits that were read from the working files need no `check_out`.
         """
+        attributes.refuse_filtered(self.repository, edits.keys())
         batch, parent = Batch(self.objects), self.snapshot()
         commit = self.build(batch, parent, edits, author, message, [parent.commit] if parent.commit else [])
         self.advance(parent, commit, batch, check_out=check_out)

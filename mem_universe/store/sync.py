@@ -9,10 +9,13 @@ from typing import Any
 
 from mem_universe import disk
 from mem_universe.errors import MemError, Unavailable
+from mem_universe.store import refusals
+from mem_universe.store.changes import read_log
 from mem_universe.store.git import Git, GitError, GitTimeout
 from mem_universe.store.hand_edits import HandEdits
 from mem_universe.store.pull import Conflicts, pull
 from mem_universe.store.remote import Remote
+from mem_universe.store.squash import squash
 from mem_universe.store.store import Store, disk_errors
 from mem_universe.store.sync_record import SyncRecord
 
@@ -92,11 +95,13 @@ class Sync:
         self._interrupted = True
         self._git.stop()
 
-    def run(self, *, adopt: bool = False, seconds: float | None = None) -> Outcome:
+    def run(self, *, adopt: bool = False, squashed: bool = False, seconds: float | None = None) -> Outcome:
         """Make one round, and record how it went. With `adopt`, a remote whose history was rewritten is accepted.
 
+        With `squashed`, the unpushed commits are squashed before the push.
         `seconds` bounds the whole round. Without it each git command has a limit of its own.
         """
+        self._repository.refuse_if_gone()
         deadline = time.monotonic() + (seconds or 0)
         patience = self._record.read().get("patience") or _FIRST_PATIENCE
         if seconds and self._interrupted:  # This is the last push of a server that is stopping.
@@ -107,7 +112,7 @@ class Sync:
 
         try:
             with disk_errors(), self._one_round_at_a_time(time_left()):
-                outcome = self._round(time_left, adopt=adopt)
+                outcome = self._round(time_left, adopt=adopt, squashed=squashed)
                 self._record.update(error=None, patience=None)
         except MemError as error:
             if isinstance(error, GitTimeout) and not seconds:
@@ -128,7 +133,7 @@ class Sync:
                 ) from None
             yield
 
-    def _round(self, time_left: _TimeLeft, *, adopt: bool) -> Outcome:
+    def _round(self, time_left: _TimeLeft, *, adopt: bool, squashed: bool) -> Outcome:
         outcome = Outcome()
         if not self.cloned:
             self._choose_branch(time_left)
@@ -138,13 +143,22 @@ class Sync:
             theirs = self.remote.fetch(self._git, self._repository, time_left())
             self._pull(theirs, outcome, adopt=adopt)
             self._record.update(cloned=True)
+            if squashed and attempt == 1:
+                outcome.kept_as = squash(self._store, theirs) or outcome.kept_as
             try:
                 self._push(theirs, outcome, time_left())
                 break
             except GitError as error:
-                if attempt == _PUSH_ATTEMPTS or not any(sign in error.message for sign in _LOST_RACE):
+                lost_race = any(sign in error.details for sign in _LOST_RACE)
+                if not lost_race:
+                    raise refusals.as_refusal(error, self._unpushed_paths(theirs)) or error from None
+                if attempt == _PUSH_ATTEMPTS:
                     raise
         return outcome
+
+    def _unpushed_paths(self, theirs: str) -> Iterator[str]:
+        for commit in read_log(self._store.git, self._store.head(), after=theirs):
+            yield from (change.path for change in commit.changes())
 
     def _pull(self, theirs: str, outcome: Outcome, *, adopt: bool) -> None:
         contains, synced, head = self._repository.contains, self._last_synced(), self._store.head()
@@ -193,6 +207,7 @@ class Sync:
         self._record.update(origin=git.maybe("config", "--local", "remote.origin.url") == self.remote.url)
 
     def _mark_synced(self, commit: str) -> None:
+        self._repository.refuse_if_gone()
         self._repository.set_ref(self._synced_ref, commit)
         if self._record.read().get("origin"):
             self._repository.set_ref(f"refs/remotes/origin/{self._repository.branch}", commit)

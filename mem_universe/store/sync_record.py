@@ -40,5 +40,6 @@ class SyncRecord:
         if self._unsaved or known | news != known:
             self._unsaved = known | news
             with contextlib.suppress(OSError):
-                self._file.write(**self._unsaved)
-                self._unsaved = None
+                if self._file.path.parent.is_dir():  # Writing would make a part of a store that has been removed.
+                    self._file.write(**self._unsaved)
+                    self._unsaved = None

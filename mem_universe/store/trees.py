@@ -10,6 +10,7 @@ from mem_universe.note import paths
 
 FOLDER, PLAIN, EXECUTABLE = 0o40000, 0o100644, 0o100755
 _KIND_BITS = 0o170000
+_BYTES_PER_ROW, _BYTES_PER_TREE = 48, 1000
 
 # A row is the mode in octal, a space, the name, a NUL, and the 20 bytes of an object's id.
 _ROW = re.compile(rb"[0-7]+ [^\0]*\0.{20}", re.DOTALL)
@@ -68,9 +69,10 @@ def _find(rows: list[bytes], name: str) -> int | None:
 class Tree:
     """One folder of one commit. Its rows never change, so threads may share it."""
 
-    def __init__(self, sha: str, rows: list[bytes]) -> None:
+    def __init__(self, sha: str, rows: list[bytes], size: int = 0) -> None:
         self.sha = sha
         self.rows = rows
+        self.size = size  # The bytes of all rows.
         # Set by `changed`: the tree that this one was made from, and the names that differ.
         self._origin: tuple[str, list[str]] | None = None
         # Every name in its folded form, as "/a/b/c/". One string takes far less memory than a set.
@@ -79,7 +81,11 @@ class Tree:
 
     @classmethod
     def parse(cls, sha: str, data: bytes) -> "Tree":
-        return cls(sha, _ROW.findall(data))
+        return cls(sha, _ROW.findall(data), len(data))
+
+    def memory(self) -> int:
+        """About the most bytes that it can come to take: its rows, as many again for `_folded`, and Python's own."""
+        return 2 * self.size + _BYTES_PER_ROW * len(self.rows) + _BYTES_PER_TREE
 
     def get(self, name: str) -> Entry | None:
         """The entry of that name. A write asks for the same one many times, so the last answer is kept."""
@@ -102,7 +108,7 @@ class Tree:
         return [known for known, _ in self.items() if paths.fold(known) == folded]
 
     def changed(self, entries: Mapping[str, Entry | None]) -> "Tree":
-        """A copy with these names set or removed. Its `sha` is the caller's to fill in."""
+        """A copy with these names set or removed. Its `sha` and `size` are the caller's to fill in."""
         tree, added = Tree("", self.rows.copy()), []
         for name, entry in entries.items():
             if (at := _find(tree.rows, name)) is None:

@@ -113,7 +113,10 @@ def test_a_skill_is_never_a_mix_of_two_versions(pair):
     put_skill(pair[1], SKILL="0", a="0", b="2")
     converge(*pair)
     assert [file["content"] for file in pair[0].get_skill(name="s")["files"]] == ["0", "0", "2"]
-    assert [lost["path"] for lost in conflicts(pair[0])] == ["shared/skills/s/SKILL.md"]
+    shown = {lost["path"]: pair[0].text(lost["path"], at=lost["commit"]) for lost in conflicts(pair[0])}
+    assert shown == {"shared/skills/s/a.md": "1", "shared/skills/s/c.md": "1"}
+    put_skill(pair[0], SKILL="0", a="0", b="3")
+    assert conflicts(pair[0]) == []
 
 
 def test_names_that_cannot_stand_together_lose_nothing(pair):

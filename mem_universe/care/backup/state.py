@@ -32,7 +32,7 @@ def collect(settings: Settings, tokens: Tokens) -> dict[str, SavedFile]:
                 if path.is_file() and not _LOCKS_AND_TEMPORARY.fullmatch(path.name):
                     name = STATE + path.relative_to(settings.state_dir).as_posix()
                     files[name] = SavedFile(path.read_bytes(), path.stat().st_mtime)
-    given = {name: os.environ[name] for name in _AGENTS_NEED if os.environ.get(name)}
+    given = {name: value for name in _AGENTS_NEED if (value := settings.from_environments(name))}
     lines = [_line(binding) for binding in _own_bindings(settings) if _name(binding) not in given]
     if content := "".join(lines + [f"{name}={value}\n" for name, value in given.items()]):
         files[ENV_FILE] = SavedFile(content.encode(), time.time())

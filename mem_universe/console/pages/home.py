@@ -55,8 +55,7 @@ def _troubles(visit: Visit, status: Status) -> Iterator[Trouble]:
             f"Two machines changed the same lines of {clashing}.", "Compare the texts", visit.url("conflicts")
         )
     for file in held[:_HELD]:
-        mend = "Change the file, move it out of the store, or list it in .gitignore."
-        yield Trouble(f"{file.path} is not committed: it {file.reason}.", mend)
+        yield Trouble(f"{file.path} is not committed: it {file.reason}.", file.mend)
     if len(held) > _HELD:
         yield Trouble(f"{len(held) - _HELD:,} more files are not committed.", "`mem doctor` lists them.")
     if error := status.index.semantic.error:

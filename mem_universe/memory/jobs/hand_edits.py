@@ -17,6 +17,8 @@ class WatchWorkingCopy(Job):
     def work(self) -> float:
         """Follow edits until the set of folders to watch changes. Where the system cannot watch, look every 2 s."""
         self.home.take_in_edits()
+        if self.home.store.repository.gone():
+            return 2
         layout = self._layout()
         next_rescan = 0.0  # Once more when the watch is in place, for what changed while it was being set up.
         with contextlib.suppress(OSError, RuntimeError):
@@ -33,7 +35,8 @@ class WatchWorkingCopy(Job):
                 if self._layout() != layout:
                     return 0
                 places = {place for _, place in events}
-                if time.monotonic() > next_rescan or self.home.blocked or any(map(self._is_edit, places)):
+                due = time.monotonic() > next_rescan or self.home.blocked or self.home.hand.git_was_used()
+                if due or any(map(self._is_edit, places)):
                     self.home.take_in_edits()
                     next_rescan = time.monotonic() + _RESCAN_SECONDS
         return 2

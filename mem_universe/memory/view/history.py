@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from mem_universe.errors import Invalid, NotFound
 from mem_universe.memory.home import Home
+from mem_universe.memory.view import cursors
 from mem_universe.memory.view.files import Files
 from mem_universe.memory.warnings import WarningCode
 from mem_universe.note import paths
@@ -16,7 +17,8 @@ from mem_universe.store.objects import MissingObject
 
 # How far back one note's changes are followed.
 _MAX_LINEAGE = 5000
-_CURSOR = re.compile(r"(?P<time>\d{1,12}(?:\.\d+)?)-(?P<id>\d{1,15})")
+# So many changes by a side that lost a merge may stand before the one that gave a file its content.
+_MAX_LOSING_CHANGES = 200
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class HistoryEntry:
     @property
     def cursor(self) -> str:
         """Given to `changes`, it goes on after this entry."""
-        return f"{self.change.time}-{self.change.id}"
+        return cursors.cursor_of(self.change)
 
 
 class HistoryPage(NamedTuple):
@@ -80,10 +82,8 @@ class ScopedHistory:
         place = self.place(path) if path else None
         if path and place is None:
             raise self._files.not_found(paths.clean(path))
-        position = _CURSOR.fullmatch(cursor)
-        if cursor and not position:
-            raise Invalid("cursor is not one that history gave. Pass a reply's next_cursor, or none.")
-        before = (float(position["time"]), int(position["id"])) if position else None
+        unscoped = self._files.caller.unscoped
+        before = cursors.row_of(cursor, self._home.history, self._scopes, unscoped=unscoped) if cursor else None
         rows = self._home.history.changes(place, self._scopes, limit=limit + 1, by=by, since=since, before=before)
         if self._home.history.lagging:
             message = "The newest changes may be missing: the cache cannot be written. Free some disk space."
@@ -93,8 +93,15 @@ class ScopedHistory:
         return HistoryPage(visible, entries[-1].cursor if len(rows) > limit else None)
 
     def last_change(self, place: str) -> HistoryEntry | None:
-        """The newest change to a place. A conflict is a remark on a change, and not one itself."""
-        return next((self._entry(row) for row in self._rows(place, 20) if row.action != "conflict"), None)
+        """The newest change to a place that is still in effect: none of a side that lost a merge.
+
+        A conflict is a remark on a change, and not one itself.
+        """
+        rows = [row for row in self._rows(place, _MAX_LOSING_CHANGES) if row.action != "conflict"]
+        in_effect = (
+            row for row in rows if row.path.startswith(place) and row.new == (self._files.blob_of(row.path) or "")
+        )
+        return self._entry(next(in_effect, rows[0])) if rows else None
 
     def last_commits(self, wanted: list[str]) -> dict[str, str]:
         """The commit that gave each of these files its latest content."""

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 from mem_universe.errors import TooLarge
+from mem_universe.memory import unreadable
 from mem_universe.memory.home import Home
 from mem_universe.memory.indexer import read_note
 from mem_universe.memory.view.files import Files
@@ -158,6 +159,8 @@ class ScopedIndex:
             # The number would tell a scoped token of changes elsewhere.
             left = f" ({text.count(self._pending, 'file')} to go)" if self._caller.unscoped else ""
             self._files.warn(WarningCode.INDEX_BEHIND, f"The index is catching up{left}, so results may be incomplete.")
+        if damaged := list(filter(self._files.sees, self._home.indexer.unreadable_paths())):
+            self._files.warn(WarningCode.UNREADABLE_NOTES, unreadable.warning(damaged))
 
     def _on_index(self, work: Callable[[], T]) -> T:
         return self._home.index.db.rebuild_if_damaged(work, refill=self._home.indexer.refresh)

@@ -1,0 +1,60 @@
+"""The way out when a host refuses a push for what some commit holds: send only the notes as they are now."""
+
+from collections import defaultdict
+
+from mem_universe.note.text import count
+from mem_universe.store.changes import Change, read_log
+from mem_universe.store.messages import Message
+from mem_universe.store.moves import moves_between
+from mem_universe.store.objects import Batch
+from mem_universe.store.pull import AUTHOR, keep_history
+from mem_universe.store.snapshot import Delta
+from mem_universe.store.store import Store
+
+
+def squash(store: Store, pushed: str) -> str | None:
+    """Replace the commits after `pushed` by a few that lead to the same files. Returns the ref that keeps the old ones.
+
+    There is one commit for each author, so that every note still shows who changed it last.
+    """
+    with store.changing():
+        ours, base = store.snapshot(), store.snapshot(pushed)
+        if ours.commit == pushed or not store.repository.contains(ours.commit, pushed):
+            return None
+        changes = [change for commit in read_log(store.git, ours.commit, after=pushed) for change in commit.changes()]
+        moves = {old: new for old, new in moves_between(store, base, ours).items() if ours.file(new)}
+        by_author = _by_last_author(ours.changes_since(base), changes, moves) or {AUTHOR: []}
+        result = pushed
+        for number, (author, deltas) in enumerate(by_author.items(), start=1):
+            edits = {path: new for path, _, new in deltas}
+            message = Message(f"squash unpushed changes to {count(len(edits), 'file')}", action="squash")
+            message.moves = [(old, new) for old, new in moves.items() if new in edits]
+            if number == len(by_author):  # In an earlier commit, a later one of these would settle them.
+                message.conflicts = _unsettled(changes)
+            batch = Batch(store.objects)
+            result = store.build(batch, store.snapshot(result), edits, author, message, [result] if result else [])
+            store.save(batch)
+        assert store.objects.root(result).sha == ours.root.sha
+        kept_as = keep_history(store, "before-squash")
+        store.advance(ours, result, Batch(store.objects))
+    return kept_as
+
+
+def _by_last_author(deltas: list[Delta], changes: list[Change], moves: dict[str, str]) -> dict[str, list[Delta]]:
+    """Both ends of a move go to one author, so that they stay in one commit."""
+    authors = {change.path: change.by for change in changes if change.action != "conflict"}
+    grouped = defaultdict(list)
+    for delta in deltas:
+        path = delta.path if delta.new else moves.get(delta.path, delta.path)
+        grouped[authors.get(path, AUTHOR)].append(delta)
+    return grouped
+
+
+def _unsettled(changes: list[Change]) -> list[tuple[str, str]]:
+    """The conflicts among these changes that no later one of them has settled."""
+    last_write = {change.path: at for at, change in enumerate(changes) if change.action not in ("conflict", "merge")}
+    return [
+        (change.path, change.other)
+        for at, change in enumerate(changes)
+        if change.action == "conflict" and last_write.get(change.path, -1) < at
+    ]
