@@ -4,8 +4,11 @@ Needs torch, transformers, onnx and onnxruntime, none of which the server needs 
 """
 
 import argparse
+import os
 import tempfile
 from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime reads it when it is imported.
 
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
