@@ -60,6 +60,24 @@ def test_a_compose_file_takes_all_that_it_needs_from_mem_env(checkout, file, fro
         assert "Funnel" not in mounted
 
 
+def test_after_the_tailnets_steps_the_guides_other_commands_publish_no_port(checkout):
+    guide = (ROOT / "DEPLOY.md").read_text()
+    steps = re.search(r"## On a tailnet.*?```sh\n(.*?)```", guide, re.DOTALL)[1]
+    assert not re.search(r"docker compose (-f|--file)", guide)
+    (checkout / "deploy/mem.env").write_text(EXAMPLE)
+    # In place of each `docker compose …`, it prints what Compose would act on.
+    script = f"docker() {{ {need('docker-compose')} config --format json; }}\n{steps}"
+    try:
+        done = subprocess.run(
+            ["sh", "-c", script], cwd=checkout / "deploy", env={"HOME": str(checkout)}, capture_output=True
+        )
+        assert git(checkout, "check-ignore", "deploy/.env")
+    finally:
+        (checkout / "deploy/.env").unlink()
+    services = json.loads(done.stdout)["services"]
+    assert {name: service.get("ports") for name, service in services.items()} == {"mem": None, "tailscale": None}
+
+
 def test_compose_says_so_when_the_domain_is_missing(checkout):
     done = compose(checkout, "docker-compose.yml", MEM_DOMAIN="")
     assert (done.returncode != 0, "MEM_DOMAIN" in done.stderr) == (True, True)
