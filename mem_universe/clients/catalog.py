@@ -42,10 +42,9 @@ CLIENTS = {
             "chatgpt",
             "ChatGPT",
             steps=(
-                "Open Settings > Apps > Advanced settings, and switch Developer mode on.",
-                f"Create an app named {SERVER}, with No authentication and this URL, which holds the token:\n"
-                "{secret_url}",
-                "In a chat, choose the app under + > Developer mode.",
+                "Open Settings > Security and login, and switch Developer mode on.",
+                "Open chatgpt.com/plugins, and choose + > Add custom MCP server.",
+                f"Name it {SERVER}, with No authentication and this URL, which holds the token:\n{{secret_url}}",
             ),
             instructions="your custom instructions, under Settings > Personalization",
             from_cloud=True,
