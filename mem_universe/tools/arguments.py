@@ -2,19 +2,37 @@
 
 import functools
 import inspect
+import itertools
 import json
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, get_args, get_origin
 
 import pydantic
 
-from mem_universe.errors import Invalid
+from mem_universe.errors import Invalid, TooLarge
 
+MAX_JSON_VALUES = 100_000
+MAX_SHORT_ARGUMENT = 10_000
+# These have limits of their own, or are cut to size where they are used.
+_MAY_BE_LONG = ("content", "old", "new", "query", "task", "project", "message", "operations", "files")
+_PATHS = ("path", "to", "id", "prefix")
+# A string, or a mark before a value. A string that never closes matches too, or each quote in it would be tried anew.
+_STRING_OR_MARK = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[,\[{]', re.DOTALL)
 _CONFIG = pydantic.ConfigDict(extra="forbid")
+
+
+def has_too_many_values(text: str) -> bool:
+    """Whether JSON is too costly to parse: each `{}` takes 2 bytes to send, and 64 to hold. Keys count too."""
+    if len(text) <= MAX_JSON_VALUES:
+        return False
+    return any(itertools.islice(_STRING_OR_MARK.finditer(text), MAX_JSON_VALUES, None))
 
 
 def _listed(value: object) -> object:
     """Some clients send a list as a JSON string."""
+    if isinstance(value, str) and has_too_many_values(value):
+        raise TooLarge(f"a list may hold {MAX_JSON_VALUES:,} JSON values. Split it.")
     try:
         return json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
@@ -64,6 +82,8 @@ class Arguments:
             parameter = self._parameters.get(name)
             if value is None or (value == "" and parameter and parameter.default is not parameter.empty):
                 continue
+            if isinstance(value, str) and len(value) > MAX_SHORT_ARGUMENT and name not in (*_MAY_BE_LONG, *_PATHS):
+                raise TooLarge(f"{name[:60]} has {len(value):,} characters, and may have {MAX_SHORT_ARGUMENT:,}.")
             values[name] = str(value) if type(value) is int and parameter and parameter.annotation is str else value
         try:
             return dict(self._model.model_validate(values).__dict__)

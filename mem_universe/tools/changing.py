@@ -7,7 +7,7 @@ from mem_universe.errors import Invalid, MemError, TooLarge
 from mem_universe.memory import Draft, Json
 from mem_universe.memory import operations as ops
 from mem_universe.memory.results import Deleted, Saved
-from mem_universe.tools.arguments import JsonList
+from mem_universe.tools.arguments import MAX_SHORT_ARGUMENT, JsonList
 from mem_universe.tools.table import TOOLS, Call, tool
 
 MAX_BATCH = 100
@@ -72,7 +72,7 @@ def batch(call: Call, operations: Annotated[JsonList, {"items": _OPERATION}], me
     def plan(draft: Draft) -> _Batch:
         results = [_operate(draft, number, dict(operation)) for number, operation in enumerate(operations, 1)]
         if message.strip():
-            draft.message.subject, draft.message.action = message, "batch"
+            draft.message.subject, draft.message.action = message[:MAX_SHORT_ARGUMENT], "batch"
         return _Batch(results)
 
     return call.change(plan)

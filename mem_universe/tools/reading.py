@@ -5,6 +5,7 @@ import itertools
 from mem_universe.errors import Invalid
 from mem_universe.memory import Json, Selection, WarningCode, pages, version_of
 from mem_universe.memory.indexer import read_note
+from mem_universe.memory.view.history import HistoryEntry
 from mem_universe.memory.view.index import MAX_RESULTS
 from mem_universe.note import encoding, paths, times
 from mem_universe.recall import DEFAULT_BUDGET
@@ -13,8 +14,10 @@ from mem_universe.tools import replies
 from mem_universe.tools.table import Call, tool
 
 MAX_ENTRIES = 500
-# History's diffs share one page. Each gets at least so many bytes, and its row's other keys take about so many.
-_LEAST_DIFF, _ROW_BYTES = 900, 300
+# History's diffs share one reply, and each gets at least so many bytes.
+_LEAST_DIFF = 900
+# What a reply may take beside its content and the keys that are measured: short keys, a title and warnings.
+_OTHER_KEYS = 1300
 
 
 def _bounded(limit: int, most: int) -> int:
@@ -70,8 +73,10 @@ def read(call: Call, path: str, layer: str = "", offset: int = 0, at: str = "") 
 def _page(call: Call, path: str, offset: int = 0, at: str = "") -> Json:
     view = call.view
     path, file = view.history.open(path, at) if at else view.open(path)
-    page = pages.page(path, file.data, offset)
-    if problem := encoding.problem(path, file.data):
+    kind, problem = read_note(path, file.data).type, encoding.problem(path, file.data)
+    room = pages.REPLY - _OTHER_KEYS - pages.json_size([path, call.url_of(path), kind, problem])
+    page = pages.page(path, file.data, offset, max(room, pages.LEAST_PAGE))
+    if problem:
         view.warn(WarningCode.ENCODING, problem)
     if offset or page.next_offset:
         view.warn(
@@ -82,7 +87,7 @@ def _page(call: Call, path: str, offset: int = 0, at: str = "") -> Json:
         "path": path,
         "content": page.content,
         "version": version_of(file),
-        "type": read_note(path, file.data).type,
+        "type": kind,
         "next_offset": page.next_offset,
     }
     return result | ({"encoding": page.encoding} if page.encoding != "utf-8" else {})
@@ -118,15 +123,27 @@ def history(
     """Changes to a note or folder, newest first; with no path, all activity. by: a token's name."""
     limit, start = _bounded(limit, MAX_ENTRIES), times.since(since) if since else 0
     entries, next_cursor = call.view.history.changes(path, limit=limit, by=by, since=start, cursor=cursor)
-    rows: list[Json] = []
-    room = pages.PAGE
-    for number, entry in enumerate(entries):
-        if room < _LEAST_DIFF + _ROW_BYTES:
-            next_cursor = entries[number - 1].cursor
-            break
-        rows.append(replies.of_history(entry))
-        if diff:
-            share = max(room // (len(entries) - number) - _ROW_BYTES, _LEAST_DIFF)
-            rows[-1]["diff"] = call.view.history.diff(entry).within(share).unified()
-            room -= len(rows[-1]["diff"].encode()) + _ROW_BYTES
+    rows = [replies.of_history(entry) for entry in entries]
+    if diff:
+        rows = _with_diffs(call, entries, rows)
+    if len(rows) < len(entries):
+        next_cursor = entries[len(rows) - 1].cursor
     return call.reply({"changes": rows, "next_cursor": next_cursor})
+
+
+def _with_diffs(call: Call, entries: list[HistoryEntry], rows: list[Json]) -> list[Json]:
+    """As many of the rows as fit in one reply with their diffs, and at least the first."""
+    fitting: list[Json] = []
+    room = pages.REPLY - _OTHER_KEYS
+    for entry, row in zip(entries, rows, strict=True):
+        share = max(room // (len(rows) - len(fitting)) - pages.json_size(row), _LEAST_DIFF)
+        diff = call.view.history.diff(entry)
+        row["diff"] = diff.within(share).unified()
+        while not fitting and pages.json_size(row) > room and share > _LEAST_DIFF:  # Escapes have made it longer.
+            share = share * 3 // 4
+            row["diff"] = diff.within(share).unified()
+        room -= pages.json_size(row)
+        if fitting and room < 0:
+            break
+        fitting.append(row)
+    return fitting

@@ -14,6 +14,8 @@ from mem_universe.tools.table import Call, tool
 
 # A text file that does not fit is given in part, if at least so many bytes of it do.
 _LEAST_PIECE = 512
+# The bytes that a file's entry grows by, beside its content.
+_CONTENT_KEYS = 40
 
 
 def _skill_file(
@@ -44,27 +46,34 @@ def put_skill(call: Call, name: str, files: Annotated[JsonList, {"items": _SKILL
 def get_skill(call: Call, name: str, file: str = "") -> Json:
     """Get a skill's files, or one of them. download_url gives the package as a zip for 10 minutes."""
     folder = f"{paths.SKILLS}{name}/"
-    files = _with_contents(folder, skills.load(call.view, name, only=file))
-    result = {"name": name, "description": skills.description(call.view, folder), "files": files}
+    package = skills.load(call.view, name, only=file)
+    result: Json = {"name": name, "description": skills.description(call.view, folder), "files": []}
     if call.ticket:
         result["download_url"] = f"{call.base_url}/download/{call.ticket(call.view.commit, name)}"
-    return call.reply(result)
+    result = call.reply(result)
+    return result | {"files": _with_contents(folder, package, pages.REPLY - pages.json_size(result))}
 
 
-def _with_contents(folder: str, package: dict[str, File]) -> list[Json]:
-    """Every file, with as many contents as fit in one page. The rest say where `read` can go on."""
-    listed = {path: {"path": path, "size": len(data), "executable": runs} for path, (data, runs) in package.items()}
+def _with_contents(folder: str, package: dict[str, File], room: int) -> list[Json]:
+    """Every file, with as many contents as fit in so many bytes. The rest say where `read` can go on."""
+    listed: dict[str, Json] = {
+        path: {"path": path, "size": len(data), "executable": runs, "next_offset": 0}
+        for path, (data, runs) in package.items()
+    }
+    room = max(room - pages.json_size(list(listed.values())), pages.LEAST_PAGE)
     # After the first, the smallest files get the room, so that one large asset does not crowd out every script.
     first, *rest = package
-    room = pages.PAGE
     for path in [first, *sorted(rest, key=lambda path: len(package[path].data))]:
-        page = pages.page(folder + path, package[path].data, room=room)
+        room_for_content = room - _CONTENT_KEYS
+        if room_for_content < 0:
+            break
+        page = pages.page(folder + path, package[path].data, 0, room_for_content)
         if page.next_offset is None or path == first or (page.encoding == "utf-8" and room >= _LEAST_PIECE):
-            listed[path] |= {"content": page.content, "encoding": page.encoding}
-            listed[path] |= {"next_offset": page.next_offset} if page.next_offset else {}
-            room -= len(page.content.encode())
-        else:
-            listed[path]["next_offset"] = 0
+            room += pages.json_size(listed[path])
+            listed[path] |= page._asdict()
+            if page.next_offset is None:
+                del listed[path]["next_offset"]
+            room -= pages.json_size(listed[path])
     return list(listed.values())
 
 
