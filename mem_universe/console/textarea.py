@@ -2,8 +2,7 @@
 
 import re
 
-from rapidfuzz.distance import Levenshtein
-
+from mem_universe.note import alignment
 from mem_universe.note.text import BOM, as_numbers, newline_of
 
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
@@ -19,10 +18,13 @@ def restored(original: str, sent: str) -> str:
     before, after = shown(original).split("\n"), shown(BOM + sent).split("\n")
     stored = _LINE.findall(original.removeprefix(BOM))
     lines = [(line, "") for line in after]
-    sides = as_numbers(before, after)
-    for step in Levenshtein.opcodes(sides[0], sides[1], score_hint=64):
-        for old, new in zip(range(step.src_start, step.src_end), range(step.dest_start, step.dest_end), strict=False):
-            lines[new] = stored[old] if step.tag == "equal" else (after[new], stored[old][1])
+    old_at = new_at = 0
+    for same in alignment.unchanged_runs(*as_numbers(before, after)):
+        # A changed line takes the end of the one in whose place it stands.
+        for old, new in zip(range(old_at, same.a), range(new_at, same.b), strict=False):
+            lines[new] = after[new], stored[old][1]
+        old_at, new_at = same.a + same.size, same.b + same.size
+        lines[same.b : new_at] = stored[same.a : old_at]
     newline, pieces = newline_of(original), [BOM if original.startswith(BOM) else ""]
     for line, ending in lines[:-1]:
         piece = line + (ending or newline)

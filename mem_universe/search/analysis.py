@@ -27,6 +27,7 @@ _JOINT = re.compile(
 )
 _MAX_TERM = 64
 _MAX_CACHED_WORD = 32
+_MAX_CACHED_CHARACTERS = 30_000
 
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
@@ -43,8 +44,10 @@ class _Simplified(dict[int, str]):
 
     def __missing__(self, point: int) -> str:
         char = chr(point)
-        self[point] = self._convert(char)[:1] if _HAS_HAN.match(char) else char
-        return self[point]
+        simplified = self._convert(char)[:1] if _HAS_HAN.match(char) else char
+        if len(self) < _MAX_CACHED_CHARACTERS:
+            self[point] = simplified
+        return simplified
 
 
 _SIMPLIFIED = _Simplified()

@@ -14,7 +14,7 @@ from mem_universe.search.document import CHARACTER
 from mem_universe.search.filters import Filter
 from mem_universe.search.index import any_of
 
-_QUOTED = re.compile(r'(?<![A-Za-z0-9])"([^"]+)"|“([^”]+)”|「([^」]+)」')
+_QUOTED = re.compile(r'(?<![A-Za-z0-9])"([^"]+)"|“([^“”]+)”|「([^「」]+)」')
 # Counting within a scope is slow, and stops at so many notes: a word that common gives nothing away.
 _COMMON = 1000
 _IN_SCOPE = f"""SELECT count(*) FROM (

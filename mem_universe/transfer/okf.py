@@ -42,8 +42,10 @@ class Origin:
 def is_concept(content: str) -> bool:
     """By any reader's lights: ours is more lenient about fences, and never builds a value."""
     block, ours = _BLOCK.match(content), frontmatter.parse(content)
-    # Merge keys can expand without end.
-    if not block or ours.end != block.end(1) or not ours.text("type") or re.search(r"<<\s*:|!\S*merge", block[1]):
+    if not block or ours.end != block.end(1) or not ours.text("type"):
+        return False
+    # Merge keys, written as `<<:` or by a tag such as `!!merge`, can expand without end.
+    if re.search(r"<<\s*:", block[1]) or any("merge" in word.partition("!")[2] for word in block[1].split()):
         return False
     try:
         return isinstance(yaml.load(block[1], _Loader)["type"], str)

@@ -17,7 +17,7 @@ from mem_universe.store.signing import signer_of, split_commit
 _KEY_OR_FINGERPRINT = re.compile(
     r"(?P<key>\b(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp\d+)\s+AAAA[A-Za-z0-9+/]{60,}=*)|SHA256:[A-Za-z0-9+/]{43}"
 )
-_AUTHOR = re.compile(rb"^author (.*?) ?<.*> (\d{1,11}) ", re.MULTILINE)
+_AUTHOR = re.compile(rb"^author ([^<\n]*?) ?<.*> (\d{1,11}) ", re.MULTILINE)
 _MEND = "It was altered after it was signed. Compare it with a backup or the remote: `git show COMMIT`."
 
 

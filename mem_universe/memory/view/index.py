@@ -109,7 +109,8 @@ class ScopedIndex:
     def backlinks(self, path: str, names: Callable[[], links.Names], limit: int) -> list[tuple[str, str]]:
         name = paths.nfc(paths.name_of(path)).removesuffix(".md")
         # Parsing is slow, so a note must first have the name where a link's target would stand.
-        spelled = "".join(rf"(?:\\?{re.escape(char)}|{re.escape(quote(char))})" for char in name)
+        # The groups are atomic: a letter matches both ways, so each would double the time of a near miss.
+        spelled = "".join(rf"(?>{re.escape(quote(char))}|\\?{re.escape(char)})" for char in name)
         opening, closing = r"(?:\[\[|\]\(|\]:|[/<])\s*", r"(?:\.md)?(?:\s*[\]\\|#)>\"']|\s*$)"
         as_target = re.compile(opening + spelled + closing, re.IGNORECASE | re.MULTILINE)
 

@@ -41,7 +41,12 @@ def _parts(given: str) -> tuple[list[str], bool]:
     )
 
 
-@cached(LRUCache(4096), key=lambda snapshot, folder: folder.sha, lock=threading.Lock())
+def _cache_size(aliases: list[list[str]]) -> int:
+    """About the bytes that they take."""
+    return 500 + sum(60 + len(part) for alias in aliases for part in alias)
+
+
+@cached(LRUCache(4 * 1024 * 1024, _cache_size), key=lambda snapshot, folder: folder.sha, lock=threading.Lock())
 def _aliases(snapshot: Snapshot, folder: Entry) -> list[list[str]]:
     """The parts of each alias in the project's README. They are cached by the id of the folder's tree."""
     readmes = (entry for name, entry in snapshot.items(folder) if name.lower() == "readme.md" and entry.is_file)
@@ -59,6 +64,8 @@ def resolve(snapshot: Snapshot, caller: Caller, given: str) -> Project:
             continue
         own_name = [paths.fold(name)]
         for alias in (own_name, *_aliases(snapshot, entry)):
+            if alias[-1] not in parts:
+                continue
             ends = [len(parts)] if is_url else range(len(alias), len(parts) + 1)
             # At the same depth a longer alias wins, and then a folder's own name.
             matches += [
