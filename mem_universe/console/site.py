@@ -6,18 +6,18 @@ import threading
 from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple, TypeVar
-from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 from cachetools import LRUCache
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from mem_universe import inbox
 from mem_universe.access import Caller, RateLimit
-from mem_universe.console import sessions
+from mem_universe.console import forms, sessions
 from mem_universe.console.templating import TEMPLATES
-from mem_universe.errors import Invalid, MemError, Unavailable
+from mem_universe.errors import Invalid, MemError, TooLarge, Unavailable
 from mem_universe.memory import Draft, Memory, Outcome, Proposed, View
 from mem_universe.memory.results import Saved
 from mem_universe.memory.workers import Workers
@@ -40,13 +40,18 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _STATUS = {"not_found": 404, "forbidden": 403, "conflict": 409, "too_large": 413, "unavailable": 503}
-_MAX_FIELDS = 50_000
+_FLASH_CHARACTERS = 1_000_000
 NOBODY = Caller("", "read", ())
 
 
 class Flash(NamedTuple):
     text: str
     warning: str = ""
+
+
+def _flash_size(flash: Flash) -> int:
+    """Its text, and something for its key and itself. The cache would refuse a size above its own."""
+    return min(len(flash.text) + len(flash.warning) + 1000, _FLASH_CHARACTERS)
 
 
 def status_of(error: MemError) -> int:
@@ -146,7 +151,7 @@ class Site:
         self.cookie = f"mem_session_{settings.mem_port}"  # A host's ports share their cookies.
         self._workers = workers
         self._rate = RateLimit(settings.mem_rate_limit)
-        self._flashes: LRUCache[str, Flash] = LRUCache(256)
+        self._flashes: LRUCache[str, Flash] = LRUCache(_FLASH_CHARACTERS, _flash_size)
         self._lock = threading.Lock()
 
     def keep_flash(self, key: str, flash: Flash) -> None:
@@ -161,10 +166,7 @@ class Site:
         async def endpoint(request: Request) -> Response:
             visit = Visit(self, request)
             if request.method == "POST" and post:
-                body = await request.body()
-                # Signing in must not queue behind changes that wait for the store.
-                worker = self._workers.read if public else self._workers.change
-                response = await worker(lambda: self._answer(visit, post, body, public))
+                response = await self._post(visit, post, public)
             else:
                 response = await self._workers.read(lambda: self._answer(visit, get or _go_home, None, public))
             for name, value in _HEADERS.items():
@@ -173,9 +175,35 @@ class Site:
 
         return Route(f"/ui{path}", endpoint, methods=["GET", "POST"] if post else ["GET"])
 
+    async def _post(self, visit: Visit, page: Page, public: bool) -> Response:
+        """Who sends a form is settled before it is read, since that decides how much of it is."""
+        sender = NOBODY if public else await self._workers.read(lambda: self._sender(visit))
+        if sender is NOBODY and not public and (refusal := _refusal_of_stranger(visit)):
+            return refusal
+        may_change = sender.role != "read"
+        limit = forms.MAX_SIGN_IN if public else forms.MAX_FORM if may_change else forms.MAX_WITHOUT_RIGHTS
+        body = await forms.read(visit.request, limit)
+        if body is None:
+            advice = "" if may_change or public else " without a sign-in that may make changes"
+            error = TooLarge(f"a form may have {limit // 1024:,} KiB{advice}. Go back, and copy your text.")
+            response = await self._workers.read(lambda: visit.failure(error))
+        else:
+            # Signing in must not queue behind changes that wait for the store, nor a stranger hold those up.
+            worker = self._workers.read if sender is NOBODY else self._workers.change
+            response = await worker(lambda: self._answer(visit, page, body, public))
+        # Only a sign-in that failed counts, so the right token gets in whatever others at its address have tried.
+        failed_sign_in = public and response.status_code >= 400
+        return (failed_sign_in and _refusal_of_stranger(visit)) or response
+
+    def _sender(self, visit: Visit) -> Caller:
+        try:
+            return (visit.key and self.sessions.caller(visit.key)) or NOBODY
+        except (MemError, OSError):  # `_answer` meets it again, and shows it.
+            return NOBODY
+
     def _answer(self, visit: Visit, page: Page, body: bytes | None, public: bool) -> Response:
         try:
-            visit.form = _parse_form(body or b"")
+            visit.form = forms.parse(body or b"")
             visit.caller = (visit.key and self.sessions.caller(visit.key)) or NOBODY
             return self._refusal(visit, posting=body is not None, public=public) or page(visit)
         except MemError as error:
@@ -210,8 +238,10 @@ def _go_home(visit: Visit) -> Response:
     return visit.redirect(visit.url())
 
 
-def _parse_form(body: bytes) -> dict[str, str]:
-    try:
-        return dict(parse_qsl(body.decode(), keep_blank_values=True, errors="strict", max_num_fields=_MAX_FIELDS))
-    except ValueError:
-        raise Invalid("the form is not URL-encoded UTF-8. Send it from the console's own page.") from None
+def _refusal_of_stranger(visit: Visit) -> Response | None:
+    """Count a form from someone who is not signed in, and refuse it if their address has sent too many."""
+    seconds = visit.request.scope["count_stranger"]()
+    if not seconds:
+        return None
+    message = f"Too many requests from your address, so nothing was changed. Go back, and retry in {seconds} s."
+    return PlainTextResponse(message, 429, {"Retry-After": str(seconds)})

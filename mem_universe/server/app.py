@@ -3,7 +3,6 @@
 import functools
 
 from fastmcp.server.dependencies import get_http_request
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
@@ -11,6 +10,7 @@ from mem_universe.access import Caller, TokenSigner
 from mem_universe.console import console_routes
 from mem_universe.memory import Memory
 from mem_universe.memory.workers import Workers
+from mem_universe.server.bodies import JsonBodies
 from mem_universe.server.gate import MAX_BODY, Gate, base_url
 from mem_universe.server.mcp import MemoryServer
 from mem_universe.server.oauth import OAuth
@@ -21,11 +21,11 @@ from mem_universe.tools import Call
 
 
 def build_app(memory: Memory, settings: Settings) -> ASGIApp:
-    """`settings` has the port that is really bound."""
+    """The application: gate, MCP, plain routes, console and OAuth. `settings` has the port that is really bound."""
     tokens, workers = memory.tokens, Workers()
-    seal = TokenSigner(settings.state_dir, tokens)
-    tickets = Tickets(seal)
-    oauth = OAuth(settings, tokens, seal) if settings.mem_oauth else None
+    signer = TokenSigner(settings.state_dir, tokens)
+    tickets = Tickets(signer)
+    oauth = OAuth(settings, tokens, signer) if settings.mem_oauth else None
 
     def current_call() -> Call:
         request = get_http_request()
@@ -41,14 +41,16 @@ def build_app(memory: Memory, settings: Settings) -> ASGIApp:
         path="/mcp",
         stateless_http=True,
         json_response=True,
-        host_origin_protection=False,
+        host_origin_protection=False,  # The gate checks the origin, and any host name is ours to answer to.
         max_request_body_size=MAX_BODY,
     )
-    inner.router.redirect_slashes = False
-    inner.router.routes += Routes(memory, workers, tickets).table() + console_routes(memory, settings, workers)
+    inner.router.redirect_slashes = False  # The gate drops a last slash, and a redirect would repeat a path token.
+    inner.router.routes += Routes(memory, settings, workers, tickets).table() + console_routes(
+        memory, settings, workers
+    )
     inner.router.routes += oauth.routes() if oauth else []
 
-    gate = Gate(RequestBodyLimitMiddleware(inner, max_body_size=MAX_BODY), settings, identify)
+    gate = Gate(JsonBodies(inner), settings, identify)
     if not settings.mem_allowed_origins:
         return gate
     shown = ["Retry-After", "WWW-Authenticate"]

@@ -1,6 +1,15 @@
-"""What every request passes first: origin, size, token and rate. It turns a token into a caller."""
+"""What every request passes first: origin, size, token and rate. It turns a token into a caller.
+
+The routes behind it find three more keys in a request's scope:
+
+- `base_url`, the address by which the sender reaches us;
+- `caller`, on the routes that need a token;
+- `count_stranger`, to call once a request turns out to have no valid credential. It returns 0, or the seconds for
+  which the sender must be refused.
+"""
 
 import contextlib
+import functools
 import re
 from collections.abc import Callable
 from urllib.parse import urlsplit
@@ -10,18 +19,48 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mem_universe.access import Caller, RateLimit
+from mem_universe.access.strangers import StrangerLimit
 from mem_universe.errors import MemError
 from mem_universe.settings import Settings
 
 MAX_BODY = 24 * 1024 * 1024
+MAX_BODY_WITHOUT_TOKEN = 32 * 1024
+BODY_TOO_LARGE = "too_large: a request's body may have 24 MiB."
 RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
-_GUARDED = re.compile(r"(?:/(?P<token>[^/]+))?(?P<route>/mcp|/hook)|(?P<status>/status)")
+
+_NEEDS_TOKEN = re.compile(
+    r"""
+      (?: / (?P<token>[^/]+) )? (?P<route> /mcp | /hook )  # for clients that can send no header, the path may hold it
+    | (?P<status> /status )
+    """,
+    re.VERBOSE,
+)
+_CONSOLE = re.compile(r"/ui(/|$)")
+# The console and the OAuth approval page are for browsers. All else is for programs.
+_APPROVAL_PAGE = "/approve"
+# Routes that check a credential of their own, and so count a stranger themselves.
+_OWN_CREDENTIAL = re.compile(r"/download/[^/]+|/token|/revoke|/approve")
+# These cost no more than a refusal would. A stranger must not fail a health check, or bar the way to the console.
+_UNCOUNTED = ("/health", "/")
+# A name or an IPv6 address in brackets, and perhaps a port. Nothing else from a Host header may go into a URL.
 _HOST = re.compile(r"[A-Za-z0-9._-]+(:\d+)?|\[[0-9a-fA-F:.]+\](:\d+)?")
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+# These call from their own servers, and may still name themselves in `Origin`.
+_HOSTED_CLIENTS = ("https://claude.ai", "https://claude.com", "https://chatgpt.com", "https://chat.openai.com")
 
 
 def refusal(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
     return JSONResponse({"error": message}, status, headers)
+
+
+def too_many_calls(seconds: int) -> Response:
+    return refusal(429, f"unavailable: too many calls. Retry in {seconds} s.", {"Retry-After": str(seconds)})
+
+
+def refusal_of_stranger(request: HTTPConnection) -> Response | None:
+    """Count a request that has no valid credential, and refuse it if its address has sent too many."""
+    seconds = request.scope["count_stranger"]()
+    return too_many_calls(seconds) if seconds else None
 
 
 def base_url(settings: Settings, request: HTTPConnection) -> str:
@@ -29,17 +68,19 @@ def base_url(settings: Settings, request: HTTPConnection) -> str:
     host = request.headers.get("host", "")
     if settings.mem_public_url or not _HOST.fullmatch(host):
         return settings.base_url
-    return f"{'https' if request.headers.get('x-forwarded-proto', request.url.scheme) == 'https' else 'http'}://{host}"
+    behind_tls = request.headers.get("x-forwarded-proto", request.url.scheme) == "https"
+    return f"{'https' if behind_tls else 'http'}://{host}"
 
 
 class Gate:
-    """`identify` gives a token's caller and records the use."""
+    """Middleware. `identify` gives a token's caller and records the use."""
 
     def __init__(self, app: ASGIApp, settings: Settings, identify: Callable[[str], Caller | None]) -> None:
         self.app = app
         self._settings = settings
         self._identify = identify
         self._rate = RateLimit(settings.mem_rate_limit)
+        self._strangers = StrangerLimit(enabled=bool(settings.mem_rate_limit))
         public = urlsplit(settings.base_url.lower())
         self._origins = {*settings.mem_allowed_origins, f"{public.scheme}://{public.netloc}"}
         self._origins |= {f"http://{host}:{settings.mem_port}" for host in _LOOPBACK}
@@ -53,43 +94,58 @@ class Gate:
             await (refused or self.app)(scope, receive, send)
 
     def _admit(self, scope: Scope) -> Response | None:
+        """The refusal, or None for a request that may go on."""
         request = HTTPConnection(scope)
-        if not self._own_origin(request):
+        path = scope["path"] = scope["path"].rstrip("/") or "/"
+        if not self._origin_allowed(request, path):
             return refusal(403, "forbidden: this origin is not allowed. Add it to MEM_ALLOWED_ORIGINS.")
-        length = request.headers.get("content-length", "")
-        if length.isdecimal() and int(length) > MAX_BODY:
-            return refusal(413, "too_large: a request's body may have 24 MiB.")
-        scope["path"] = scope["path"].rstrip("/") or "/"
+        peer, proxied = request.client.host if request.client else "", request.headers.getlist("x-forwarded-for")
+        scope["count_stranger"] = functools.partial(self._strangers.wait, peer, ",".join(proxied))
         scope["base_url"] = base_url(self._settings, request)
-        guarded = _GUARDED.fullmatch(scope["path"])
-        if not guarded:
-            return None
+
+        if route := _NEEDS_TOKEN.fullmatch(path):
+            return self._admit_by_token(request, route)
+        if _CONSOLE.match(path):
+            return None  # It knows who is signed in, and so how large a form may be.
+        if _declared_length(request) > MAX_BODY_WITHOUT_TOKEN:
+            return refusal(413, "too_large: without a token, a request's body may have 32 KiB.")
+        return None if path in _UNCOUNTED or _OWN_CREDENTIAL.fullmatch(path) else refusal_of_stranger(request)
+
+    def _admit_by_token(self, request: HTTPConnection, route: re.Match[str]) -> Response | None:
+        if _declared_length(request) > MAX_BODY:
+            return refusal(413, BODY_TOO_LARGE)
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        token = guarded["token"] or (bearer.strip() if scheme.lower() == "bearer" else "")
+        token = route["token"] or (bearer.strip() if scheme.lower() == "bearer" else "")
         caller = self._identify(token) if token else None
-        if caller is None and guarded["token"]:
-            return refusal(404, "not_found")  # On a 401, clients would turn to OAuth.
         if caller is None:
-            return refusal(
-                401,
-                "Send a valid token as `Authorization: Bearer <token>`.",
-                {"WWW-Authenticate": self._challenge(request, token)},
-            )
-        if not guarded["status"] and (seconds := self._rate.wait(caller.name)):
-            return refusal(429, f"unavailable: too many calls. Retry in {seconds} s.", {"Retry-After": str(seconds)})
+            return refusal_of_stranger(request) or self._unknown_token(request, token, in_path=bool(route["token"]))
+        if not route["status"] and (seconds := self._rate.wait(caller.name)):
+            return too_many_calls(seconds)
         # From here on the token is in neither path nor headers, so nothing downstream can log it.
-        route = guarded["route"] or guarded["status"]
-        headers = [header for header in scope["headers"] if header[0] != b"authorization"]
-        scope.update(path=route, raw_path=route.encode(), headers=headers, caller=caller)
+        path = route["route"] or route["status"]
+        headers = [header for header in request.scope["headers"] if header[0] != b"authorization"]
+        request.scope.update(path=path, raw_path=path.encode(), headers=headers, caller=caller)
         return None
 
-    def _challenge(self, request: HTTPConnection, token: str) -> str:
-        if not self._settings.mem_oauth:
-            return "Bearer"
-        error = 'error="invalid_token", ' if token else ""
-        return f'Bearer {error}resource_metadata="{base_url(self._settings, request)}{RESOURCE_METADATA}/mcp"'
+    def _unknown_token(self, request: HTTPConnection, token: str, *, in_path: bool) -> Response:
+        if in_path:
+            return refusal(404, "not_found")  # On a 401, clients would turn to OAuth.
+        challenge = "Bearer"
+        if self._settings.mem_oauth:
+            error = 'error="invalid_token", ' if token else ""
+            challenge += f' {error}resource_metadata="{request.scope["base_url"]}{RESOURCE_METADATA}/mcp"'
+        return refusal(401, "Send a valid token as `Authorization: Bearer <token>`.", {"WWW-Authenticate": challenge})
 
-    def _own_origin(self, request: HTTPConnection) -> bool:
+    def _origin_allowed(self, request: HTTPConnection, path: str) -> bool:
+        """Browsers name the page that a request comes from, which keeps other sites' pages from calling us."""
         origin = request.headers.get("origin", "").lower()
+        if origin in _HOSTED_CLIENTS and not _CONSOLE.match(path) and path != _APPROVAL_PAGE:
+            return True
         same = origin.partition("://")[2] == request.headers.get("host", "/").lower()
         return not origin or same or origin in self._origins or "*" in self._origins
+
+
+def _declared_length(request: HTTPConnection) -> int:
+    """0 for a body in chunks, which is counted as it is read."""
+    length = request.headers.get("content-length", "").lstrip("0")  # The HTTP parser has refused a huge number.
+    return int(length) if length.isdecimal() else 0

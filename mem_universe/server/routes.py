@@ -9,22 +9,25 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from mem_universe import __version__, skills
+from mem_universe.access import RateLimit
 from mem_universe.care.build import source_commit
 from mem_universe.errors import Forbidden, MemError
 from mem_universe.memory import Memory
 from mem_universe.memory.workers import Workers
 from mem_universe.recall import answer_hook
-from mem_universe.server.gate import refusal
+from mem_universe.server.gate import refusal, refusal_of_stranger, too_many_calls
 from mem_universe.server.tickets import Tickets
+from mem_universe.settings import Settings
 
 log = logging.getLogger(__name__)
 
 
 class Routes:
-    def __init__(self, memory: Memory, workers: Workers, tickets: Tickets) -> None:
+    def __init__(self, memory: Memory, settings: Settings, workers: Workers, tickets: Tickets) -> None:
         self._memory = memory
         self._workers = workers
         self._tickets = tickets
+        self._downloads = RateLimit(settings.mem_rate_limit)
         source_commit()  # Now, before a `git pull` in the checkout can change the answer.
 
     def table(self) -> list[Route]:
@@ -67,14 +70,17 @@ class Routes:
             return JSONResponse({})
 
     async def download(self, request: Request) -> Response:
-        terms = self._tickets.redeem(request.path_params["ticket"])
-        caller = terms and self._memory.tokens.by_name(terms[0])
-        if not terms or not caller:
-            return refusal(404, "not_found: this link is wrong or has expired. Call get_skill for a new one.")
-        _, commit, name = terms
+        ticket = self._tickets.redeem(request.path_params["ticket"])
+        caller = self._memory.tokens.by_name(ticket.holder) if ticket else None
+        if not ticket or not caller:
+            unknown = "not_found: this link is wrong or has expired. Call get_skill for a new one."
+            return refusal_of_stranger(request) or refusal(404, unknown)
+        if seconds := self._downloads.wait(caller.name):
+            return too_many_calls(seconds)
+        name = ticket.skill
 
         def archive() -> bytes:
-            view = self._memory.view(caller).at(commit)
+            view = self._memory.view(caller).at(ticket.commit)
             return skills.archive(name, skills.load(view, name))
 
         headers = {"Content-Disposition": f'attachment; filename="{quote(name)}.zip"', "Cache-Control": "no-store"}

@@ -12,10 +12,13 @@ from mem_universe.access import OWNER
 from mem_universe.memory import Memory
 from mem_universe.memory.workers import Workers
 from mem_universe.server.app import build_app
+from mem_universe.server.connections import LimitedConnection
 from mem_universe.server.mcp import MemoryServer
 from mem_universe.settings import Settings
 from mem_universe.tools import Call
 
+# Longer than Caddy keeps an idle connection, so that it never sends a request on one that we are just closing.
+_IDLE_SECONDS = 130
 _GRACE_SECONDS = 3
 _FIRST_PASS_SECONDS = 3
 
@@ -25,6 +28,7 @@ def _get_ready(memory: Memory) -> None:
         logging.getLogger(name).setLevel(logging.WARNING)
     # A request hands the interpreter back at each system call, and by default waits 5 ms for it behind an indexer.
     sys.setswitchinterval(0.001)
+    # What was imported stays for good, so the garbage collector need not look at it again, and may run less often.
     gc.freeze()
     gc.set_threshold(10_000)
     memory.wait_until_current(_FIRST_PASS_SECONDS)
@@ -39,10 +43,11 @@ def serve_http(memory: Memory, settings: Settings, listener: socket.socket, on_r
         access_log=False,
         log_config=None,
         log_level="warning",
+        http=LimitedConnection,
         ws="none",
         server_header=False,
         proxy_headers=False,
-        timeout_keep_alive=130,
+        timeout_keep_alive=_IDLE_SECONDS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     _get_ready(memory)

@@ -1,20 +1,31 @@
 """Short-lived tickets, each good for downloading one version of one skill."""
 
 import time
+from typing import NamedTuple
 
 from mem_universe.access import TokenSigner
 
 SECONDS = 600
 
 
+class Ticket(NamedTuple):
+    """`holder` is the name of the token that asked for it."""
+
+    holder: str
+    commit: str
+    skill: str
+
+
 class Tickets:
-    def __init__(self, seal: TokenSigner) -> None:
-        self._seal = seal
+    """Nothing is stored: a ticket is its own fields, signed."""
+
+    def __init__(self, signer: TokenSigner) -> None:
+        self._signer = signer
 
     def issue(self, holder: str, commit: str, skill: str) -> str:
-        return self._seal.sign("ticket", [int(time.time()) + SECONDS, holder, commit, skill])
+        return self._signer.sign("ticket", [int(time.time()) + SECONDS, holder, commit, skill])
 
-    def redeem(self, ticket: str) -> tuple[str, str, str] | None:
-        """The holder's name, the commit and the skill; None if the ticket is false or has expired."""
-        expires, holder, commit, skill = self._seal.verify("ticket", ticket) or (0, "", "", "")
-        return (holder, commit, skill) if time.time() <= expires else None
+    def redeem(self, ticket: str) -> Ticket | None:
+        """None if the ticket is false or has expired."""
+        expires, holder, commit, skill = self._signer.verify("ticket", ticket) or (0, "", "", "")
+        return Ticket(holder, commit, skill) if time.time() <= expires else None

@@ -91,6 +91,16 @@ def test_a_foreign_origin_gets_403_even_with_a_token(daemon, token, origin):
         assert (status, b"MEM_ALLOWED_ORIGINS" in body) == (403, True)
 
 
+@pytest.mark.parametrize("origin", ["https://claude.ai", "https://chatgpt.com"])
+def test_a_hosted_client_is_served_with_a_token_and_may_not_use_the_console(daemon, token, origin):
+    headers = {"Origin": origin}
+    assert daemon.request("/mcp", LIST_TOOLS, token, headers)[0] == 200
+    assert daemon.request(f"/{token}/mcp", LIST_TOOLS, None, headers)[0] == 200
+    assert daemon.request("/mcp", LIST_TOOLS, None, headers)[0] == 401
+    assert b"MEM_ALLOWED_ORIGINS" in daemon.request("/ui/sign-in", b"", None, headers)[1]
+    assert daemon.request("/mcp", LIST_TOOLS, token, {"Origin": f"{origin}.other.example"})[0] == 403
+
+
 def test_a_page_at_an_allowed_origin_may_call(daemon, token):
     asked = {
         "Origin": ALLOWED,

@@ -101,6 +101,14 @@ def test_a_person_approves_in_a_browser_after_a_wrong_token(daemon):
         agent.save("personal/diary", "Gone.")
 
 
+def test_every_answer_names_the_issuer_as_the_metadata_does(daemon, client):
+    metadata = client.http.get(f"{daemon.url}/.well-known/oauth-authorization-server").json()
+    assert metadata["authorization_response_iss_parameter_supported"] is True
+    approved, denied = (client.http.post(client.page(), data=form) for form in ({"token": TOKEN}, {"deny": "1"}))
+    mistaken = client.authorize(response_type="token")
+    assert [answer_of(reply)["iss"] for reply in (approved, denied, mistaken)] == [metadata["issuer"]] * 3
+
+
 def test_the_page_loads_nothing_and_cannot_be_framed_or_cached(client):
     page = client.http.get(client.page())
     assert {"default-src 'none'", "frame-ancestors 'none'"} <= set(page.headers["content-security-policy"].split("; "))
@@ -110,7 +118,10 @@ def test_the_page_loads_nothing_and_cannot_be_framed_or_cached(client):
 
 def test_a_denial_goes_back_to_the_client_without_a_code(client):
     denied = client.http.post(client.page(), data={"token": TOKEN, "deny": "yes"})
-    assert (denied.status_code, answer_of(denied)) == (303, {"error": "access_denied", "state": "s 1"})
+    assert (denied.status_code, answer_of(denied)) == (
+        303,
+        {"error": "access_denied", "state": "s 1", "iss": client.url},
+    )
 
 
 def test_an_altered_request_or_another_sites_form_approves_nothing(client):

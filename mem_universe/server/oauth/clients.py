@@ -1,4 +1,4 @@
-"""Registered clients. Anyone may register, so nothing is stored: a client's id is its registration, sealed."""
+"""Registered clients. Anyone may register, so nothing is stored: a client's id is its registration, signed."""
 
 import secrets
 import unicodedata
@@ -41,8 +41,8 @@ class Client(OAuthClientInformationFull):
 
 
 class Clients:
-    def __init__(self, seal: TokenSigner) -> None:
-        self._seal = seal
+    def __init__(self, signer: TokenSigner) -> None:
+        self._signer = signer
 
     def register(self, asked: OAuthClientInformationFull) -> None:
         """Put our id and secret in place of the SDK's, which then sends the record to the client."""
@@ -57,14 +57,15 @@ class Clients:
                     "use https, http on loopback or an application's own scheme, with no user name or fragment",
                 )
         asked.client_name, asked.grant_types = _legible(asked.client_name or ""), list(DEFAULT_GRANT_TYPES)
-        terms = [1, secrets.token_urlsafe(9), asked.client_name, asked.token_endpoint_auth_method, *map(str, uris)]
-        asked.client_id = self._seal.sign("client", terms)
+        # The number of this format, and a random part, which keeps two clients that registered alike apart.
+        fields = [1, secrets.token_urlsafe(9), asked.client_name, asked.token_endpoint_auth_method, *map(str, uris)]
+        asked.client_id = self._signer.sign("client", fields)
         asked.client_secret = self._secret(asked.client_id, asked.token_endpoint_auth_method)
 
     def get(self, client_id: str) -> Client | None:
-        if not (terms := self._seal.verify("client", client_id)):
+        if not (fields := self._signer.verify("client", client_id)):
             return None
-        _format, _unique, name, method, *uris = terms
+        _format, _unique, name, method, *uris = fields
         return Client(
             client_id=client_id,
             client_secret=self._secret(client_id, method),
@@ -74,7 +75,7 @@ class Clients:
         )
 
     def _secret(self, client_id: str, method: str | None) -> str | None:
-        return None if method == "none" else self._seal.secret("client secret", client_id)
+        return None if method == "none" else self._signer.secret("client secret", client_id)
 
 
 def _legible(name: str) -> str:

@@ -30,13 +30,15 @@ class ApprovalPage:
         async with request.form() as form:
             denied, read_only, token = "deny" in form, "read_only" in form, str(form.get("token", "")).strip()
         if denied:
-            return _back(asking, error="access_denied")
+            return _back(request, asking, error="access_denied")
         code = self._provider.approve(asking, token, read_only=read_only)
-        return _back(asking, code=code) if code else _page(403, asking, refused=True, read_only=read_only)
+        return _back(request, asking, code=code) if code else _page(403, asking, refused=True, read_only=read_only)
 
 
-def _back(asking: Asking, **answer: str) -> Response:
-    url = construct_redirect_uri(str(asking.params.redirect_uri), **answer, state=asking.params.state)
+def _back(request: Request, asking: Asking, **answer: str) -> Response:
+    """The way back to the client. `iss` tells one that uses several servers which of them answers (RFC 9207)."""
+    issuer = request.scope["base_url"]
+    url = construct_redirect_uri(str(asking.params.redirect_uri), **answer, state=asking.params.state, iss=issuer)
     return RedirectResponse(url, 303, _HEADERS)  # A 303 makes the browser drop the form, and the token with it.
 
 

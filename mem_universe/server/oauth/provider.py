@@ -48,11 +48,11 @@ class Asking:
 class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]):
     """Nothing is kept for a client until someone enters a valid token for it."""
 
-    def __init__(self, settings: Settings, tokens: Tokens, seal: TokenSigner) -> None:
+    def __init__(self, settings: Settings, tokens: Tokens, signer: TokenSigner) -> None:
         self._settings = settings
         self._tokens = tokens
-        self._seal = seal
-        self._clients = Clients(seal)
+        self._signer = signer
+        self._clients = Clients(signer)
         self._codes: LRUCache[str, Code] = LRUCache(_MAX_CODES)
 
     async def register_client(self, client_info: OAuthClientInformationFull) -> None:
@@ -67,11 +67,11 @@ class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]
         if params.resource and _origin(params.resource) != _origin(base):
             raise AuthorizeError("invalid_target", f"this server grants access to {base}/mcp only")
         asked = params.model_dump(mode="json") | {"resource": None}  # It may hold a path token.
-        request = self._seal.sign("authorize", [int(time.time()) + REQUEST_SECONDS, client.client_id, asked])
+        request = self._signer.sign("authorize", [int(time.time()) + REQUEST_SECONDS, client.client_id, asked])
         return f"{base}{APPROVE}?request={request}"
 
     def asking(self, request: str) -> Asking | None:
-        expires, client_id, params = self._seal.verify("authorize", request) or (0, "", {})
+        expires, client_id, params = self._signer.verify("authorize", request) or (0, "", {})
         client = self._clients.get(client_id)
         return Asking(client, AuthorizationParams(**params)) if client and time.time() <= expires else None
 

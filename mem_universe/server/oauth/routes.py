@@ -10,6 +10,7 @@ from mcp.server.auth.handlers.register import RegistrationHandler
 from mcp.server.auth.handlers.revoke import RevocationHandler
 from mcp.server.auth.handlers.token import TokenHandler
 from mcp.server.auth.middleware.client_auth import ClientAuthenticator
+from mcp.server.auth.provider import construct_redirect_uri
 from mcp.server.auth.routes import build_metadata
 from mcp.server.auth.settings import ClientRegistrationOptions, RevocationOptions
 from pydantic import AnyHttpUrl, ValidationError
@@ -19,7 +20,7 @@ from starlette.routing import Route
 
 from mem_universe.access import Caller, Tokens, TokenSigner
 from mem_universe.errors import MemError
-from mem_universe.server.gate import RESOURCE_METADATA, base_url
+from mem_universe.server.gate import MAX_BODY_WITHOUT_TOKEN, RESOURCE_METADATA, base_url, refusal_of_stranger
 from mem_universe.server.oauth.page import ApprovalPage
 from mem_universe.server.oauth.provider import APPROVE, Provider
 from mem_universe.settings import Settings
@@ -28,15 +29,14 @@ log = logging.getLogger(__name__)
 
 Handler = Callable[[Request], Awaitable[Response]]
 
-MAX_BODY = 32 * 1024
 _REGISTRATION = ClientRegistrationOptions(enabled=True)
 
 
 class OAuth:
-    def __init__(self, settings: Settings, tokens: Tokens, seal: TokenSigner) -> None:
+    def __init__(self, settings: Settings, tokens: Tokens, signer: TokenSigner) -> None:
         self._settings = settings
         self._tokens = tokens
-        self._provider = Provider(settings, tokens, seal)
+        self._provider = Provider(settings, tokens, signer)
         # MEMORY_TOKEN may have changed since the last start. Whatever fails here is met, and reported, at first use.
         with contextlib.suppress(MemError, OSError):
             tokens.end_grants(lambda grant: not tokens.by_digest(grant.token_sha256))
@@ -54,17 +54,22 @@ class OAuth:
             (RESOURCE_METADATA + "/{token}/mcp", ["GET"], self._resource_metadata),
             ("/register", ["POST"], RegistrationHandler(provider, _REGISTRATION).handle),
             ("/authorize", ["GET", "POST"], self._authorize),
-            (APPROVE, ["GET", "POST"], ApprovalPage(provider).handle),
-            ("/token", ["POST"], TokenHandler(provider, clients).handle),
-            ("/revoke", ["POST"], RevocationHandler(provider, clients).handle),
+            (APPROVE, ["GET", "POST"], _counting_failures(ApprovalPage(provider).handle)),
+            ("/token", ["POST"], _counting_failures(TokenHandler(provider, clients).handle)),
+            ("/revoke", ["POST"], _counting_failures(RevocationHandler(provider, clients).handle)),
         ]
         return [
-            Route(path, _guarded(handle), methods=methods, max_body_size=MAX_BODY) for path, methods, handle in table
+            Route(path, _guarded(handle), methods=methods, max_body_size=MAX_BODY_WITHOUT_TOKEN)
+            for path, methods, handle in table
         ]
 
     async def _authorize(self, request: Request) -> Response:
         await request.form()  # Here a garbled form is a 400; in the SDK's handler it would be a traceback in the log.
-        return await AuthorizationHandler(self._provider).handle(request)
+        response = await AuthorizationHandler(self._provider).handle(request)
+        base, location = base_url(self._settings, request), response.headers.get("location")
+        if location and not location.startswith(f"{base}{APPROVE}?"):  # An error, on its way back to the client.
+            response.headers["location"] = construct_redirect_uri(location, iss=base)
+        return response
 
     async def _server_metadata(self, request: Request) -> Response:
         """Made for each request, because without MEM_PUBLIC_URL the server has whichever name it is called by."""
@@ -74,7 +79,8 @@ class OAuth:
         except ValidationError:
             return _error(400, "invalid_request", "the Host header is not an address")
         # Clients compare the issuer letter for letter, and pydantic adds a slash to it.
-        return JSONResponse(metadata.model_dump(mode="json", exclude_none=True) | {"issuer": base})
+        ours = {"issuer": base, "authorization_response_iss_parameter_supported": True}
+        return JSONResponse(metadata.model_dump(mode="json", exclude_none=True) | ours)
 
     async def _resource_metadata(self, request: Request) -> Response:
         """A path token is echoed unchecked, so the answer tells nothing about it."""
@@ -94,7 +100,19 @@ def _error(status: int, code: str, description: str) -> Response:
     return JSONResponse({"error": code, "error_description": description}, status)
 
 
+def _counting_failures(handle: Handler) -> Handler:
+    """For a route that takes a credential. Only a failure counts as a stranger's call, so a grant is always renewed."""
+
+    async def counting(request: Request) -> Response:
+        response = await handle(request)
+        return (response.status_code >= 400 and refusal_of_stranger(request)) or response
+
+    return counting
+
+
 def _guarded(handle: Handler) -> Handler:
+    """The handler, with OAuth's own form of error for a state folder that cannot be read or written."""
+
     async def guarded(request: Request) -> Response:
         try:
             return await handle(request)
