@@ -68,7 +68,7 @@ def _occurrences(content: str, wanted: str, *, every: bool) -> list[int]:
 
 def _nearest(content: str, old: str) -> str:
     """The lines that are most like the text that was not found, located by that text's longest line."""
-    lines, wanted = content.split("\n"), old.strip().split("\n")
+    lines, wanted = content.split("\n"), old.strip()[:4000].split("\n")
     longest = max(wanted, key=len)
     match = process.extractOne(longest[:200], [line[:2000] for line in lines], scorer=_likeness)
     if not match or not match[0].strip():

@@ -46,8 +46,8 @@ def claude_reply():
     )
 
 
-def codex_reply():
-    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Understood."}]}
+def codex_reply(item=None):
+    item = item or {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Understood."}]}
     return events(
         {"type": "response.created", "response": {"id": "r"}},
         {"type": "response.output_item.done", "item": item},
@@ -61,13 +61,14 @@ class Agent:
     def __init__(self, home):
         self.heard, self.home, self.folder = "", home, home / "code/garden"
         self.folder.mkdir(parents=True)
+        self.codex_calls = []  # The tool calls that Codex's model makes before it answers.
 
     def answer(self, path, body):
         reply = {"/v1/messages": claude_reply, "/v1/responses": codex_reply}.get(path.partition("?")[0])
         if not reply:
             return 404, {}, b"{}"
         self.heard += body.decode()
-        return reply()
+        return codex_reply(self.codex_calls.pop()) if self.codex_calls else reply()
 
     def start(self, program, *arguments, **variables):
         env = {"HOME": str(self.home), "PATH": os.environ["PATH"], "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
@@ -142,6 +143,22 @@ def test_codex_lists_the_tools(machine, program):
         (server,) = ask("mcpServerStatus/list")["data"]
 
     assert (server["name"], set(server["tools"])) == ("mem", set(TOOLS))
+
+
+def test_codex_passes_a_whole_page_to_a_model_that_it_does_not_know(machine, program, daemon):
+    machine.mem("connect", "codex", "--write")
+    pages = {}
+    for name, line in (("english", 'Line {} of a "long" note.\n'), ("chinese", "长笔记的第{}行。\n")):
+        path = daemon.save(f"shared/{name}", "".join(map(line.format, range(2000))))["path"]
+        pages[name] = daemon.read(path=path)
+        call = {"type": "function_call", "call_id": name, "namespace": "mcp__mem", "name": "read"}
+        program.codex_calls.append(call | {"arguments": json.dumps({"path": path})})
+
+    program.prompt("codex")
+
+    last_request = json.loads(program.heard[program.heard.rindex('{"model"') :])
+    outputs = {item["call_id"]: item["output"] for item in last_request["input"] if "output" in item}
+    assert {name: json.loads(output[output.index("{") :]) for name, output in outputs.items()} == pages
 
 
 @pytest.mark.parametrize(("client", "skills"), [("claude-code", ".claude/skills"), ("codex", ".agents/skills")])

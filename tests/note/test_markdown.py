@@ -51,6 +51,13 @@ def test_a_link_after_a_hundred_thousand_backticks_is_found():
     assert [link.target for link in links.find("a " + "`" * 100_000 + " [[b]]")] == ["b"]
 
 
+def test_backlinks_are_found_beside_a_link_that_nearly_has_a_long_name(agent):
+    name = "a-long-name-that-a-pattern-might-match-in-two-to-the-power-of-its-length-ways"
+    agent.by_hand({f"shared/{name}.md": "x", "shared/near.md": f"[[{name}-2]]", "shared/exact.md": f"[[{name}]]"})
+    agent.found("x")
+    assert agent.memory.view(agent.caller).backlinks(f"shared/{name}.md", 5) == [("shared/exact.md", "exact")]
+
+
 def test_a_text_that_makes_the_parser_look_ahead_or_pad_costs_in_proportion_to_its_length():
     quotes, cost = "> # a\nb\n" * 1000 + "\n[[c]]", {}
     markdown.new_parser().parse(quotes, cost)

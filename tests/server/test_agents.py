@@ -82,7 +82,7 @@ def test_deep_research_searches_and_fetches_and_no_url_holds_the_path_token(daem
 
 
 def test_a_cut_fetch_says_where_to_read_on(daemon):
-    daemon.save("shared/long", "A line of text.\n" * 2000)
+    daemon.save("shared/long", "A line of text.\n" * 1000)
     first = daemon.fetch(id="shared/long.md")
     rest = daemon.read(path="shared/long.md", offset=first["metadata"]["next_offset"])
     assert first["text"] + rest["content"] == (daemon.store / "shared/long.md").read_text()
