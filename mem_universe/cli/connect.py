@@ -12,6 +12,8 @@ from mem_universe.errors import Invalid
 
 app = typer.Typer()
 
+_WITH_HOOKS = ", ".join(name for name, client in CLIENTS.items() if client.hooks)
+
 
 @app.command()
 def connect(
@@ -30,7 +32,7 @@ def connect(
     ] = "",
     write: Annotated[bool, typer.Option("--write", help="Merge the set-up into the client's user files.")] = False,
     hooks: Annotated[
-        bool, typer.Option("--hooks", help="Also recall at each session, prompt and subagent (claude-code, codex).")
+        bool, typer.Option("--hooks", help=f"Also recall at each session, prompt and subagent ({_WITH_HOOKS}).")
     ] = False,
     as_json: AsJson = False,
 ) -> None:

@@ -2,7 +2,7 @@
 
 import sys
 
-from mem_universe.clients.client import SERVER, Client, Place
+from mem_universe.clients.client import SERVER, Client, HookFormat, Hooks, Place
 from mem_universe.errors import Invalid
 
 _CONNECTOR_STEPS = (
@@ -15,6 +15,14 @@ _DESKTOP = {
     "darwin": Place("Library/Application Support", "Claude/claude_desktop_config.json"),
     "win32": Place("AppData/Roaming", "Claude/claude_desktop_config.json", "APPDATA"),
 }
+# Codex uses it too.
+_CLAUDE_CODE_HOOKS = HookFormat(
+    events={"SessionStart": "session_start", "UserPromptSubmit": "prompt", "SubagentStart": "subagent_start"},
+    event_field="hook_event_name",
+    prompt_field="prompt",
+    folder_field="cwd",
+    reply=lambda event, text: {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}},
+)
 
 CLIENTS = {
     client.name: client
@@ -26,7 +34,7 @@ CLIENTS = {
             fixed={"type": "http"},
             command=f"claude mcp add -t http -s user {SERVER} {{url}} -H {{header}}",
             instructions=Place(".claude", "CLAUDE.md", "CLAUDE_CONFIG_DIR"),
-            hooks=Place(".claude", "settings.json", "CLAUDE_CONFIG_DIR"),
+            hooks=Hooks(Place(".claude", "settings.json", "CLAUDE_CONFIG_DIR"), _CLAUDE_CODE_HOOKS),
         ),
         Client(
             "claude-desktop",
@@ -56,8 +64,11 @@ CLIENTS = {
             keys=("mcp_servers", SERVER),
             headers="http_headers",
             instructions=Place(".codex", "AGENTS.md", "CODEX_HOME", preferred="AGENTS.override.md"),
-            hooks=Place(".codex", "hooks.json", "CODEX_HOME"),
-            after_hooks="Codex runs a hook only once you trust it: start codex, enter /hooks, and trust these three.",
+            hooks=Hooks(
+                Place(".codex", "hooks.json", "CODEX_HOME"),
+                _CLAUDE_CODE_HOOKS,
+                next_step="Codex runs a hook only once you trust it: start codex, enter /hooks, and trust these three.",
+            ),
         ),
         Client(
             "cursor",

@@ -1,9 +1,13 @@
 """The fields that describe an agent. The agents themselves are the rows of catalog.py."""
 
 import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mem_universe.recall.hooks import EventKind
 
 # The name that the server goes by in a client's config.
 SERVER = "mem"
@@ -33,6 +37,29 @@ class Place:
 
 
 @dataclass(frozen=True)
+class HookFormat:
+    """What a client's hooks send, and what they take back."""
+
+    # The client's names for the events that we answer.
+    events: "Mapping[str, EventKind]"
+    # The fields of the input that hold the event's name, the user's prompt and the working directory.
+    event_field: str
+    prompt_field: str
+    folder_field: str
+    # Given the event's name and some text, the JSON that makes the client add that text to the model's context.
+    reply: Callable[[str, str], dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """A client's hooks: the file that lists them, their format, and what the user must still do once they are in it."""
+
+    file: Place
+    format: HookFormat
+    next_step: str = ""
+
+
+@dataclass(frozen=True)
 class Client:
     """One agent program, and how it is set up to use the server.
 
@@ -59,8 +86,7 @@ class Client:
     command: str = ""
     steps: tuple[str, ...] = ()
 
-    hooks: Place | None = None
-    after_hooks: str = ""
+    hooks: Hooks | None = None
     # Its config can only name a program to start, and not a URL.
     stdio: bool = False
     # Its connectors are called from its maker's servers, with no header, so the token goes in the URL.

@@ -113,8 +113,8 @@ class Connection:
             report.setup = setup_text.setup_text(client.name, url, token or PLACEHOLDER)
             if self._add_hooks and client.hooks:
                 report.setup += f"\n\n{hooks.setup_text(client.hooks, url, token or PLACEHOLDER)}"
-        if self._add_hooks and client.after_hooks:
-            self._remark(client.after_hooks)
+        if self._add_hooks and client.hooks and client.hooks.next_step:
+            self._remark(client.hooks.next_step)
         if self._add_hooks and not shutil.which("curl"):
             self._remark("The hooks need curl, which is not on PATH. They do nothing until it is.")
 

@@ -1,21 +1,28 @@
-"""Answers a client's hook, in the form that Claude Code and Codex share. The prompt is neither stored nor logged."""
+"""What an agent is told unasked, when a session starts or a prompt is sent. No prompt is stored or logged."""
 
-from mem_universe.access import Caller
-from mem_universe.memory import Json, Memory
+from typing import Literal, NamedTuple
+
+from mem_universe.memory import View
 from mem_universe.recall.recall import recall
 
+EventKind = Literal["session_start", "prompt", "subagent_start"]
+
 # In tokens. Codex cuts a hook's output at 2,500, and Claude Code at 10,000 characters.
-BUDGETS = {"SessionStart": 1500, "UserPromptSubmit": 600, "SubagentStart": 800}
+_BUDGETS: dict[EventKind, int] = {"session_start": 1500, "prompt": 600, "subagent_start": 800}
 
 
-def answer_hook(memory: Memory, caller: Caller, given: Json) -> Json:
-    """Empty where there is nothing to add, or the event is not one of ours."""
-    event, prompt, folder = (
-        value if isinstance(value := given.get(key), str) else "" for key in ("hook_event_name", "prompt", "cwd")
-    )
-    prompting = event == "UserPromptSubmit"
-    if event not in BUDGETS or (prompting and not prompt.strip()):
-        return {}
-    task = prompt if prompting else ""
-    context = recall(memory.view(caller), task, folder, BUDGETS[event], pins=not prompting, personal=False).render()
-    return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": context}} if context else {}
+class HookEvent(NamedTuple):
+    """A moment in an agent's session, whichever client reports it. `folder` is the agent's working directory."""
+
+    kind: EventKind
+    prompt: str
+    folder: str
+
+
+def hook_context(view: View, event: HookEvent) -> str:
+    """The text to add to the agent's context, or "". A start brings the pinned notes, so a prompt need not."""
+    is_prompt = event.kind == "prompt"
+    task = event.prompt if is_prompt else ""
+    if is_prompt and not task.strip():
+        return ""
+    return recall(view, task, event.folder, _BUDGETS[event.kind], pins=not is_prompt, personal=False).render()

@@ -11,10 +11,11 @@ from starlette.routing import Route
 from mem_universe import __version__, skills
 from mem_universe.access import RateLimit
 from mem_universe.care.build import source_commit
+from mem_universe.clients import hook_calls
 from mem_universe.errors import Forbidden, MemError
 from mem_universe.memory import Memory
 from mem_universe.memory.workers import Workers
-from mem_universe.recall import answer_hook
+from mem_universe.recall import HookEvent, hook_context
 from mem_universe.server.gate import refusal, refusal_of_stranger, too_many_calls
 from mem_universe.server.tickets import Tickets
 from mem_universe.settings import Settings
@@ -61,10 +62,12 @@ class Routes:
             given = dict(json.loads(await request.body()))
         except (ValueError, TypeError, RecursionError):
             return refusal(400, "invalid: send the client's hook input, a JSON object.")
+
+        def context_for(event: HookEvent) -> str:
+            return hook_context(self._memory.view(request.scope["caller"]), event)
+
         try:
-            return JSONResponse(
-                await self._workers.read(lambda: answer_hook(self._memory, request.scope["caller"], given))
-            )
+            return JSONResponse(await self._workers.read(lambda: hook_calls.reply_to(given, context_for)))
         except Exception as error:  # Nothing may fail a prompt, and an error's text might quote it.
             log.warning("A hook got no answer: %s", type(error).__name__)
             return JSONResponse({})
