@@ -43,7 +43,7 @@ def _options(
 def _run(command: Callable[[], object]) -> None:
     """The one place where a failure becomes a line on stderr and an exit status."""
     if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
-        # File names must be the bytes that git holds, in any locale.
+        # File names must be the bytes that git holds, in any locale. Python can only be told so as it starts.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Our arrays are small, and idle BLAS threads spin.

@@ -48,6 +48,7 @@ def _trust(given: list[str] | None) -> "Trust":
 
 
 def _clean_up_when_stopped() -> None:
+    """Turn SIGTERM into an exception, so that `with` blocks remove their temporary folders."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from mem_universe.settings import Settings
 
 Json = dict[str, Any]
-Caller = Callable[..., Json]
+CallTool = Callable[..., Json]
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Url = Annotated[
@@ -54,7 +54,7 @@ def open_tokens() -> "Tokens":
 
 
 @contextlib.contextmanager
-def tools(url: str, token: str, *, indexed: bool = False) -> Iterator[Caller]:
+def tools(url: str, token: str, *, indexed: bool = False) -> Iterator[CallTool]:
     """Gives `call(tool, **arguments)`: on the server if one is named, else on the local home as its owner."""
     from mem_universe.settings import reveal
 
@@ -109,7 +109,7 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
 
 
 def plain(text: object) -> str:
-    """A note's text must not steer the terminal that shows it."""
+    """The text with its control characters replaced, so that a note cannot steer the terminal that shows it."""
     return re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", str(text).replace("\r\n", "\n"))
 
 

@@ -55,11 +55,13 @@ def _as_json(review: "Review", *, diffs: bool = False) -> Json:
 
 
 def _state(row: Json) -> str:
-    return "damaged" if row["problem"] else "conflict" if row["conflict"] else "ready"
+    if row["problem"]:
+        return "damaged"
+    return "conflict" if row["conflict"] else "ready"
 
 
 def _gist(row: Json) -> str:
-    """From the change itself: a summary is the proposer's own word."""
+    """What a proposal does, in a line. It is made from the change, since the proposer's summary could mislead."""
     first = "".join(f"{change['action']} {change['path']}" for change in row["changes"][:1])
     return first[:_MAX_SUMMARY] + (f" and {len(row['changes']) - 1} more" if len(row["changes"]) > 1 else "")
 
@@ -121,7 +123,7 @@ def approve(
                 lambda draft: inbox.approve(draft, id, texts=texts, seen=seen, version=found.version)
             )
         except Exception:
-            _keep(texts if edit else {})
+            _save_edits(texts if edit else {})
             raise
         _report(memory, outcome, "Approved", as_json)
 
@@ -146,7 +148,8 @@ def _edited(review: "Review") -> dict[str, str]:
     return texts
 
 
-def _keep(texts: dict[str, str]) -> None:
+def _save_edits(texts: dict[str, str]) -> None:
+    """After a refusal, put the owner's edited texts where they can be found again."""
     for path, content in texts.items():
         with tempfile.NamedTemporaryFile(prefix="mem-edit-", delete=False) as file:
             file.write(content.encode())

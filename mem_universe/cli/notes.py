@@ -85,11 +85,13 @@ def read(
             pages.append(call("read", path=path, layer=layer, at=at, offset=pages[-1]["next_offset"]))
             if pages[-1]["version"] != pages[0]["version"]:
                 raise StaleVersion(path, pages[-1]["version"])
+    # A page warns that it is only a part, which is untrue once all the pages are printed.
     if (as_json or len(pages) == 1) and printed_as_json(pages[0], as_json):
         return
     data = b"".join(
         base64.b64decode(page["content"]) if "encoding" in page else page["content"].encode() for page in pages
     )
+    # A pipe or a file gets the exact bytes. A terminal gets no control characters.
     sys.stdout.buffer.write(plain(data.decode(errors="replace")).encode() if sys.stdout.isatty() else data)
 
 
@@ -204,9 +206,11 @@ def history(
     for change in result["changes"]:
         remarks = {"from": "from", "approved_by": "approved by", "losing_commit": "the other text is in"}
         more = "".join(f"  ({words} {change[key]})" for key, words in remarks.items() if key in change)
-        rows.append([change["commit"][:8], change["time"], change["by"], change["action"], change["path"] + more])
-        if diff:
-            say("  ".join(rows.pop()), bold=True)
+        row = [change["commit"][:8], change["time"], change["by"], change["action"], change["path"] + more]
+        if not diff:
+            rows.append(row)
+        else:
+            say("  ".join(row), bold=True)
             for line in [*change["diff"].splitlines(), ""]:
                 say(line, color={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
     table(rows)

@@ -13,7 +13,7 @@ import typer
 
 from mem_universe.cli.common import (
     AsJson,
-    Caller,
+    CallTool,
     Token,
     Url,
     load_settings,
@@ -50,8 +50,10 @@ def put(
 
     package, left_out = skill_folders.read(folder)
     declared = read_note(MAIN, package[MAIN].data).meta.text("name")
-    own = Path(os.path.abspath(folder)).name
-    name = name or (own if re.fullmatch("[a-z0-9-]+", own) else declared or own)
+    if not name:
+        folder_name = Path(os.path.abspath(folder)).name
+        is_valid = re.fullmatch("[a-z0-9-]+", folder_name)
+        name = declared if declared and not is_valid else folder_name
     files = [
         {"path": path, "content": base64.b64encode(data).decode(), "encoding": "base64", "executable": runs}
         for path, (data, runs) in package.items()
@@ -67,7 +69,8 @@ def put(
 
 
 @contextlib.contextmanager
-def _source(name: str, url: str, token: str) -> Iterator[tuple["Package", Caller]]:
+def _source(name: str, url: str, token: str) -> Iterator[tuple["Package", CallTool]]:
+    """Gives the skill's files, and a way to call tools where they came from."""
     from mem_universe import skills
     from mem_universe.access import OWNER
     from mem_universe.clients.remote import Server

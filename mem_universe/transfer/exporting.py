@@ -50,11 +50,13 @@ def export_notes(memory: Memory, target: Path, progress: Progress, *, prefix: st
         # An existing folder may be a mount point or someone's working folder, so it is filled and not replaced.
         with tempfile.TemporaryDirectory(".tmp", ".mem-", place if place.is_dir() else place.parent) as aside:
             made = Path(aside, "bundle")
-            _write_zip(made, files) if place.suffix.lower() == ".zip" else _write_folder(made, files)
-            for old, new in (
-                [(part, place / part.name) for part in made.iterdir()] if place.is_dir() else [(made, place)]
-            ):
-                shutil.move(old, new)
+            write = _write_zip if place.suffix.lower() == ".zip" else _write_folder
+            write(made, files)
+            if place.is_dir():
+                for part in list(made.iterdir()):
+                    shutil.move(part, place / part.name)
+            else:
+                shutil.move(made, place)
     except OSError as error:
         raise Unavailable(f"{target} cannot be written: {error.strerror}. Nothing was exported.") from None
     if not folder and (outside := memory.maintenance.notes_outside_layers):
@@ -72,39 +74,44 @@ def _check_target(memory: Memory, place: Path) -> None:
 
 
 def _bundle(view: View, chosen: Sequence[str], renamed: list[Json], progress: Progress) -> Iterator[tuple[str, File]]:
+    """Each file of the bundle by its name: the notes, an index for each folder, and the manifest."""
     places, origins = Places(), {}
+    # For each folder, the lines of its index by the names that they list.
     lists: dict[str, dict[str, str]] = {"": {}}
     wanted = {path: _unreserved(usable_path("", path)) for path in chosen}
+    # Files that can keep their names go first, so that a renamed one does not take the name.
     for done, path in enumerate(sorted(chosen, key=lambda path: wanted[path] != path), 1):
         file = view.load(path)
         assert file
         origin, name = okf.Origin(path, file.entry.sha, file.executable), wanted[path]
         data = okf.to_concept(origin, file.data) if name.lower().endswith(".md") else file.data
-        if data is None:
+        if data is None:  # It is not text, and the format wants every .md file to be.
             data, name = file.data, posixpath.join(posixpath.dirname(name), numbered(paths.name_of(name) + ".bin"))
         name = places.file(name)
         origins[name] = origin
-        renamed += [{"from": path, "to": name}] if name != path else []
+        if name != path:
+            renamed.append({"from": path, "to": name})
         _list(lists, name, path, file.data)
         yield name, File(data, file.executable)
         progress("Exporting", done, len(chosen))
-    marks = {}
+    digests = {}
     for folder, lines in lists.items():
         head = f"# {_label(paths.name_of(folder))}" if folder else f'---\nokf_version: "{okf.VERSION}"\n---\n# Memory'
         data = f"{head}\n\n{''.join(lines[name] for name in sorted(lines))}".encode()
-        marks[posixpath.join(folder, okf.INDEX)] = okf.listing_mark(data)
+        digests[posixpath.join(folder, okf.INDEX)] = okf.listing_digest(data)
         yield posixpath.join(folder, okf.INDEX), File(data)
-    yield okf.MANIFEST, File(okf.manifest(origins, marks))
+    yield okf.MANIFEST, File(okf.manifest(origins, digests))
 
 
 def _unreserved(path: str) -> str:
-    """In any case, since on some disks `Index.md` is `index.md`."""
+    """The path with `index.md` as `index_.md`, and so for each name that the format reserves, in capitals too."""
     return "/".join(
         f"{part[:-3]}_{part[-3:]}" if paths.fold(part) in okf.RESERVED else part for part in path.split("/")
     )
 
 
 def _label(words: str) -> str:
+    """The words on one line, with markdown's own characters escaped."""
     return re.sub(r"[\\\[\]<>`*]", r"\\\g<0>", " ".join(words.split()))
 
 
@@ -113,7 +120,7 @@ def _list(lists: dict[str, dict[str, str]], name: str, path: str, data: bytes) -
     folder, _, file = name.rpartition("/")
     note = read_note(path, data) if paths.is_markdown(name) else None
     about = _label(note.meta.text("description")[:_MAX_DESCRIPTION]) if note else ""
-    line = f"* [{_label(note.title if note else file)}]({quote(file)}){about and ' - ' + about}\n"
+    line = f"* [{_label(note.title if note else file)}]({quote(file)}){f' - {about}' if about else ''}\n"
     lists.setdefault(folder, {})[file] = line
     while folder:
         folder, _, inner = folder.rpartition("/")
@@ -133,6 +140,7 @@ def _write_zip(path: Path, files: Iterable[tuple[str, File]]) -> None:
     with zipfile.ZipFile(path, "w") as zipped:
         for name, file in files:
             entry = zipfile.ZipInfo(name, time.localtime()[:6])
+            # System 3 is Unix, whose mode lies in the upper 16 bits.
             entry.create_system, entry.external_attr = 3, file.entry.mode << 16
-            zipped.writestr(entry, file.data, zipfile.ZIP_DEFLATED, 1)
+            zipped.writestr(entry, file.data, zipfile.ZIP_DEFLATED, compresslevel=1)
     disk.sync(path)

@@ -49,7 +49,7 @@ def _texts(source: Source, names: Collection[str]) -> Iterator[tuple[str, str]]:
 
 
 def _kind_of_markdown(source: Source) -> str:
-    """For the report alone: all of these are imported alike."""
+    """Which tool the notes seem to come from. Only the report uses it: all are imported alike."""
     sample = sorted(filter(paths.is_markdown, source.items), key=lambda name: name != okf.INDEX)[:20]
     keys = {key for _, content in _texts(source, sample) for key in frontmatter.parse(content).fields}
     signs = {
@@ -72,12 +72,13 @@ def drop_hidden(source: Source, folder: str) -> None:
     }
     if not hidden:
         return
-    marks, known = {found[1] for found in hidden.values()}, links.Names(source.items)
+    hidden_names, known = {found[1] for found in hidden.values()}, links.Names(source.items)
     for name, content in _texts(source, [name for name in source.items if is_note(name) and name not in hidden]):
-        if any(mark in content for mark in marks):
+        if any(part in content for part in hidden_names):  # Parsing is slow, and this is quick.
             for link in links.find(content):
                 if _HIDDEN.search(link.target):
                     hidden.pop(known.resolve(link, name) or "", None)
+    # A hidden folder is reported once, and file by file only if some of it stays.
     partly_kept = {name[: found.end()] for name in source.items.keys() - hidden if (found := _HIDDEN.search(name))}
     for name, found in hidden.items():
         del source.items[name]

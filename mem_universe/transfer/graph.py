@@ -41,9 +41,10 @@ def convert(source: Source, name: str, data: bytes) -> None:
     entities: dict[str, _Entity] = {}
     faults = {}
     for place, record in _records(content):
-        if fault := record.args[0] if isinstance(record, Exception) else _take(entities, record):
+        fault = str(record) if isinstance(record, Exception) else _add_record(entities, record)
+        if fault:
             faults[f"{name}, {place}"] = fault
-            if len(faults) > _MAX_FAULTS:
+            if len(faults) > _MAX_FAULTS:  # This is some other kind of file.
                 entities.clear()
                 break
     if not entities:
@@ -52,6 +53,7 @@ def convert(source: Source, name: str, data: bytes) -> None:
     source.format = "server-memory"
     source.skipped |= faults
     places, files = Places(), {}
+    # Entities whose names are fit for files go first, so that a renamed one does not take the name.
     for entity in sorted(entities, key=lambda entity: (_file_name(entity) != entity + ".md", entity)):
         files[entity] = places.file(_file_name(entity))
         if files[entity] != entity + ".md":
@@ -61,7 +63,10 @@ def convert(source: Source, name: str, data: bytes) -> None:
 
 
 def _records(content: str) -> Iterator[tuple[str, object]]:
-    """A record a line, as the server saves them. A whole document, as its `read_graph` gives one, is taken too."""
+    """Each record with its place in the file, or an exception in place of one that does not parse.
+
+    The server saves a record a line. A whole document, as its `read_graph` gives one, is taken too.
+    """
     whole = None
     with contextlib.suppress(ValueError, RecursionError):
         whole = json.loads(content)
@@ -73,6 +78,7 @@ def _records(content: str) -> Iterator[tuple[str, object]]:
         return
     # Records may share a line, where two files were joined, or take several, where an editor laid them out.
     content, decoder = re.sub("\r\n?", "\n", content), json.JSONDecoder()
+    # Joining files also leaves BOMs, and on Windows a Ctrl-Z, between the records.
     at, line, next_record = 0, 1, re.compile(f"[^\\s{text.BOM}\x1a]")
     while found := next_record.search(content, at):
         start = found.start()
@@ -86,7 +92,7 @@ def _records(content: str) -> Iterator[tuple[str, object]]:
         line += content.count("\n", start, at)
 
 
-def _take(entities: dict[str, _Entity], record: object) -> str | None:
+def _add_record(entities: dict[str, _Entity], record: object) -> str | None:
     """Add a record, or say what is wrong with it."""
     if not isinstance(record, dict):
         return "it is not a JSON object"
@@ -110,11 +116,13 @@ def _take(entities: dict[str, _Entity], record: object) -> str | None:
 
 
 def _text(value: object) -> str:
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _file_name(entity: str) -> str:
-    """Also without what would end a wiki link."""
+    """A usable name that also has no character with a meaning in a wiki link."""
     name = re.sub(r"[/#|^`]", "-", " ".join(entity.split())).replace("[", "(").replace("]", ")")
     return usable_name(name + ".md")
 

@@ -70,7 +70,10 @@ def _given_folder(memory: Memory, into: str) -> str:
 
 
 class _Import:
-    """`exported` are the files of our own export, which keep a name or a size that a new file could not have."""
+    """One import: `read` the files, then `plan` the commit. A `name` is a path in the source, a `path` in the store.
+
+    `exported` are the files of our own export, which may keep a name or a size that a new file could not have.
+    """
 
     def __init__(self, memory: Memory, source: Source, folder: str, exported: set[str], progress: Progress) -> None:
         self._scanner = memory.scanner
@@ -81,7 +84,7 @@ class _Import:
         self._files: dict[str, File] = {}
 
     def read(self) -> None:
-        """The slow part, which needs no lock."""
+        """Load and check each file. This is the slow part, and is done before the store is locked."""
         items = self._source.items
         total = sum(item.size for item in items.values() if item.size <= MAX_FILE)
         if total > sources.MAX_TOTAL:
@@ -104,10 +107,11 @@ class _Import:
             raise Unreadable(f"secret: its name holds {finding.kind}")
         if finding := scanner.find(data):
             raise Unreadable(f"secret: {finding}")
-        # Some disks mark every file as a program.
+        # Some disks mark every file as executable, so the bit counts only where it is likely to be meant.
         return File(data, item.executable and bool(ours or in_skill or data.startswith(b"#!")))
 
     def plan(self, draft: Draft, *, dry_run: bool) -> Imported:
+        """Add to the draft each file that is new and that nothing is in the way of."""
         snapshot, skipped = draft.base.tree, dict(self._source.skipped)
         folder, targets = self._targets(snapshot)
         moves = {name: path.removeprefix(folder) for name, path in targets.items() if path != folder + name}
@@ -149,7 +153,10 @@ class _Import:
         return "(a name that is not shown)" if self._scanner.find(raw) else raw.decode()
 
     def _targets(self, snapshot: Snapshot) -> tuple[str, dict[str, str]]:
-        """Skipped files get a path too, so that the others keep theirs when one is mended and imported later."""
+        """The folder as the store spells it, and each name's path.
+
+        Skipped files get a path too, so that the others keep theirs when one is mended and imported later.
+        """
         places = Places(path for path, _ in snapshot.walk())
         folder, wanted = places.folder(self._folder), {}
         for name in self._source.items:
@@ -157,13 +164,18 @@ class _Import:
             holder = places.holder(path)
             entry = snapshot.file(holder) if holder else None
             if holder and entry and name in self._files and entry.sha == self._files[name].entry.sha:
+                # It is there already, perhaps in another case. That path is kept, unless another file needs it.
                 wanted[name] = holder if holder.removeprefix(folder) not in self._source.items else path
             else:
-                wanted[name] = path if name in self._exported and _may_return(path) else usable_path(folder, name)
+                wanted[name] = (
+                    path if name in self._exported and _may_keep_its_path(path) else usable_path(folder, name)
+                )
+        # Files that can keep their names go first, so that a renamed one does not take the name.
         order = sorted(wanted, key=lambda name: (wanted[name] != folder + name, name))
         return folder, {name: places.file(wanted[name]) for name in order}
 
     def _mended(self, moves: Mapping[str, str]) -> Iterator[tuple[str, File]]:
+        """The notes whose links must change because files were renamed, with their new content."""
         if not moves:
             return
         # Of two names that differ only in their Unicode form, links mean the one that stays.
@@ -184,6 +196,7 @@ class _Import:
                     yield name, file._replace(data=data)
 
     def _obstacle(self, view: View, name: str, path: str, file: File) -> str | None:
+        """Why the file cannot be stored at this path, if it cannot."""
         snapshot = view.tree
         if not paths.served(path):
             return "its path is too long: import it into a shorter folder"
@@ -192,10 +205,12 @@ class _Import:
         in_git = any(not entry.is_folder for _, entry in snapshot.spelled(path))
         if in_git or view.in_working_copy(path):
             return f"a symlink, or a file that is not committed, is in the way of {path}"
-        # A new name can bring a secret into shape, in the path or in a link.
-        changed = (path != self._folder + name, path.encode()), (file is not self._files[name], file.data)
-        finding = next(filter(None, (self._scanner.find(data) for is_new, data in changed if is_new)), None)
-        return f"secret: {finding}" if finding else None
+        # The file was scanned as it came. A new name can form a secret, in the path or in a mended link.
+        if path != self._folder + name and (finding := self._scanner.find(path.encode())):
+            return f"secret: {finding}"
+        if file is not self._files[name] and (finding := self._scanner.find(file.data)):
+            return f"secret: {finding}"
+        return None
 
     def _oversized_skills(self, snapshot: Snapshot, new: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         packages: dict[str, list[str]] = {}
@@ -210,6 +225,10 @@ class _Import:
                 yield from ((name, error.message.rstrip(".")) for name in names)
 
 
-def _may_return(path: str) -> bool:
-    """A name from by hand may not suit Windows. It still may not configure git."""
-    return paths.served(path) and not re.search(r"\.gitmodules|gitmod~|gi7eba~", re.sub(r"[^ -~]", "", path.lower()))
+def _may_keep_its_path(path: str) -> bool:
+    """Whether an exported file may go back to its path, which was perhaps made by hand and does not suit Windows.
+
+    `.gitmodules` may not, in any spelling: NTFS has short names for it, and HFS+ ignores some invisible characters.
+    """
+    visible = re.sub(r"[^ -~]", "", path.lower())
+    return paths.served(path) and not re.search(r"\.gitmodules|gitmod~|gi7eba~", visible)

@@ -1,4 +1,4 @@
-"""Names that every checkout can hold, each given out once."""
+"""File names that are valid on every system, and that never collide with one another."""
 
 import itertools
 import posixpath
@@ -23,12 +23,14 @@ def numbered(name: str, number: int = 1) -> str:
 
 
 def usable_name(name: str, *, may_hide: bool = False) -> str:
+    """The nearest name that a new file may have. Unless it `may_hide`, as in a skill, it gets no leading dot."""
     name = numbered(paths.portable_name(_CONTROL.sub(" ", paths.nfc(name)).replace("\\", "-")))
     if name.startswith(".") and not may_hide:
         name = "_" + name[1:]
     try:
+        # Tried inside a skill, where hidden names are allowed, so that only those of git's own are refused.
         paths.check_new(f"{paths.SKILLS}any/{name}")
-    except InvalidPath:  # Git keeps it for itself.
+    except InvalidPath:
         name = numbered("_" + name)
     return paths.nfc(name)
 
@@ -40,6 +42,7 @@ def usable_path(folder: str, relative: str) -> str:
     for name in relative.split("/"):
         parts.append(usable_name(name, may_hide=bool(paths.package_of("/".join([*parts, ""])))))
     if not paths.safe("/".join(parts)):
+        # It is too long or too deep. Drop its innermost folders, until there is room for a "-2" here and there too.
         while len(parts) > fixed + 1 and not paths.safe("/".join(parts) + "/" + "_" * _ROOM_FOR_NUMBERS):
             del parts[-2]
     return "/".join(parts)
@@ -49,11 +52,14 @@ class Places:
     """Gives out paths so that no two, and none and an existing one, differ only in case or as file and folder."""
 
     def __init__(self, existing: Iterable[str] = ()) -> None:
+        # Existing files whose paths have not been given out yet.
         self._unclaimed = set(existing)
+        # These three are by folded path: how each file and folder is spelled, and the next number to try for a name.
         self._files = {paths.fold(path): path for path in self._unclaimed}
         self._folders: dict[str, str] = {}
         self._numbers: dict[str, Iterator[int]] = {}
         for folder in sorted({posixpath.dirname(path) for path in self._unclaimed}):
+            # Enter it and the folders above it, up to the first that is there already.
             while folder and self._folders.setdefault(paths.fold(folder), folder) is folder:
                 folder = posixpath.dirname(folder)
 
@@ -71,7 +77,10 @@ class Places:
         return found
 
     def file(self, path: str) -> str:
-        """An existing file's own path is given out once, so that a second import meets what the first one made."""
+        """The path, or a numbered one if it is taken.
+
+        An existing file's own path is given out once, so that a second import meets what the first one made.
+        """
         if path not in self._unclaimed:
             folder, name = self.folder(posixpath.dirname(path)), paths.name_of(path)
             numbers = self._numbers.setdefault(paths.fold(folder + name), itertools.count(2))

@@ -29,7 +29,10 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 @dataclass
 class Origin:
-    """How a file of the bundle differs from the store's, whose git id is `blob`: it has `added` for `removed`."""
+    """What the manifest records of one file: its path, git id, mode and encoding in the store.
+
+    The exported file starts with the text `added` where the store's starts with `removed`. The rest is the same.
+    """
 
     path: str
     blob: str = ""
@@ -40,7 +43,7 @@ class Origin:
 
 
 def is_concept(content: str) -> bool:
-    """By any reader's lights: ours is more lenient about fences, and never builds a value."""
+    """Whether the frontmatter has a type, both for our lenient parser and for a strict YAML one in another tool."""
     block, ours = _BLOCK.match(content), frontmatter.parse(content)
     if not block or ours.end != block.end(1) or not ours.text("type"):
         return False
@@ -60,11 +63,16 @@ def to_concept(origin: Origin, data: bytes) -> bytes | None:
         return None
     content, origin.encoding = _with_bom(decoded), decoded.encoding
     note, newline = notes.Note.of(origin.path, content), text.newline_of(content)
-    mark, fence = int(content.startswith(text.BOM)), "---" + newline
+    fence = "---" + newline
     typed = f"{fence}type: {frontmatter.scalar(notes.folder_type(origin.path))}{newline}"
-    changes = [(fence, note.meta.start), (typed, note.meta.start)] if note.meta.present else []
-    # Failing those, frontmatter that other readers would refuse becomes the start of the body.
-    added, cut = next(((new, at) for new, at in changes if is_concept(new + content[at:])), (typed + fence, mark))
+    # Each change replaces the text before `cut` with `added`. The last resort is a new block in front of everything
+    # but the BOM, so that frontmatter which other readers would refuse becomes the start of the body.
+    added, cut = typed + fence, len(text.BOM) if content.startswith(text.BOM) else 0
+    if note.meta.present:
+        for opening in (fence, typed):  # A plain opening fence may be enough, or else one with a type after it.
+            if is_concept(opening + content[note.meta.start :]):
+                added, cut = opening, note.meta.start
+                break
     if added != content[:cut]:
         origin.added, origin.removed = added, content[:cut]
     return (added + content[cut:]).encode()
@@ -76,6 +84,7 @@ def from_concept(origin: Origin, data: bytes) -> bytes:
     if decoded is None or blob_id(data) == origin.blob:
         return data
     content = _with_bom(decoded)
+    # An editor may have added a BOM or changed the line ends, so the added lines are looked for in any such form.
     lines = [re.escape(line.rstrip("\r\n")) + r"\r?\n" for line in text.lines(origin.added)]
     if found := re.match(f"({text.BOM}?)" + "".join(lines), content):
         start = origin.removed.removeprefix(found[1])
@@ -99,12 +108,13 @@ def _encoded(content: str, name: str) -> bytes:
         return content.encode(errors="replace")
 
 
-def listing_mark(data: bytes) -> str:
-    """Tells a generated index from an edited one, however it was saved."""
+def listing_digest(data: bytes) -> str:
+    """A hash of an index's words, which tells a generated one from an edited one, however it was saved."""
     return hashlib.sha256(" ".join((encoding.text_of(data) or "").split()).encode()).hexdigest()[:16]
 
 
 def manifest(origins: Mapping[str, Origin], listings: Mapping[str, str]) -> bytes:
+    """The manifest's JSON. A file's record has only the fields that differ from their defaults."""
     files = {}
     for name, origin in origins.items():
         usual = asdict(Origin(name))
@@ -153,10 +163,10 @@ def unwrap(source: Source, strays: str) -> set[str]:
             source.items[origin.path] = _restored(name, origin, item)
     exported = set(source.items)
     for name, item in found.items():
-        mark = listings.get(name) or listings.get(paths.nfc(name))
-        if mark is None:
+        digest = listings.get(name) or listings.get(paths.nfc(name))
+        if digest is None:
             source.add(name if in_a_layer(name) else strays + name, item)
-        elif not _has_mark(item, mark):
+        elif not _has_digest(item, digest):
             source.skipped[name] = "it is a generated list, and was edited: put the text in a note of another name"
     return exported
 
@@ -164,12 +174,12 @@ def unwrap(source: Source, strays: str) -> set[str]:
 def _restored(name: str, origin: Origin, item: Item) -> Item:
     if not name.lower().endswith(".md"):
         return item._replace(executable=origin.executable)
-    # The manifest has the run bit, since a zip tool or a file system may drop it.
+    # The manifest has the executable bit, since a zip tool or a file system may drop it.
     return Item(item.size, origin.executable, lambda: from_concept(origin, item.load()))
 
 
-def _has_mark(item: Item, mark: str) -> bool:
+def _has_digest(item: Item, digest: str) -> bool:
     try:
-        return listing_mark(item.read()) == mark
+        return listing_digest(item.read()) == digest
     except Unreadable:
         return False

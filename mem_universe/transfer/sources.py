@@ -22,7 +22,9 @@ MAX_TOTAL = 1 << 30
 CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.DS_Store$|\._[^/]*$|Thumbs\.db$|desktop\.ini$)", re.IGNORECASE)
 
 _UNSAFE = re.compile(r"^/|^[A-Za-z]:/|(^|/)\.\.(/|$)")
+# Bits of a zip entry's flags.
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
+# A zip that unpacks to more than both this size and this multiple of its own is refused.
 _BOMB_BYTES, _BOMB_RATIO = 100 << 20, 250
 _SYMLINK = "it is a symlink, which is never followed"
 
@@ -32,6 +34,8 @@ class Unreadable(Exception):
 
 
 class Item(NamedTuple):
+    """One file of a source. Its bytes are loaded only when they are asked for."""
+
     size: int
     executable: bool
     load: Callable[[], bytes]
@@ -73,7 +77,7 @@ class Source:
 
 @contextlib.contextmanager
 def opened(path: Path, name_encoding: str, own: Collection[Path]) -> Iterator[Source]:
-    """`own` are the places that belong to this home, which a folder that holds them is imported without."""
+    """The files of a folder, a zip or a single file. Those in `own`, this home's own places, are left out."""
     place = Path(os.path.abspath(path))
     name = os.fsencode(place.name if place.is_dir() else place.stem).decode(errors="replace")
     source = Source(name)
@@ -84,6 +88,7 @@ def opened(path: Path, name_encoding: str, own: Collection[Path]) -> Iterator[So
     if not place.is_file():
         raise NotFound(f"there is no folder or file {path}. Give a folder, a zip or a .jsonl graph.")
     with place.open("rb") as file:
+        # The first bytes of a zip, and of an empty one.
         if file.read(4) not in (b"PK\3\4", b"PK\5\6") and place.suffix.lower() != ".zip":
             source.format = "file"
             source.items[name + place.suffix] = Item(place.stat().st_size, False, place.read_bytes)
@@ -132,6 +137,7 @@ def _list_folder(source: Source, top: Path, name_encoding: str, own: Collection[
     root = os.fsencode(top)
     if root in own:
         raise Invalid(f"{top} is part of this memory's own home. Give a folder from elsewhere.")
+    # Each file, or the reason to skip it. Names stay bytes until all are known, since they are decoded together.
     found: dict[bytes, Item | str] = {}
     waiting = [b""]
     while waiting and len(found) <= 2 * MAX_FILES:
@@ -170,6 +176,7 @@ def _list_zip(source: Source, zipped: zipfile.ZipFile, size: int, name_encoding:
         raise TooLarge(f"the zip has {size:,} bytes and unpacks to {total:,}. If that is right, unpack it first.")
     if any(entry.flag_bits & _ENCRYPTED for entry in entries):
         raise Invalid("the zip is protected by a password. Unpack it, and import the folder.")
+    # zipfile reads any other name as cp437, which loses no byte, so encoding it again gives the name as it was packed.
     raw = {entry: entry.orig_filename.encode("cp437") for entry in entries if _unicode_name(entry) is None}
     decode = _decoder(source, raw.values(), name_encoding, "cp850")
     named = []
@@ -180,10 +187,9 @@ def _list_zip(source: Source, zipped: zipfile.ZipFile, size: int, name_encoding:
             source.skipped[name] = "its name leads out of the zip"
         elif not name.endswith("/") and (parts := [part for part in name.split("/") if part not in ("", ".")]):
             named.append(("/".join(parts), entry))
-    tops = {name.partition("/")[:2] for name, _ in named if not CLUTTER.search(name)}
-    top = "".join(tops.pop()) if len(tops) == 1 else ""
+    wrapper = _wrapping_folder([name for name, _ in named])
     for name, entry in named:
-        name, mode = name.removeprefix(top if top.endswith("/") else ""), entry.external_attr >> 16
+        name, mode = name.removeprefix(wrapper), entry.external_attr >> 16  # The upper 16 bits are the Unix mode.
         if stat.S_ISLNK(mode):
             source.skipped[name] = _SYMLINK
         elif inside_git := re.match(r"(.*/)?\.git/", name):
@@ -195,6 +201,12 @@ def _list_zip(source: Source, zipped: zipfile.ZipFile, size: int, name_encoding:
             source.add(name, Item(entry.file_size, bool(mode & stat.S_IXUSR), functools.partial(_unzip, zipped, entry)))
 
 
+def _wrapping_folder(names: list[str]) -> str:
+    """The one folder that holds everything in a zip, with its slash, or "" if there is none."""
+    tops = {name[: name.find("/") + 1] for name in names if not CLUTTER.search(name)}
+    return tops.pop() if len(tops) == 1 else ""
+
+
 def _unzip(zipped: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
     with zipped.open(entry) as file:
         return file.read(entry.file_size + 1)
@@ -204,10 +216,13 @@ def _unicode_name(entry: zipfile.ZipInfo) -> str | None:
     """The name, if the zip gives it in UTF-8: by a flag, or in Info-ZIP's extra field."""
     if entry.flag_bits & _UTF8_NAME:
         return entry.orig_filename
-    extra, mark = entry.extra, b"\1" + zlib.crc32(entry.orig_filename.encode("cp437")).to_bytes(4, "little")
+    # Each extra field is a 2-byte id, a 2-byte length and its data. The data of "up" is a version, the CRC of the plain
+    # name, and the name in UTF-8. A wrong CRC means that the file was renamed since.
+    version_and_crc = b"\1" + zlib.crc32(entry.orig_filename.encode("cp437")).to_bytes(4, "little")
+    extra = entry.extra
     while extra:
         end = 4 + int.from_bytes(extra[2:4], "little")
-        if extra.startswith(b"up") and extra[4:9] == mark:
+        if extra.startswith(b"up") and extra[4:9] == version_and_crc:
             return extra[9:end].decode(errors="replace")
         extra = extra[end:]
     return None

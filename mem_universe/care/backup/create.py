@@ -39,6 +39,7 @@ def create(care: Maintenance, file: Path, progress: Progress, *, with_state: boo
                 with made.open("wb") as out:
                     write(out)
             progress("Backing up", 1, _STEPS)
+            # Read it back into an empty repository, where git fails if the history lacks any object.
             commits = 0
             if archive.unpack(made, check).bundle:
                 check.git("rev-list", "--objects", "--quiet", "--stdin", given=refs.values())

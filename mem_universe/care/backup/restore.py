@@ -25,13 +25,13 @@ _MAX_ENTRIES = 5_000_000
 def restore(settings: Settings, file: Path, trust: Trust, progress: Progress) -> Json:
     """The branch moves last, so a restore that was cut short can be run again. A server may be running."""
     _check_empty(settings.store_dir)
-    with scratch() as place:
-        report, contents = check_backup(file, place, trust, progress)
+    with scratch() as repository:
+        report, contents = check_backup(file, repository, trust, progress)
         if report.problems or not contents:
             first = report.problems[0]
             raise Invalid(f"{file} was not restored. {first['message']} {first['mend']}")
         if contents.bundle:
-            _check_size(place, contents.bundle.head)
+            _check_size(repository, contents.bundle.head)
         if contents.state is not None:
             state.check_room(settings, Tokens(settings.state_dir), contents.state)
         warnings = [report.warning]
@@ -53,7 +53,7 @@ def restore(settings: Settings, file: Path, trust: Trust, progress: Progress) ->
 
 
 def _check_empty(folder: Path) -> None:
-    """A store that a first start has made has no commit and no file."""
+    """Refuse a store that has a branch, a file or a link. The empty one that a first start makes is fine."""
     used = any(name.startswith("refs/heads/") for name in read_refs(folder / ".git"))
     for place, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if name != ".git"]
@@ -66,9 +66,9 @@ def _check_empty(folder: Path) -> None:
         )
 
 
-def _check_size(place: Scratch, head: str) -> None:
+def _check_size(repository: Scratch, head: str) -> None:
     """A few trees that name one another many times can stand for more files than any disk holds."""
-    objects = Objects(place.objects)
+    objects = Objects(repository.objects)
 
     @functools.cache
     def entries(sha: str, depth: int) -> int:
@@ -86,9 +86,9 @@ def _install(store: Store, bundle: Bundle) -> None:
     """The working copy follows as after a fetch: symlinks and unsafe names get no working file."""
     repository = store.repository
     with bundle.pack.open("rb") as pack:
-        pack.seek(-20, os.SEEK_END)
+        pack.seek(-20, os.SEEK_END)  # Git names a pack after the checksum that ends it.
         name = f"{store.objects.folder}/pack/pack-{pack.read().hex()}"
-    for ending in (".pack", ".idx"):
+    for ending in (".pack", ".idx"):  # Git sees a pack once it has an index, so that goes last.
         copy = disk.temporary_name(repository.temp)
         try:
             shutil.copyfile(bundle.pack.with_suffix(ending), copy)
@@ -100,6 +100,7 @@ def _install(store: Store, bundle: Bundle) -> None:
     repository.use_branch(repository.given_branch or bundle.branch)
     disk.remove(repository.undecided)
     others = {ref: sha for ref, sha in bundle.refs.items() if ref != f"refs/heads/{repository.branch}"}
+    # Any branch makes the home count as in use, so the other branches wait until the notes are there.
     for ref in (ref for ref in others if not ref.startswith("refs/heads/")):
         repository.set_ref(ref, others[ref])
     store.advance(store.snapshot(""), bundle.head, Batch(store.objects))
