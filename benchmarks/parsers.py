@@ -12,7 +12,7 @@ from benchmarks.report import table
 from mem_universe.clients import jsonc
 from mem_universe.console import markdown
 from mem_universe.errors import MemError
-from mem_universe.note import frontmatter, links, merge, notes, paths, secrets
+from mem_universe.note import frontmatter, links, merge, notes, paths, secrets, stamps
 from mem_universe.search import analysis
 
 MAX_GROWTH = 15
@@ -38,7 +38,7 @@ def _tokens(size: int) -> str:
 
 def _stamp(text: str) -> None:
     frontmatter._parse_block.cache_clear()
-    notes.stamp(text, text, "agent", 0)
+    stamps.stamp(text, text, "agent", 0)
 
 
 def _mend(text: str) -> None:

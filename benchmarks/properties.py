@@ -15,7 +15,7 @@ import yaml
 
 from mem_universe.clients import jsonc
 from mem_universe.errors import InvalidPath
-from mem_universe.note import alignment, frontmatter, links, markdown, merge, notes, paths, secrets
+from mem_universe.note import alignment, appending, frontmatter, links, markdown, merge, paths, secrets, stamps
 from mem_universe.note.text import BOM, lines
 
 _AWKWARD_CHARACTERS = ["猫", "é", "e\u0301", "🍜", BOM, "\u2028", "\x85", "\u00a0", "\r\n", "\n", "\n"]
@@ -50,16 +50,16 @@ def check_frontmatter(data: bytes) -> None:
             assert block.start <= field.start <= field.value_start <= field.value_end <= field.end <= block.end
         assert "".join(frontmatter.entries(text).values()) == text[block.start : block.end] or block.inline
 
-        if (stamped := notes.stamp(text, "", "codex", 0)) is not None:
+        if (stamped := stamps.stamp(text, "", "codex", 0)) is not None:
             after = frontmatter.parse(stamped)
             assert (after.text("updated_by"), after.text("updated")) == ("codex", "1970-01-01T00:00:00Z")
             assert stamped[after.body :] == text[block.body :]
             for key in block.fields.keys() - frontmatter.CHANGE_STAMPS:
                 assert after.fields[key].value == block.fields[key].value
             assert _loaded(stamped[after.start : after.end]).get("updated_by", "codex") == "codex"
-            assert notes.stamp(stamped, stamped, "codex", 0) == stamped
+            assert stamps.stamp(stamped, stamped, "codex", 0) == stamped
 
-        appended = notes.append(text, addition, one_block=True)
+        appended = appending.append(text, addition, one_block=True)
         bodies = text[block.body :] + addition[frontmatter.parse(addition).body :]
         assert _holds_in_order(appended, "".join(bodies.split()))
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from mem_universe.access import Caller
 from mem_universe.errors import Conflict, Forbidden, InvalidPath, TooLarge
 from mem_universe.memory.indexer import read_note
-from mem_universe.note import notes, paths
+from mem_universe.note import notes, paths, stamps
 from mem_universe.note.secrets import Scanner
 from mem_universe.store import File, Message, Snapshot
 
@@ -96,7 +96,7 @@ def check_file_size(path: str, file: File) -> None:
     """A skill's files are limited as a package, and any other as a note."""
     if len(file.data) > notes.MAX_NOTE and not paths.package_of(path):
         # Stamps don't count, so that a note of exactly 1 MiB can be read and written back.
-        unstamped = notes.unstamped(path, file.data.decode(errors="surrogateescape"))
+        unstamped = stamps.unstamped(path, file.data.decode(errors="surrogateescape"))
         check_note_size(path, len(unstamped.encode(errors="surrogateescape")))
 
 

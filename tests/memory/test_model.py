@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from mem_universe.errors import MemError
-from mem_universe.note import notes
+from mem_universe.note import stamps
 from tests.support import Local
 
 names = st.sampled_from(["shared/a.md", "shared/菜谱.md", "shared/f/a.md", "shared/f/b c.md", "personal/a.md"])
@@ -77,13 +77,13 @@ class Changes(RuleBasedStateMachine):
     def restore(self, pick):
         (path, commit), text = list(self.versions.items())[pick % len(self.versions)]
         self.keep(
-            self.model | {path: notes.unstamped(path, text)}, self.agent.restore(path=path, commit=commit)["commit"]
+            self.model | {path: stamps.unstamped(path, text)}, self.agent.restore(path=path, commit=commit)["commit"]
         )
 
     @invariant()
     def store_files_and_search_agree_with_the_model(self):
         agent = self.agent
-        assert {path: notes.unstamped(path, agent.text(path)) for path in agent.paths()} == self.model
+        assert {path: stamps.unstamped(path, agent.text(path)) for path in agent.paths()} == self.model
         assert {str(file.relative_to(agent.store)) for file in agent.store.glob("[ps]*/**/*.md")} == set(self.model)
         assert set(agent.found("blue")) == {path for path, text in self.model.items() if "blue" in text}
 

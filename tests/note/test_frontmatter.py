@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mem_universe.note import frontmatter, notes
+from mem_universe.note import frontmatter, stamps
 
 LINES = [
     "zip: 01234",
@@ -36,18 +36,18 @@ def typed_notes(draw):
 @given(typed_notes())
 def test_stamping_changes_no_other_byte(text):
     newline = "\r\n" if "\r\n" in text else "\n"
-    first = notes.stamp(text, "", "codex", 0)
+    first = stamps.stamp(text, "", "codex", 0)
     added = f"created: 1970-01-01T00:00:00Z{newline}updated: 1970-01-01T00:00:00Z{newline}updated_by: codex{newline}"
     assert first.replace(added, "", 1) == text
     assert first != text
 
-    again = notes.stamp(first, first, "cursor", 86400)
+    again = stamps.stamp(first, first, "cursor", 86400)
     assert again == first.replace("updated: 1970-01-01", "updated: 1970-01-02").replace("by: codex", "by: cursor")
 
 
 @given(st.text() | st.text("-\n\r :a#[{'\"&*|\ufeff").map(lambda text: f"---\n{text}\n---\n"))
 def test_any_text_is_stamped_whole_or_left_alone(text):
-    stamped = notes.stamp(text, "", "codex", 0)
+    stamped = stamps.stamp(text, "", "codex", 0)
     if stamped is not None:
         assert frontmatter.parse(stamped).text("updated_by") == "codex"
         assert stamped.endswith(text[frontmatter.parse(text).body :])
@@ -80,7 +80,7 @@ def test_aliases_are_never_expanded():
 
 
 def test_a_bom_inside_the_block_shifts_no_value():
-    stamped = notes.stamp("---\n\ufeffupdated: long ago\n---\n", "", "codex", 0)
+    stamped = stamps.stamp("---\n\ufeffupdated: long ago\n---\n", "", "codex", 0)
     assert stamped.startswith("---\n\ufeffupdated: 1970-01-01T00:00:00Z\n")
 
 
@@ -90,9 +90,9 @@ def test_an_empty_key_keeps_the_comments_above_it():
 
 
 def test_a_key_on_the_line_of_a_stamp_is_not_taken_for_part_of_it():
-    assert not notes.same_but_for_stamps("---\na: 1\u2028updated: x\n---\n", "---\na: 2\u2028updated: x\n---\n")
+    assert not stamps.same_but_for_stamps("---\na: 1\u2028updated: x\n---\n", "---\na: 2\u2028updated: x\n---\n")
 
 
 @pytest.mark.parametrize("block", ["? a key with no value", "updated: >\u2028\ufeff # why"])
 def test_a_block_that_would_not_read_back_is_not_stamped(block):
-    assert notes.stamp(f"---\n{block}\n---\n", "", "codex", 0) is None
+    assert stamps.stamp(f"---\n{block}\n---\n", "", "codex", 0) is None

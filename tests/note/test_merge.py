@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mem_universe.note import frontmatter, notes
+from mem_universe.note import frontmatter, stamps
 from mem_universe.note.merge import merge_lines, merge_note
 
 texts = st.lists(st.sampled_from(["a\n", "b\n", "c\r\n", "\n", "---\n", "k: v\n", "end"]), max_size=8).map("".join)
@@ -34,10 +34,10 @@ def test_edits_to_different_parts_merge_whatever_the_stamps(both, cut):
     both[cut] = "keep"
     top, bottom = both[:cut] + ["keep"] * (7 - cut), ["keep"] * cut + both[cut:]
     sides = ["".join(BASE), edited(BASE, "new", top), edited(BASE, "new", bottom)]
-    base = notes.stamp(sides[0], "", "agent", 0)
-    earlier, later = (notes.stamp(text, base, f"agent{at}", at) for at, text in enumerate(sides[1:], 1))
+    base = stamps.stamp(sides[0], "", "agent", 0)
+    earlier, later = (stamps.stamp(text, base, f"agent{at}", at) for at, text in enumerate(sides[1:], 1))
     merged = merge_note(base, earlier, later)
-    assert (merged.text, merged.overlapped) == (notes.stamp(edited(BASE, "new", both), base, "agent2", 2), False)
+    assert (merged.text, merged.overlapped) == (stamps.stamp(edited(BASE, "new", both), base, "agent2", 2), False)
 
 
 @given(texts, texts, texts)

@@ -10,7 +10,7 @@ from mem_universe.memory.draft import Draft, check_version
 from mem_universe.memory.results import Saved
 from mem_universe.memory.view import version_of
 from mem_universe.memory.warnings import WarningCode
-from mem_universe.note import encoding, frontmatter, notes, paths
+from mem_universe.note import appending, encoding, frontmatter, notes, paths, stamps
 from mem_universe.note.encoding import Decoded
 from mem_universe.note.replace import replace
 from mem_universe.store import File
@@ -46,7 +46,7 @@ def write(
     draft.sent[path] = content
     if mode == "append":
         previous = text_to_change(path, old)
-        content = notes.append(previous.text, content, one_block=draft.stamps and notes.stampable(path))
+        content = appending.append(previous.text, content, one_block=draft.stamps and notes.stampable(path))
         return revise(draft, path, content, verb="append to", kind=type.strip())
 
     # The whole text comes from the caller, so it is stored in UTF-8 whatever the file was in.
@@ -93,7 +93,7 @@ def _store(draft: Draft, path: str, content: str, old: File | None, previous: De
     stamped = _stamped(draft, path, content, previous.text, kind)
     file = File(_encoded(path, stamped or content, previous), bool(old and old.executable))
     if old:
-        only_stamps_differ = stamped and notes.same_but_for_stamps(stamped, previous.text)
+        only_stamps_differ = stamped and stamps.same_but_for_stamps(stamped, previous.text)
         if file == old or (only_stamps_differ and old.data == previous.encode(previous.text)):
             return Saved(path, version_of(old), changed=False)
     draft.put({path: file})
@@ -119,7 +119,7 @@ def _stamped(draft: Draft, path: str, content: str, previous: str, kind: str) ->
     """The text with its stamps, or None if it gets none."""
     problem = notes.Note.of(path, content).meta.problem
     wanted = draft.stamps and notes.stampable(path)
-    stamped = notes.stamp(content, previous, draft.author, time.time(), kind) if wanted else None
+    stamped = stamps.stamp(content, previous, draft.author, time.time(), kind) if wanted else None
     message = ""
     if problem and paths.is_markdown(path):
         message = f"The frontmatter of {path} does not parse ({problem}), so it is stored as sent, unstamped."
