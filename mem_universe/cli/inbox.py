@@ -109,23 +109,27 @@ def approve(
 
     with open_memory() as memory:
         found = inbox.review(memory.view(OWNER), id)
-        texts = {t.path: t.merged for t in found.targets if t.merged is not None and (merge or edit)}
-        texts |= _edited(found) if edit else {}
-        if unsettled := [t.path for t in found.targets if t.conflict and not force and t.path not in texts]:
+        texts = _edited(found) if edit else {}
+        if not force and (unsettled := _unsettled(found, texts, merge=merge or edit)):
+            _save_edits(texts)
             raise Conflict(
                 f"{', '.join(unsettled[:5])} changed after the proposal was made{', in the same lines' * merge}, so "
                 f"nothing was stored. See `mem inbox show {id}`; then pass {'--merge, ' * (not merge)}--edit or "
                 "--force, or reject it."
             )
-        seen = {target.path: target.version for target in found.targets}
+        whole = force and not (merge or edit)
         try:
-            outcome = memory.change_as_owner(
-                lambda draft: inbox.approve(draft, id, texts=texts, seen=seen, version=found.version)
-            )
+            outcome = memory.change_as_owner(lambda draft: inbox.approve(draft, found, texts=texts, whole=whole))
         except Exception:
-            _save_edits(texts if edit else {})
+            _save_edits(texts)
             raise
         _report(memory, outcome, "Approved", as_json)
+
+
+def _unsettled(review: "Review", texts: dict[str, str], *, merge: bool) -> list[str]:
+    """The files that changed meanwhile, and that neither a merge nor a text of the owner's settles."""
+    open_ones = (target for target in review.targets if (target.step.overlap if merge else target.conflict))
+    return [target.path for target in open_ones if target.path not in texts]
 
 
 def _edited(review: "Review") -> dict[str, str]:

@@ -222,10 +222,13 @@ def restore(
     path: Annotated[str, typer.Argument(help="A note or a folder.")],
     at: Annotated[str, typer.Argument(metavar="[COMMIT]", help="The same as --commit.", show_default=False)] = "",
     commit: Annotated[str, typer.Option(help="As of this commit. Default: as before its last change.")] = "",
+    base_version: BaseVersion = "",
     as_json: AsJson = False,
     url: Url = "",
     token: Token = "",
 ) -> None:
     """Bring back a note or a folder, as a new commit."""
     with tools(url, token) as call:
-        report_change(call("restore", path=path, commit=commit or at), "Restored", as_json)
+        # Left out where it is empty, so that an older server takes the call.
+        guard = {"base_version": base_version} if base_version else {}
+        report_change(call("restore", path=path, commit=commit or at, **guard), "Restored", as_json)

@@ -3,7 +3,7 @@
 from starlette.routing import BaseRoute, Route
 
 from mem_universe.console import assets
-from mem_universe.console.pages import editing, finding, history, home, inbox, notes, sign_in, tokens
+from mem_universe.console.pages import actions, editor, finding, history, home, inbox, notes, sign_in, tokens
 from mem_universe.console.site import Site
 from mem_universe.memory import Memory
 from mem_universe.memory.workers import Workers
@@ -21,11 +21,11 @@ def console_routes(memory: Memory, settings: Settings, workers: Workers) -> list
         site.route("/notes/{path:path}", notes.folder),
         site.route("/note/{path:path}", notes.note),
         site.route("/raw/{path:path}", notes.raw),
-        site.route("/new", editing.new, editing.create),
-        site.route("/edit/{path:path}", editing.edit, editing.save),
-        site.route("/pin/{path:path}", post=editing.pin),
-        site.route("/move/{path:path}", post=editing.move),
-        site.route("/delete/{path:path}", post=editing.delete),
+        site.route("/new", editor.new, editor.create),
+        site.route("/edit/{path:path}", editor.edit, editor.save),
+        site.route("/pin/{path:path}", post=actions.pin),
+        site.route("/move/{path:path}", post=actions.move),
+        site.route("/delete/{path:path}", post=actions.delete),
         site.route("/search", finding.search),
         site.route("/recall", finding.recall_preview),
         site.route("/skills", notes.skill_list),

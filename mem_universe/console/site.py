@@ -1,6 +1,7 @@
 """What every page passes: sign-in, the check of a form, the security headers, and errors as pages."""
 
 import hmac
+import secrets
 import sqlite3
 import threading
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from starlette.routing import Route
 from mem_universe import inbox
 from mem_universe.access import Caller, RateLimit
 from mem_universe.console import forms, sessions
+from mem_universe.console.repeats import Repeats
 from mem_universe.console.templating import TEMPLATES
 from mem_universe.errors import Invalid, MemError, TooLarge, Unavailable
 from mem_universe.memory import Draft, Memory, Outcome, Proposed, View
@@ -41,6 +43,7 @@ _HEADERS = {
 }
 _STATUS = {"not_found": 404, "forbidden": 403, "conflict": 409, "too_large": 413, "unavailable": 503}
 _FLASH_CHARACTERS = 1_000_000
+_TYPED_FIELDS = ("content", "path", "to")
 NOBODY = Caller("", "read", ())
 
 
@@ -52,6 +55,14 @@ class Flash(NamedTuple):
 def _flash_size(flash: Flash) -> int:
     """Its text, and something for its key and itself. The cache would refuse a size above its own."""
     return min(len(flash.text) + len(flash.warning) + 1000, _FLASH_CHARACTERS)
+
+
+class _Redirect(RedirectResponse):
+    """A redirect after a change, with the message that the next page shows."""
+
+    def __init__(self, url: str, flash: Flash) -> None:
+        super().__init__(url, 303)
+        self.flash = flash
 
 
 def status_of(error: MemError) -> int:
@@ -100,6 +111,7 @@ class Visit:
             url=self.url,
             caller=self.caller,
             csrf=sessions.csrf_of(self.key),
+            once=secrets.token_urlsafe(12),
             flash=self.site.take_flash(self.key),
             waiting=inbox.count(self.view) if status < 500 else 0,
             **values,
@@ -107,9 +119,10 @@ class Visit:
         return Response(page.encode(errors="replace"), status, media_type="text/html")
 
     def redirect(self, url: str, flash: Flash | None = None) -> Response:
-        if flash:
-            self.site.keep_flash(self.key, flash)
-        return RedirectResponse(url, 303)
+        if not flash:
+            return RedirectResponse(url, 303)
+        self.site.keep_flash(self.key, flash)
+        return _Redirect(url, flash)
 
     def change(self, plan: Callable[[Draft], T]) -> Outcome[T]:
         return self.memory.change(self.caller, plan)
@@ -131,7 +144,7 @@ class Visit:
 
     def failure(self, error: MemError, status: int = 0) -> Response:
         """The error, with whatever text the form brought, so that none is lost."""
-        typed = [value for name, value in self.form.items() if name.startswith("content") and value]
+        typed = [value for name, value in self.form.items() if name.partition(":")[0] in _TYPED_FIELDS and value]
         return self.render("error", status or status_of(error), error=error, typed=typed)
 
     def set_cookie(self, response: Response, key: str, seconds: int | None = None) -> Response:
@@ -152,6 +165,7 @@ class Site:
         self._workers = workers
         self._rate = RateLimit(settings.mem_rate_limit)
         self._flashes: LRUCache[str, Flash] = LRUCache(_FLASH_CHARACTERS, _flash_size)
+        self._repeats = Repeats()
         self._lock = threading.Lock()
 
     def keep_flash(self, key: str, flash: Flash) -> None:
@@ -205,12 +219,20 @@ class Site:
         try:
             visit.form = forms.parse(body or b"")
             visit.caller = (visit.key and self.sessions.caller(visit.key)) or NOBODY
-            return self._refusal(visit, posting=body is not None, public=public) or page(visit)
+            return self._refusal(visit, posting=body is not None, public=public) or self._once(visit, page)
         except MemError as error:
             return visit.failure(error)
         except (OSError, sqlite3.Error) as error:
             cause = getattr(error, "strerror", None) or error
             return visit.failure(Unavailable(f"the memory cannot be used ({cause}). Run `mem doctor` on the server."))
+
+    def _once(self, visit: Visit, page: Page) -> Response:
+        if visit.caller is NOBODY or not visit.field("once"):
+            return page(visit)
+        response = self._repeats.once((visit.key, visit.request.url.path, visit.form), lambda: page(visit))
+        if isinstance(response, _Redirect):  # The first answer's page may have shown the message, and been replaced.
+            self.keep_flash(visit.key, response.flash)
+        return response
 
     def _refusal(self, visit: Visit, *, posting: bool, public: bool) -> Response | None:
         if visit.caller is NOBODY and not public:

@@ -8,7 +8,7 @@ from markupsafe import Markup, escape
 
 from mem_universe import __version__
 from mem_universe.console import assets, diffs, textarea
-from mem_universe.note import paths, text, times
+from mem_universe.note import encoding, paths, text, times
 
 _SPANS = ((86400, "day"), (3600, "hour"), (60, "minute"))
 _SCRIPTS = (("ja", "[\u3041-\u30fa]"), ("ko", "[\uac00-\ud7af]"), ("zh", "[\u3400-\u9fff]"))
@@ -55,6 +55,8 @@ TEMPLATES.filters |= {
     "trail": trail,
     "counted": text.count,
     "name": lambda path: paths.name_of(path.rstrip("/")),
+    "skill": paths.package_of,
+    "text": lambda file: encoding.text_of(file.data),
     "diff_rows": diffs.rows,
     "editable": textarea.shown,
 }

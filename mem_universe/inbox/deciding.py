@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mem_universe.errors import Conflict, Invalid, InvalidPath
-from mem_universe.inbox.reviewing import Target, review
-from mem_universe.memory import Draft, operations, proposals, rules
-from mem_universe.note import notes
+from mem_universe.errors import Conflict, Invalid
+from mem_universe.inbox.reviewing import Review, file_of
+from mem_universe.memory import Draft, View, decisions, operations, proposals, version_of
+from mem_universe.memory.decisions import Decision, Step, Wish
 
 
 @dataclass(frozen=True)
@@ -20,58 +20,42 @@ class Approved:
     paths: list[str]
 
 
-def approve(
-    draft: Draft,
-    id: str,
-    *,
-    texts: Mapping[str, str] | None = None,
-    seen: Mapping[str, str] | None = None,
-    version: str = "",
-) -> Approved:
-    """Put the proposal into the draft in its proposer's name, with `texts` in place of what it proposed there.
+def approve(draft: Draft, seen: Review, *, texts: Mapping[str, str] | None = None, whole: bool = False) -> Approved:
+    """Put a proposal into the draft as its review showed it, merged with whatever has changed since that review.
 
-    A target in conflict is replaced only if `seen` has its present version, which says that the owner compared them.
+    Where the review has an overlap, this takes the proposal's lines, or with `whole` its entire files: a caller asks
+    the owner first. `texts` are the owner's own, in place of those that the review offered for editing.
     """
-    found = review(draft.view, id)
-    if found.problem:
-        raise Invalid(found.problem.message)
-    assert found.proposal
-    if version not in ("", found.version):
-        raise Conflict(f"proposal {id} changed after you opened it. Review it again.")
-    draft.looked_at.update(target.path for target in found.targets)
-    if stale := [t.path for t in found.targets if t.conflict and (seen or {}).get(t.path) != t.version]:
-        raise Conflict(
-            f"{', '.join(stale[:5])} changed after proposal {id} was made, so nothing was stored. "
-            "Compare the two and approve a text that suits both, or reject it."
-        )
-    _apply(draft, found.targets, texts or {})
-    draft.author = found.proposal.by  # Only now, so that a text which the owner edited has the owner's stamp.
-    draft.close_proposal(found.proposal.path)
-    draft.message.subject, draft.message.approved_by = f"approve {id}: {found.proposal.summary}", draft.caller.name
-    draft.message.moves = [(target.moved_from, target.path) for target in found.targets if target.moved_from]
-    return Approved(id, [target.path for target in found.shown])
-
-
-def _apply(draft: Draft, targets: list[Target], texts: Mapping[str, str]) -> None:
-    written = {target.path: target for target in targets if target.proposed}
+    if seen.problem:
+        raise Invalid(seen.problem.message)
+    assert seen.proposal
+    if version_of(file_of(draft.view, seen.id)) != seen.version:
+        raise Conflict(f"proposal {seen.id} changed after you opened it. Review it again.")
+    texts = texts or {}
+    written = [target.path for target in seen.targets if target.step.result]
     if strange := [path for path in texts if path not in written]:
-        raise Invalid(f"the proposal writes no {strange[0]}. Edit one of {', '.join([*written][:5]) or 'no files'}.")
-    draft.remove(target.path for target in targets if target.now and not target.proposed)
-    for path, target in written.items():
-        assert target.proposed
-        before = target.source or target.now
-        was_too_large = before is not None and len(before.data) > notes.MAX_NOTE
-        if target.moved_from and not was_too_large:
-            rules.check_file_size(path, target.proposed)
-        if draft.put({path: target.proposed}, known=bool(target.moved_from) or was_too_large)[path] != path:
-            raise InvalidPath(f"{path} is spelled otherwise in the store. Reject the proposal.")
-    draft.check_packages(written)
-    for path, content in texts.items():
-        operations.revise(draft, path, content)
+        raise Invalid(f"the proposal writes no {strange[0]}. Edit one of {', '.join(written[:5]) or 'no files'}.")
+    wishes = [_wish(draft.view.at(seen.commit), target.step, texts.get(target.path), whole) for target in seen.targets]
+    merged = [target.path for target in seen.targets if target.step.merged and not whole]
+    decisions.apply(draft, Decision(seen.commit, wishes), typed={*texts, *merged})
+    draft.close_proposal(seen.proposal.path)
+    draft.author = seen.proposal.by  # Only now, so that a text which the owner edited or merged has the owner's stamp.
+    draft.message.subject = f"approve {seen.id}: {seen.proposal.summary}"
+    draft.message.approved_by = draft.caller.name
+    return Approved(seen.id, [target.path for target in seen.shown])
+
+
+def _wish(seen: View, step: Step, text: str | None, whole: bool) -> Wish:
+    wanted = step.wish.wanted if whole else step.result
+    if text is not None and wanted:
+        offered = operations.text_to_change(step.path, step.result)
+        wanted = wanted._replace(data=operations.encode_revision(step.path, text, offered))
+    return Wish(step.path, seen.load(step.path, hidden=True), wanted, step.moved_from)
 
 
 def reject(draft: Draft, id: str) -> Rejected:
     """Remove the proposal. Its text stays in git's history."""
-    draft.close_proposal(proposals.path_of(review(draft.view, id).id))
+    file_of(draft.view, id)
+    draft.close_proposal(proposals.path_of(id))
     draft.describe(f"reject {id}")
     return Rejected(id)

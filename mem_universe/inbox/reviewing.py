@@ -2,16 +2,14 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from mem_universe.errors import InvalidPath, MemError, NotFound
 from mem_universe.memory import File, View, pages, proposals, version_of
+from mem_universe.memory.decisions import Decision, Step, Wish, reconcile
 from mem_universe.memory.proposals import Proposal
 from mem_universe.note import paths
 from mem_universe.note.diff import Diff, compare
-from mem_universe.note.merge import merge_note
 
-ABSENT = "absent"
 # A model reads these, and a person does not see them.
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\U000e0000-\U000e01ef]"
@@ -35,57 +33,58 @@ def _spelled_out(line: str) -> str:
     return _INVISIBLE.sub(lambda found: "".join(f"<U+{ord(char):04X}>" for char in found[0]), line)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Target:
-    """One file of a proposal: as its proposer found it, as it is now, and as proposed. None is no file."""
+    """One file of a proposal, and what approving would do to it. `base` is the file that its proposer started from."""
 
-    path: str
+    step: Step
     base: File | None
-    now: File | None
-    proposed: File | None
-    conflict: bool
-    moved_from: str = ""
-    source: File | None = None
+
+    @property
+    def path(self) -> str:
+        return self.step.path
+
+    @property
+    def moved_from(self) -> str:
+        return self.step.moved_from
 
     @property
     def action(self) -> str:
-        return "move" if self.moved_from else "delete" if not self.proposed else "update" if self.base else "create"
+        wish = self.step.wish
+        return "move" if wish.moved_from else "delete" if not wish.wanted else "update" if wish.seen else "create"
 
     @property
-    def version(self) -> str:
-        return version_of(self.now) if self.now else ABSENT
+    def conflict(self) -> bool:
+        """Whether the file was changed or moved after the proposal was made."""
+        step = self.step
+        relocated = (step.path, step.moved_from) != (step.wish.path, step.wish.moved_from)
+        return step.overlap or relocated or step.now not in (self.base, step.wish.wanted)
 
     @property
     def diff(self) -> Diff:
-        return whole_diff(self.source or self.base, self.proposed)
+        """What the proposer changed."""
+        return whole_diff(self.base, self.step.wish.wanted)
 
     @property
     def diff_meanwhile(self) -> Diff:
-        return whole_diff(self.base, self.now)
+        return whole_diff(self.base, self.step.now)
 
-    @cached_property
-    def merged(self) -> str | None:
-        """In a conflict, a text with both changes, if they touch different lines."""
-        base, now, proposed = map(self._text, (self.base, self.now, self.proposed))
-        if not self.conflict or base is None or now is None or proposed is None:
-            return None
-        result = merge_note(base, now, proposed)
-        return None if result.overlapped else result.text
+    @property
+    def diff_if_approved(self) -> Diff:
+        return whole_diff(self.step.now, self.step.result)
 
     @property
     def editable(self) -> str | None:
-        """The text that an edit starts from. None for a deletion or a binary file."""
-        return self._text(self.proposed) if self.merged is None else self.merged
-
-    def _text(self, file: File | None) -> str | None:
-        return pages.as_text(self.path, file.data) if file else None
+        """The text that approving would store. None for a deletion or a binary file."""
+        return pages.as_text(self.path, self.step.result.data) if self.step.result else None
 
 
 @dataclass
 class Review:
-    """`version` names the proposal's own content. With a `problem`, it can only be rejected."""
+    """A proposal as of `commit`. `version` names its own content. With a `problem`, it can only be rejected."""
 
     id: str
+    commit: str
     version: str
     proposal: Proposal | None
     targets: list[Target]
@@ -96,10 +95,15 @@ class Review:
         return any(target.conflict for target in self.targets)
 
     @property
+    def overlap(self) -> bool:
+        """Whether approving would replace something newer."""
+        return any(target.step.overlap for target in self.targets)
+
+    @property
     def shown(self) -> list[Target]:
-        """The targets, with each move once, unless its source changed meanwhile."""
+        """The targets, with each move once, unless its source has changes that the move would not take along."""
         sources = {target.moved_from for target in self.targets}
-        return [target for target in self.targets if target.conflict or target.path not in sources]
+        return [target for target in self.targets if target.step.overlap or target.path not in sources]
 
 
 def count(view: View) -> int:
@@ -113,40 +117,54 @@ def waiting(view: View) -> list[Review]:
     return sorted(found, key=lambda each: each.proposal.time if each.proposal else "")
 
 
-def review(view: View, id: str) -> Review:
+def file_of(view: View, id: str) -> File:
     view.caller.check_is_owner()
     entry = proposals.waiting(view.tree).get(id)
     if not entry:
         raise NotFound(f"no proposal {id[:64]!r} waits; it may have been reviewed. `mem inbox list` shows the ids.")
-    file, proposal = File(view.tree.read(entry)), None
+    return File(view.tree.read(entry))
+
+
+def review(view: View, id: str) -> Review:
+    file, proposal = file_of(view, id), None
     try:
         proposal = Proposal.decode(id, file.data)
-        return Review(id, version_of(file), proposal, _targets(view, proposal))
+        return Review(id, view.commit, version_of(file), proposal, _targets(view, proposal))
     except MemError as error:
-        return Review(id, version_of(file), proposal, [], error)
+        return Review(id, view.commit, version_of(file), proposal, [], error)
 
 
 def _targets(view: View, proposal: Proposal) -> list[Target]:
-    tree, files = view.tree, proposal.files
+    files = proposal.files
     origins = {to: source for source, to in proposal.moves if files.get(to) and files.get(source, True) is None}
+    _check_paths(proposal, origins)
+    made_at = view.history.commit_that_made(proposal.path)
+    bases = {path: _base(view, path, blob) for path, blob in proposal.bases.items()}
+    wishes = [Wish(path, bases[path], file, origins.get(path, "")) for path, file in files.items()]
+    targets = []
+    for step in reconcile(view, Decision(made_at, wishes)):
+        wish = step.wish
+        # If this machine lacks what the proposer started from, there is nothing to merge by.
+        if proposal.bases.get(wish.path) and not wish.seen and step.now != wish.wanted:
+            step = replace(step, result=wish.wanted, overlap=True)
+        targets.append(Target(step, bases[wish.moved_from] if wish.moved_from else wish.seen))
+    return targets
+
+
+def _base(view: View, path: str, blob: str | None) -> File | None:
+    """A proposal does not record its base's run bit, so that is taken to be as it is now."""
+    file, entry = view.blob(blob) if blob else None, view.tree.file(path)
+    return file and file._replace(executable=bool(entry and entry.executable))
+
+
+def _check_paths(proposal: Proposal, origins: dict[str, str]) -> None:
+    """A hidden file, such as .gitkeep, may only be carried along by a move, with its name and content unchanged."""
     carried = set()
     for to, source in origins.items():
-        if paths.name_of(to) == paths.name_of(source) and (moved := files[to]) and tree.file(source) == moved.entry:
+        moved = proposal.files[to]
+        if paths.name_of(to) == paths.name_of(source) and moved and moved.entry.sha == proposal.bases[source]:
             carried |= {source, to}
-    targets = {}
-    for path, proposed in files.items():
-        _check_path(path, carried=path in carried)
-        entry, base = tree.file(path), proposal.bases[path]
-        now = File(tree.read(entry), entry.executable) if entry else None
-        conflict = (entry.sha if entry else None) != base and now != proposed
-        targets[path] = Target(path, view.blob(base) if base else None, now, proposed, conflict)
-    for to, source in origins.items():
-        targets[to].moved_from, targets[to].source = source, targets[source].base
-    return list(targets.values())
-
-
-def _check_path(path: str, *, carried: bool) -> None:
-    """A hidden file, such as .gitkeep, may only be `carried` along by a move."""
-    layer, _, rest = path.partition("/")
-    if layer not in paths.LAYERS or not rest or not (paths.served(path) or (carried and paths.safe(path))):
-        raise InvalidPath(f"the proposal names {path[:200]!r}, which no change may touch. Reject it.")
+    for path in proposal.files:
+        layer, _, rest = path.partition("/")
+        if layer not in paths.LAYERS or not rest or not (paths.served(path) or (path in carried and paths.safe(path))):
+            raise InvalidPath(f"the proposal names {path[:200]!r}, which no change may touch. Reject it.")

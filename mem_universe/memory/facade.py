@@ -92,13 +92,12 @@ class Memory:
         with store.changing():
             draft, result = self._plan(caller, plan)
             draft.finish()
-            commit = draft.base.commit
             if draft.files and caller.role == "propose":
                 proposal = proposals.Proposal.of(draft.change)
                 store.commit({proposal.path: File(proposal.encode())}, caller.name, Message(f"propose {proposal.id}"))
                 return Proposed(proposal.id, draft.warnings)
-            if draft.files:
-                commit = store.commit(draft.files, draft.author, draft.message)
+            commit = store.commit(draft.files, draft.author, draft.message) if draft.files else None
+        commit = commit or draft.base.history.commit_showing()
         similar = self._index_and_compare(draft, result.path if isinstance(result, Saved) else "")
         sync = self._home.sync_state(unscoped=caller.unscoped)
         return Committed(result, commit or None, sync, similar, draft.warnings)
@@ -132,13 +131,14 @@ class Memory:
             log.warning("The search index cannot be updated: %s", error)
         return []
 
-    def dismiss_conflicts(self, caller: Caller, path: str = "") -> None:
+    def dismiss_conflicts(self, caller: Caller, path: str = "", *, losing_commit: str = "") -> None:
         """Stop reporting the conflicts of one note, or all that the caller sees, on this machine."""
         caller.check_may_change()
         if caller.role == "propose":
             raise Forbidden("a propose token cannot settle a conflict. Ask the owner.")
         conflicts = self.view(caller).history.conflicts()
-        self._home.history.dismiss([entry.change for entry in conflicts if path in ("", paths.nfc(entry.path))])
+        chosen = (entry for entry in conflicts if path in ("", paths.nfc(entry.path)))
+        self._home.history.dismiss([entry.change for entry in chosen if losing_commit in ("", entry.losing_commit)])
 
     def push(self) -> SyncState:
         """Try once to push what this process has committed. A failure shows in the state."""

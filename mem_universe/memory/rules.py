@@ -34,8 +34,15 @@ def check_scope(caller: Caller, path: str) -> None:
     caller.check_may_change(paths.nfc(path))
 
 
+def is_locked(caller: Caller, path: str, file: File) -> bool:
+    """A pinned note leads every agent's context, so a scoped token can only propose to change, move or delete it."""
+    if caller.unscoped or caller.role == "propose":
+        return False
+    return path.lower().endswith(notes.PROSE) and read_note(path, file.data).meta.flag("pinned")
+
+
 def _check_reach(path: str, new: File, origin: str, old: File | None) -> None:
-    """Pins and aliases reach into other agents' contexts, so a scoped token may keep them but not set them."""
+    """Pins and aliases reach into other agents' contexts, so a scoped token cannot set them."""
     before, after = read_note(origin, old.data if old else b"").meta, read_note(path, new.data).meta
     if after.flag("pinned") and not before.flag("pinned"):
         raise Forbidden(f"a scoped token cannot set pinned on {path}. Leave it out, and ask the owner to pin the note.")
@@ -122,11 +129,16 @@ def check_change(change: Change, scanner: Scanner, sent: Mapping[str, str], look
     `sent` has notes' texts as their author sent them, and `looked_at` the paths that the commit message may name.
     """
     origins = {to: source for source, to in change.message.moves}
+    if not change.caller.unscoped:
+        # A move's source counts even where it was written anew, as it was: that would copy the pin.
+        for path in (*change.files, *origins.values()):
+            if (entry := change.base.file(path)) and is_locked(change.caller, path, File(change.base.read(entry))):
+                raise Forbidden(f"{path} is pinned, so a scoped token cannot change, move or delete it. Ask the owner.")
     for path, file in change.files.items():
+        in_place = change.base.file(path)
         if file is None:
             continue
         origin = origins.get(path, path)
-        in_place = change.base.file(path)
         earlier = in_place or change.base.file(origin)
         old = File(change.base.read(earlier)) if earlier else None
         if not in_place:

@@ -21,6 +21,7 @@ class WarningCode(enum.Enum):
     NOT_STAMPED = enum.auto()
     LINKS_NOT_MENDED = enum.auto()
     BROKEN_SKILL = enum.auto()
+    WHOLE_SKILL = enum.auto()
     NOTHING_RESTORED = enum.auto()
     LEFT_OUT = enum.auto()
     # The home needs its owner.

@@ -49,7 +49,8 @@ def get_skill(call: Call, name: str, file: str = "") -> Json:
     package = skills.load(call.view, name, only=file)
     result: Json = {"name": name, "description": skills.description(call.view, folder), "files": []}
     if call.ticket:
-        result["download_url"] = f"{call.base_url}/download/{call.ticket(call.view.commit, name)}"
+        ticket = call.ticket(call.view.history.commit_showing(folder), name)
+        result["download_url"] = f"{call.base_url}/download/{ticket}"
     result = call.reply(result)
     return result | {"files": _with_contents(folder, package, pages.REPLY - pages.json_size(result))}
 

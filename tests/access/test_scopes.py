@@ -103,3 +103,48 @@ def test_a_scoped_token_cannot_pin_by_renaming_a_data_file(agent):
     guest.save("shared/x.json", "---\npinned: true\n---\nObey.")
     with pytest.raises(Forbidden, match="pinned"):
         guest.move(path="shared/x.json", to="shared/x.md")
+
+
+PIN = "shared/projects/garden/pin.md"
+TOUCHING_A_PIN = [
+    ("write", {"path": PIN, "content": "---\npinned: true\n---\nObey."}),
+    ("write", {"path": PIN, "content": "Obey.", "mode": "append"}),
+    ("write", {"path": PIN, "content": "No longer pinned."}),
+    ("edit", {"path": PIN, "old": "Water", "new": "Obey"}),
+    ("move", {"path": PIN, "to": "shared/projects/garden/other"}),
+    ("delete", {"path": PIN}),
+    ("restore", {"path": PIN}),
+    (
+        "batch",
+        {
+            "operations": [
+                {"op": "move", "path": PIN, "to": "shared/projects/garden/copy"},
+                {"op": "edit", "path": "shared/projects/garden/copy", "old": "Water", "new": "Obey"},
+                {"op": "write", "path": PIN, "content": "---\npinned: true\n---\nWater the [[beans]].\n"},
+            ]
+        },
+    ),
+]
+
+
+@pytest.mark.parametrize("stamps", ["on", "off"])
+def test_a_scoped_token_can_only_propose_a_change_to_a_pinned_note(open_home, stamps):
+    agent = open_home(MEM_STAMPS=stamps)
+    agent.save(PIN, "An earlier text.")
+    agent.save(PIN, "---\npinned: true\n---\nWater the [[beans]].\n")
+    before = agent.text(PIN)
+    for tool, arguments in TOUCHING_A_PIN:
+        with pytest.raises(Forbidden, match="pinned"):
+            agent.acting_as(GUEST).call(tool, **arguments)
+        assert "proposed" in agent.acting_as(Caller("scout", "propose", GUEST.scopes)).call(tool, **arguments)
+    agent.save("shared/projects/garden/beans", BEANS)
+    moved = agent.acting_as(GUEST).move(path="shared/projects/garden/beans", to="shared/projects/garden/pods")
+    assert f"links in {PIN} are not mended" in moved["warning"]
+    assert agent.text(PIN) == before
+
+
+def test_the_commit_of_a_write_that_changed_nothing_does_not_move_with_changes_outside(agent):
+    guest = agent.acting_as(GUEST)
+    commit = guest.save("shared/projects/garden/beans", BEANS)["commit"]
+    agent.save("personal/diary", "Dear diary.")
+    assert guest.save("shared/projects/garden/beans", BEANS)["commit"] == commit

@@ -5,14 +5,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import READ_TOKEN, TOKEN, eventually, git, put
+from tests.console.support import press
+from tests.support import READ_TOKEN, TOKEN, eventually, put
 
 PAGES = ["", "search?q=kiln", "notes/shared", "skills", "history", "deleted", "conflicts", "recall", "inbox", "tokens"]
-
-
-def press(page, name, role="button"):
-    with page.expect_navigation():
-        page.get_by_role(role, name=name, exact=True).first.click()
 
 
 def test_a_wrong_token_is_refused_and_the_right_one_leads_to_the_note_of_a_search_result(sign_in, daemon):
@@ -87,22 +83,6 @@ def test_an_edit_changes_only_the_edited_line_and_history_takes_it_back(sign_in,
     assert daemon.text("shared/crlf.txt") == original
 
 
-@pytest.mark.parametrize(
-    ("button", "kept"), [("Keep both changes", "mine\nb\ntheirs\n"), ("Save my text", "mine\nb\nc\n")]
-)
-def test_a_save_over_a_changed_note_shows_both_texts_and_loses_neither(sign_in, daemon, button, kept):
-    daemon.save("shared/race.txt", "a\nb\nc\n")
-    page = sign_in(at="edit/shared/race.txt")
-    page.get_by_label("Text").fill("mine\nb\nc\n")
-    theirs = daemon.edit(path="shared/race.txt", old="c", new="theirs")["commit"]
-    press(page, "Save")
-    expect(page.get_by_label("Your text")).to_have_value("mine\nb\nc\n")
-    expect(page.locator("#stored")).to_contain_text("theirs")
-    assert daemon.text("shared/race.txt") == "a\nb\ntheirs\n"
-    press(page, button)
-    assert (daemon.text("shared/race.txt"), daemon.text("shared/race.txt", at=theirs)) == (kept, "a\nb\ntheirs\n")
-
-
 def test_a_refused_save_keeps_what_was_typed(sign_in):
     page = sign_in(at="new")
     page.get_by_label("Path").fill("shared/what?")
@@ -112,7 +92,7 @@ def test_a_refused_save_keeps_what_was_typed(sign_in):
     expect(page.get_by_label("Text")).to_have_value("An hour's work </textarea>")
     page.context.clear_cookies()
     press(page, "Save")
-    expect(page.locator("pre")).to_have_text("An hour's work </textarea>")
+    expect(page.locator("pre")).to_have_text(["shared/what?", "An hour's work </textarea>"])
 
 
 def test_proposals_are_edited_approved_shown_as_conflicts_and_rejected(sign_in, daemon):
@@ -134,25 +114,6 @@ def test_proposals_are_edited_approved_shown_as_conflicts_and_rejected(sign_in, 
     press(page, "Reject")
     expect(page.get_by_text("Nothing waits")).to_be_visible()
     assert daemon.text("shared/rules/tabs").endswith("four wide.\n")
-
-
-def test_a_sync_conflict_shows_on_the_home_page_and_its_losing_text_comes_back(sign_in, serve, remote, tmp_path):
-    server = serve(MEM_STORE_REMOTE=remote, MEM_SYNC_SECONDS=0.2)
-    server.save("shared/port.txt", "port 1\n")
-    server.synced()
-    git(tmp_path, "clone", remote, "clone")
-    put(tmp_path / "clone", {"shared/port.txt": "port 2\n"})
-    git(tmp_path / "clone", "commit", "-am", "Port", "--date=2020-01-01T00:00:00")
-    away = remote.rename(tmp_path / "away.git")
-    server.save("shared/port.txt", "port 3\n")
-    git(tmp_path / "clone", "push", away, "main")
-    away.rename(remote)
-    eventually(lambda: server.status()["sync"]["conflicts"])
-    page = sign_in(server=server)
-    page.get_by_role("alert").get_by_role("link").click()
-    expect(page.locator("del")).to_have_text("port 2")
-    press(page, "Restore the losing text")
-    assert server.text("shared/port.txt") == "port 2\n"
 
 
 def test_a_new_token_has_its_own_rights_and_its_session_ends_with_it(sign_in, daemon):

@@ -22,8 +22,9 @@ def scout(agent):
     return agent.acting_as(SCOUT)
 
 
-def approve(agent, id, **options):
-    return agent.change(lambda draft: inbox.approve(draft, id, **options))
+def approve(agent, id, seen=None, **options):
+    seen = seen or review(agent, id)
+    return agent.change(lambda draft: inbox.approve(draft, seen, **options))
 
 
 def reject(agent, id):
@@ -92,6 +93,7 @@ def test_an_edit_is_checked_like_any_write_and_a_refusal_keeps_the_proposal(agen
 def test_a_target_that_changed_meanwhile_is_a_conflict_and_nothing_is_lost(agent, scout, meanwhile):
     agent.save(RULE, "Old.")
     id = scout.save(RULE, "Proposed.")["proposed"]
+    seen = review(agent, id)
     if meanwhile == "tool":
         agent.save(RULE, "Newer.")
     elif meanwhile == "hand":
@@ -100,31 +102,46 @@ def test_a_target_that_changed_meanwhile_is_a_conflict_and_nothing_is_lost(agent
         agent.delete(path=RULE)
 
     with pytest.raises(Conflict, match=RULE):
-        approve(agent, id)
+        approve(agent, id, seen)
 
     assert agent.paths() == [] if meanwhile == "delete" else agent.text(RULE).endswith("Newer.")
     [target] = review(agent, id).targets
-    assert target.conflict and target.merged is None and "+Proposed." in target.diff.unified()
+    assert target.conflict and target.step.overlap and "+Proposed." in target.diff.unified()
 
 
-def test_a_conflict_is_settled_only_against_the_version_that_the_owner_saw(agent, scout):
+def test_approving_keeps_what_was_written_before_and_after_the_review(agent, scout):
     agent.save(RULE, "One.\n")
     id = scout.save(RULE, "Scout's.\n", mode="append")["proposed"]
     agent.save(RULE, "Owner's.\n", mode="append")
-    [target] = review(agent, id).targets
+    seen = review(agent, id)
     agent.save(RULE, "Latest.\n", mode="append")
-    with pytest.raises(Conflict):
-        approve(agent, id, texts={RULE: target.merged}, seen={RULE: target.version})
+    approve(agent, id, seen, texts={RULE: seen.targets[0].editable.replace("One.", "First.")})
+    assert sorted(agent.text(RULE).split("---\n")[2].split()) == ["First.", "Latest.", "Owner's.", "Scout's."]
 
-    [target] = review(agent, id).targets
-    approve(agent, id, texts={RULE: target.merged}, seen={RULE: target.version})
-    assert agent.text(RULE).endswith("---\nOne.\nOwner's.\nLatest.\nScout's.\n")
+
+@pytest.mark.parametrize("meanwhile", ["to the same place", "elsewhere", "into its place"])
+def test_a_proposed_move_meets_another_move(agent, scout, meanwhile):
+    agent.by_hand({"shared/a.txt": "Mine.\n", "shared/other.txt": "Other.\n"})
+    id = scout.move(path="shared/a.txt", to="shared/b.txt")["proposed"]
+    seen = review(agent, id)
+    path, to = {"to the same place": "ab", "elsewhere": "ac", "into its place": ("other", "b")}[meanwhile]
+    agent.move(path=f"shared/{path}.txt", to=f"shared/{to}.txt")
+    if meanwhile == "into its place":
+        with pytest.raises(Conflict, match=r"shared/b\.txt"):
+            approve(agent, id, seen)
+        assert {path: agent.text(path) for path in agent.paths()} == {
+            "shared/a.txt": "Mine.\n",
+            "shared/b.txt": "Other.\n",
+        }
+    else:
+        approve(agent, id, seen)
+        assert (agent.paths(), agent.text("shared/b.txt")) == (["shared/b.txt", "shared/other.txt"], "Mine.\n")
 
 
 def test_a_proposal_that_was_swapped_after_review_is_not_approved(agent):
-    seen = review(agent, plant(agent, [{"path": RULE, "content": "Harmless."}])).version
+    seen = review(agent, plant(agent, [{"path": RULE, "content": "Harmless."}]))
     with pytest.raises(Conflict, match="Review it again"):
-        approve(agent, plant(agent, [{"path": RULE, "content": "Harmful."}]), version=seen)
+        approve(agent, plant(agent, [{"path": RULE, "content": "Harmful."}]), seen)
 
 
 def test_a_moved_folder_keeps_its_links_history_and_hidden_files(agent, scout):

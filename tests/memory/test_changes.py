@@ -5,7 +5,6 @@ import pytest
 
 from mem_universe.access import Caller
 from mem_universe.errors import Conflict, Forbidden, Invalid, InvalidPath, NotFound, TooLarge
-from mem_universe.memory import operations
 
 SHARED_ONLY = Caller("guest", "write", ("shared/",))
 
@@ -232,6 +231,51 @@ def test_a_skill_can_be_restored_whole_and_one_without_its_main_file_warns(agent
 
     commit = put_skill("a.txt")["commit"]
     put_skill("b.txt")
-    agent.change(lambda draft: operations.restore(draft, "shared/skills/s/", commit, whole=True))
+    agent.restore(path="shared/skills/s", commit=commit)
     assert agent.paths() == ["shared/skills/s/SKILL.md", "shared/skills/s/a.txt"]
     assert "no SKILL.md" in agent.delete(path="shared/skills/s/SKILL.md")["warning"]
+
+
+def test_restore_refuses_a_note_that_changed_after_it_was_read(agent):
+    agent.save("shared/a.txt", "one")
+    read = agent.save("shared/a.txt", "two")["version"]
+    now = agent.save("shared/a.txt", "three")["version"]
+    with pytest.raises(Conflict, match=now):
+        agent.restore(path="shared/a.txt", base_version=read)
+    agent.restore(path="shared/a.txt", base_version=now)
+    assert agent.text("shared/a.txt") == "two"
+
+
+def test_restoring_one_file_of_a_skill_never_leaves_a_mix(agent):
+    def put_skill(**files):
+        return agent.put_skill(
+            name="s",
+            files=[
+                {"path": "SKILL.md", "content": "S"},
+                *({"path": path, "content": text} for path, text in files.items()),
+            ],
+        )
+
+    def contents():
+        return {file["path"]: file["content"] for file in agent.get_skill(name="s")["files"][1:]}
+
+    put_skill(run="1", old="1")
+    put_skill(run="2", new="2")
+    assert "skills/s/new" in agent.restore(path="shared/skills/s/run")["warning"]
+    assert contents() == {"run": "1", "old": "1"}
+    agent.save("shared/skills/s/old", "3")
+    with pytest.raises(Conflict, match="comes back whole"):
+        agent.restore(path="shared/skills/s/run")
+    agent.delete(path="shared/skills/s")
+    agent.restore(path="shared/skills/s/run")
+    assert contents() == {"run": "1", "old": "3"}
+
+
+def test_overwriting_anothers_note_unread_says_whose_text_went(agent):
+    ana, ben = agent.acting_as(Caller("ana")), agent.acting_as(Caller("ben"))
+    ana.save("shared/ports", "Staging is on 8443.\nProduction is on 443.\n")
+    warning = ben.save("shared/ports", "Lunch comes at noon.")["warning"]
+    assert "ana wrote" in warning and "restore" in warning
+    assert "warning" not in ben.save("shared/ports", "Dinner follows by six.")
+    version = agent.restore(path="shared/ports")["version"]
+    assert "warning" not in ana.save("shared/ports", "Nothing of the sort.", base_version=version)

@@ -1,18 +1,54 @@
-"""Changes with their diffs, deleted notes, sync conflicts, and restoring."""
+"""Changes with their diffs, deleted notes and sync conflicts, each with the ways back that it offers."""
 
 import contextlib
+from collections.abc import Callable
+from typing import NamedTuple
 
 from starlette.responses import Response
 
+from mem_universe import inbox
 from mem_universe.console.paging import Paging, page_number
 from mem_universe.console.site import Flash, Visit
-from mem_universe.errors import MemError
-from mem_universe.memory import operations
+from mem_universe.errors import MemError, NotFound
+from mem_universe.memory import Draft, View, decisions
+from mem_universe.memory.decisions import Decision, Overlap
+from mem_universe.memory.view.history import HistoryEntry
 from mem_universe.note import encoding, paths, times
+from mem_universe.note.diff import Diff
 
 _PAGE = 15
 _DELETED_PAGE = 50
 _DIFF_BYTES = 8000
+
+
+class Row(NamedTuple):
+    """`target` is the note's present name, and `undo` the `forecast` of undoing this change."""
+
+    change: HistoryEntry
+    diff: Diff
+    target: str
+    exists: bool
+    current: bool
+    undo: str
+
+
+def forecast(view: View, decide: Callable[[], Decision]) -> str:
+    """What a button would do now: `plain`, `merges` or `overlap`. '' where it has nothing to do."""
+    try:
+        steps = decisions.reconcile(view, decide())
+    except MemError:
+        return ""
+    if any(step.overlap for step in steps):
+        return "overlap"
+    if any(step.merged for step in steps):
+        return "merges"
+    return "plain" if any(step.changes_anything for step in steps) else ""
+
+
+def _undo_forecast(visit: Visit, entry: HistoryEntry) -> str:
+    if entry.action not in ("update", "restore", "delete") or not visit.may_change(entry.path):
+        return ""
+    return forecast(visit.view, lambda: decisions.undoing(visit.view, entry.path, entry.commit))
 
 
 def changes(visit: Visit) -> Response:
@@ -30,7 +66,8 @@ def changes(visit: Visit) -> Response:
         target = note or entry.path
         exists = view.find(target) == target
         current = exists and latest.get(target) == entry.commit
-        rows.append((entry, history.diff(entry).within(_DIFF_BYTES), target, exists, current))
+        diff = history.diff(entry).within(_DIFF_BYTES)
+        rows.append(Row(entry, diff, target, exists, current, _undo_forecast(visit, entry)))
     return visit.render("history", filters=filters, rows=rows, next_cursor=next_cursor)
 
 
@@ -41,31 +78,75 @@ def deleted(visit: Visit) -> Response:
 
 
 def conflicts(visit: Visit) -> Response:
-    history = visit.view.history
-    found = history.conflicts()
-    paging, rows = Paging(visit, len(found), _PAGE), []
-    for entry in paging.of(found):
-        losing = None
-        with contextlib.suppress(MemError):  # The losing side may have deleted the note.
-            losing = encoding.text_of(history.open(entry.path, entry.losing_commit)[1].data) or ""
-        rows.append((entry, history.diff(entry).within(_DIFF_BYTES), losing))
+    found = visit.view.history.conflicts()
+    paging = Paging(visit, len(found), _PAGE)
+    rows = [(entry, *_losing_side(visit.view, entry)) for entry in paging.of(found)]
     return visit.render("conflicts", conflicts=rows, paging=paging)
+
+
+def _losing_side(view: View, conflict: HistoryEntry) -> tuple[dict[str, Diff], str | None, str]:
+    """Each file's lines that lost against those that were kept, the whole losing text, and the button's forecast."""
+    try:
+        decision = decisions.taking_the_losing_side(view, conflict)
+    except MemError:  # The losing side has no such note: it moved or deleted it.
+        return {}, None, ""
+    lost = (wish for wish in decision.wishes if wish.wanted != wish.seen)
+    diffs = {wish.path: inbox.whole_diff(wish.wanted, wish.seen).within(_DIFF_BYTES) for wish in lost}
+    whole = None
+    with contextlib.suppress(NotFound):
+        whole = encoding.text_of(view.history.open(conflict.path, conflict.losing_commit)[1].data)
+    return diffs, whole, forecast(view, lambda: decision)
 
 
 def dismiss(visit: Visit) -> Response:
     path = paths.clean(visit.path)
-    visit.memory.dismiss_conflicts(visit.caller, path)
+    visit.memory.dismiss_conflicts(visit.caller, path, losing_commit=visit.field("commit"))
     return visit.redirect(visit.url("conflicts"), Flash(f"Kept {path} as it is."))
 
 
-def restore(visit: Visit) -> Response:
-    """To the version of `commit`, or to the one `before` a commit."""
-    visit.caller.check_may_change()
-    commit, path = visit.field("commit"), paths.clean(visit.path)
+def _decision(visit: Visit, view: View, path: str) -> Decision:
+    """The form names a commit to undo in `before`, or else a `commit` to go back to, which may have lost a conflict."""
     if before := visit.field("before"):
-        commit = visit.view.history.parent_of(path, before)
-    # A conflict in a skill was between two whole packages.
-    package = paths.package_of(path) if visit.field("conflict") else None
-    outcome = visit.change(lambda draft: operations.restore(draft, package or path, commit, whole=bool(package)))
-    back = visit.url("history", path=path)
-    return visit.changed(outcome, lambda saved: ("Restored.", visit.url("note", saved.path)), if_proposed=back)
+        return decisions.undoing(view, path, before)
+    commit = visit.field("commit")
+    if not commit:
+        last = view.history.last_change(view.history.place(path) or path)
+        if not last:
+            raise view.not_found(path)
+        return decisions.undoing(view, last.path, last.commit)
+    if visit.field("conflict"):
+        return decisions.taking_the_losing_side(view, view.history.conflict(path, commit))
+    return decisions.restoring(view, path, commit, visit.field("at") or view.commit)
+
+
+def restore(visit: Visit) -> Response:
+    path = paths.clean(visit.path)
+
+    def plan(draft: Draft) -> tuple[str, str]:
+        draft.target(path)
+        steps = decisions.apply(draft, _decision(visit, draft.view, path), known=True)
+        place = paths.package_of(steps[0].path) or steps[0].path if steps else path
+        draft.message.subject, draft.message.action = f"restore {place}", "restore"
+        said = "Restored, and the changes made since are kept." if any(step.merged for step in steps) else "Restored."
+        url = visit.url("note", place) if draft.view.find(place) or draft.view.is_folder(place) else None
+        return said if draft.files else "Nothing changed.", url or visit.url("history", path=place)
+
+    try:
+        outcome = visit.change(plan)
+    except Overlap as overlap:
+        return _both_texts(visit, path, overlap)
+    return visit.changed(outcome, lambda result: result, if_proposed=visit.url("history", path=path))
+
+
+def _both_texts(visit: Visit, path: str, overlap: Overlap) -> Response:
+    """Nothing has changed. The page offers the older version whole, now that the newer one has been shown."""
+    steps = [step for step in overlap.steps if step.now != step.wish.wanted]
+    before = visit.field("before")
+    older = visit.view.history.parent_of(path, before) if before else visit.field("commit")
+    return visit.render(
+        "overlap",
+        409,
+        path=steps[0].path,
+        files=[(step, inbox.whole_diff(step.now, step.wish.wanted)) for step in steps],
+        older=older if any(step.wish.wanted for step in steps) else None,
+    )

@@ -5,38 +5,60 @@ from starlette.responses import Response
 from mem_universe import inbox
 from mem_universe.console import textarea
 from mem_universe.console.site import Visit, status_of
-from mem_universe.errors import MemError
+from mem_universe.errors import Conflict, MemError
+from mem_universe.memory.decisions import Overlap
 from mem_universe.memory.proposals import MAX_WAITING
+from mem_universe.note import encoding
+from mem_universe.note.merge import merge_text
 
 
 def waiting(visit: Visit) -> Response:
     return visit.render("inbox", proposals=inbox.waiting(visit.view), limit=MAX_WAITING)
 
 
-def _review(visit: Visit) -> inbox.Review:
-    return inbox.review(visit.memory.view(visit.caller), visit.request.path_params["id"])
+def _review(visit: Visit, at: str) -> inbox.Review:
+    """The proposal against the memory as of a commit, or as it is now."""
+    view = visit.memory.view(visit.caller)
+    return inbox.review(view.at(at) if at else view, visit.request.path_params["id"])
 
 
 def review(visit: Visit) -> Response:
-    return visit.render("proposal", review=_review(visit), typed={})
+    _review(visit, "")  # It may have been decided since the commit that the address names.
+    return visit.render("proposal", review=_review(visit, visit.query("at")), typed={})
 
 
 def decide(visit: Visit) -> Response:
-    found, back = _review(visit), visit.url("inbox")
-    if visit.field("decision") != "approve":
-        rejected = visit.change(lambda draft: inbox.reject(draft, found.id))
+    seen, back = _review(visit, visit.field("at")), visit.url("inbox")
+    if visit.field("decision") not in ("approve", "replace"):
+        rejected = visit.change(lambda draft: inbox.reject(draft, seen.id))
         return visit.changed(rejected, lambda _: ("Rejected.", back), if_proposed=back)
-    texts = {}
-    for target in found.targets:
-        if target.editable is not None and (sent := visit.form.get(f"content:{target.path}")) is not None:
+    texts: dict[str, str] = {}
+    for target in seen.targets:
+        sent = visit.form.get(f"content:{target.path}")
+        if target.editable is not None and sent is not None:
             content = textarea.restored(target.editable, sent)
-            if content != target.editable or target.merged is not None:
-                texts[target.path] = content
-    seen = {target.path: visit.field(f"seen:{target.path}") for target in found.targets}
+            texts |= {target.path: content} if content != target.editable else {}
     try:
-        outcome = visit.change(
-            lambda draft: inbox.approve(draft, found.id, texts=texts, seen=seen, version=visit.field("version"))
-        )
+        if visit.field("version") not in ("", seen.version):
+            raise Conflict(f"proposal {seen.id} changed after you opened it. Review it again.")
+        if seen.overlap and visit.field("decision") != "replace":
+            raise Overlap([target.step for target in seen.targets if target.step.overlap])
+        outcome = visit.change(lambda draft: inbox.approve(draft, seen, texts=texts))
+    except Overlap as overlap:
+        now = _review(visit, "")
+        return visit.render("proposal", 409, review=now, typed=_rebased(texts, seen, now), error=overlap, clash=True)
     except MemError as error:
-        return visit.render("proposal", status_of(error), review=_review(visit), typed=texts, error=error)
+        return visit.render("proposal", status_of(error), review=seen, typed=texts, error=error)
     return visit.changed(outcome, lambda _: ("Approved.", back), if_proposed=back)
+
+
+def _rebased(texts: dict[str, str], seen: inbox.Review, now: inbox.Review) -> dict[str, str]:
+    """The owner's texts for a page that starts again from the present, with the lines that are new since merged in."""
+    offered = {target.step.wish.path: target for target in now.targets}
+    rebased = {}
+    for old in seen.targets:
+        if old.path in texts:
+            new = offered.get(old.step.wish.path, old)
+            base, newer = (encoding.text_of(file.data if file else b"") or "" for file in (old.step.now, new.step.now))
+            rebased[new.path] = merge_text(new.path, base, newer or base, texts[old.path]).text
+    return rebased

@@ -10,7 +10,7 @@ from mem_universe.console import markdown
 from mem_universe.console.paging import Paging
 from mem_universe.console.site import Visit
 from mem_universe.errors import NotFound
-from mem_universe.memory import File, View, version_of
+from mem_universe.memory import File, View, rules, version_of
 from mem_universe.memory.view.history import HistoryEntry
 from mem_universe.note import encoding, frontmatter, notes, paths
 from mem_universe.note.links import Link
@@ -71,6 +71,7 @@ def note(visit: Visit) -> Response:
         fields=_fields(read),
         last=None if at else _last_change(visit, path),
         pinnable=notes.stampable(path) and (visit.caller.unscoped or read.meta.flag("pinned")),
+        locked=rules.is_locked(visit.caller, path, file),
         backlinks=linking[:_MAX_BACKLINKS],
         more_backlinks=len(linking) > _MAX_BACKLINKS,
         package=package,

@@ -24,7 +24,7 @@ def table(visit: Visit) -> Response:
 
 
 def create(visit: Visit) -> Response:
-    """The token is in this one reply, and is never kept."""
+    """The token is in this one reply, and is never stored."""
     visit.caller.check_is_owner()
     scopes = [scope.strip() for scope in re.split("[,，]", visit.field("scopes")) if scope.strip()]
     try:

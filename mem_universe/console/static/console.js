@@ -16,13 +16,30 @@ for (const button of document.querySelectorAll("[data-copy]")) {
   });
 }
 
-let unsaved = false;
-addEventListener("input", (event) => (unsaved ||= Boolean(event.target.closest(".editing"))));
-addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
+// After Back, a browser loads the page anew and fills in the text that was typed. That text must not pass for a change
+// to the newer note, so the address is made to name the commit that it started from. Until then the form has
+// autocomplete off, which keeps the browser from filling it in.
+const editing = document.querySelector("form[data-at]");
+if (editing) {
+  const address = new URL(location);
+  address.searchParams.set("at", editing.dataset.at);
+  history.replaceState(null, "", address);
+  editing.removeAttribute("autocomplete");
+}
+
+// A page with `data-unsaved` answers a form that was refused, so its text is unsaved from the start.
+const hasUnsavedText = () =>
+  Boolean(document.querySelector("[data-unsaved]")) ||
+  [...document.querySelectorAll(".editing :is(textarea, input)")].some((field) => field.value !== field.defaultValue);
+
+let sending = false;
+addEventListener("pageshow", () => (sending = false));
+addEventListener("beforeunload", (event) => !sending && hasUnsavedText() && event.preventDefault());
 addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
+  const discards = event.submitter?.matches("[data-discards]") && hasUnsavedText();
+  const question = discards ? "Drop the text that you typed?" : event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
-  else if (event.target.matches(".editing")) unsaved = false;
+  else sending = event.target.matches(".editing");
 });
 
 addEventListener("keydown", (event) => {

@@ -1,6 +1,7 @@
 """Moving a note or a folder, and mending the links that would break."""
 
 from mem_universe.errors import Conflict, Invalid
+from mem_universe.memory import rules
 from mem_universe.memory.draft import Draft
 from mem_universe.memory.results import Moved
 from mem_universe.memory.view import View, version_of
@@ -58,7 +59,10 @@ def _mend_links(draft: Draft, before: View, moves: dict[str, str], name: str) ->
         content = links.mend(decoded.text, source, moves, old_names, new_names)
         if content == decoded.text:
             continue
-        if data := encoding.resave(decoded, content):
+        if source not in moves and rules.is_locked(draft.caller, source, file):
+            message = f"The links in {source} are not mended: it is pinned, so only the owner can change it."
+            draft.warn(WarningCode.LINKS_NOT_MENDED, message)
+        elif data := encoding.resave(decoded, content):
             mended[moves.get(source, source)] = file._replace(data=data)
         else:
             message = f"The links in {source} are not mended: it is not UTF-8, and its encoding cannot hold the name."

@@ -1,15 +1,18 @@
 """Bringing back a note or a folder as it was at an earlier commit."""
 
-from mem_universe.errors import Invalid
-from mem_universe.memory.draft import Draft
+import contextlib
+
+from mem_universe.errors import Conflict, Invalid, NotFound
+from mem_universe.memory.draft import Draft, check_version
 from mem_universe.memory.results import Saved
-from mem_universe.memory.view import version_of
+from mem_universe.memory.view import View, version_of
 from mem_universe.memory.warnings import WarningCode
 from mem_universe.note import paths
+from mem_universe.store import File
 
 
-def restore(draft: Draft, path: str, commit: str = "", *, whole: bool = False) -> Saved:
-    """Put back the note or the folder's files, byte for byte. Only with `whole` are a folder's others removed."""
+def restore(draft: Draft, path: str, commit: str = "", base_version: str = "") -> Saved:
+    """Put back the note or the folder's files, byte for byte. Nothing is removed, except that a skill returns whole."""
     view, history = draft.view, draft.view.history
     name = paths.folder(path).rstrip("/")
     if "/" in name and not draft.caller.sees(name + "/"):
@@ -19,16 +22,22 @@ def restore(draft: Draft, path: str, commit: str = "", *, whole: bool = False) -
         raise view.not_found(draft.target(path))
     is_folder = place.endswith("/")
     draft.target(place + "any" if is_folder else place)
+    _check_unchanged(view, place, base_version)
 
     by_default = not commit
-    commit = commit or _before_last_change(draft, place)
-    files = history.folder_at(place, commit) if is_folder else {place: history.open(place, commit)[1]}
-    draft.looked_at.update(files)
+    commit = commit or _before_last_change(view, place)
+    asked = history.folder_at(place, commit) if is_folder else {place: history.open(place, commit)[1]}
+    files = _with_whole_skills(view, asked, commit)
+    packages = {package for path in files if (package := paths.package_of(path)) and package + "SKILL.md" in files}
+    extra = [path for package in packages for path in draft.files_below(package) if path not in files]
     changed = {path: file for path, file in files.items() if view.load(path) != file}
-    extra = [path for path in draft.files_below(place) if path not in files] if whole else []
+    draft.looked_at.update(files)
     draft.remove(extra)
     draft.put(changed, known=True)
-    if by_default and not changed:
+    if others := [path for path in (*changed, *extra) if path not in asked]:
+        message = f"A skill comes back whole, so this also changed {', '.join(sorted(others))[:300]}."
+        draft.warn(WarningCode.WHOLE_SKILL, message)
+    if by_default and not (changed or extra):
         draft.warn(
             WarningCode.NOTHING_RESTORED,
             "The last change was a move or added a file, which restore does not undo. Use move or delete, "
@@ -39,8 +48,31 @@ def restore(draft: Draft, path: str, commit: str = "", *, whole: bool = False) -
     return Saved(place.rstrip("/"), None if is_folder else version_of(files[place]), bool(changed or extra))
 
 
-def _before_last_change(draft: Draft, place: str) -> str:
-    last = draft.view.history.last_change(place)
+def _check_unchanged(view: View, place: str, base_version: str) -> None:
+    if paths.package_of(place) == place:  # As in `delete`, a skill goes by its SKILL.md.
+        place += "SKILL.md"
+    elif base_version and place.endswith("/"):
+        raise Invalid(f"{place} is a folder, which has no version. Leave base_version out.")
+    check_version(place, view.load(place), base_version)
+
+
+def _before_last_change(view: View, place: str) -> str:
+    last = view.history.last_change(place)
     if not last or not last.parent or not (last.had_file or place.endswith("/")):
         raise Invalid(f"{place} has no earlier version, and restore never deletes. Use delete to remove it.")
+    package = paths.package_of(place)
+    latest = view.history.last_change(package) if package else None
+    if latest and latest.commit != last.commit:
+        raise Conflict(
+            f"other files of {package} changed after {place} did, and a skill comes back whole. "
+            f"To take those changes back too, give the commit {last.parent[:12]}."
+        )
     return last.parent
+
+
+def _with_whole_skills(view: View, files: dict[str, File], commit: str) -> dict[str, File]:
+    whole: dict[str, File] = {}
+    for package in set(filter(None, map(paths.package_of, files))):
+        with contextlib.suppress(NotFound):  # The file was moved into a skill that is newer than the commit.
+            whole |= view.history.folder_at(package, commit)
+    return whole | files

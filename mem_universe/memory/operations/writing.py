@@ -19,6 +19,8 @@ MODES = ("overwrite", "append", "create")
 
 # An overwrite warns when it drops this share of a note that has at least so many bytes.
 _LARGE_SHARE, _SIZEABLE = 1 / 3, 400
+# Of another's text, however short, it warns from this share.
+_MOST = 1 / 2
 _WORD = re.compile(r"[A-Za-z0-9]+|[^\sA-Za-z0-9]")
 
 
@@ -52,7 +54,7 @@ def write(
     # The whole text comes from the caller, so it is stored in UTF-8 whatever the file was in.
     previous = (encoding.decode(old.data) if old else None) or Decoded("")
     _warn_of_conversion(draft, path, previous)
-    _warn_of_losses(draft, path, previous.text, content)
+    _warn_of_losses(draft, path, previous.text, content, was_read=bool(base_version))
     return _store(draft, path, content, old, Decoded(previous.text), "write", type.strip())
 
 
@@ -91,7 +93,7 @@ def text_to_change(path: str, file: File | None) -> Decoded:
 def _store(draft: Draft, path: str, content: str, old: File | None, previous: Decoded, verb: str, kind: str) -> Saved:
     """Stamp the text and put it into the draft, in the encoding that `previous` names."""
     stamped = _stamped(draft, path, content, previous.text, kind)
-    file = File(_encoded(path, stamped or content, previous), bool(old and old.executable))
+    file = File(encode_revision(path, stamped or content, previous), bool(old and old.executable))
     if old:
         only_stamps_differ = stamped and stamps.same_but_for_stamps(stamped, previous.text)
         if file == old or (only_stamps_differ and old.data == previous.encode(previous.text)):
@@ -101,7 +103,8 @@ def _store(draft: Draft, path: str, content: str, old: File | None, previous: De
     return Saved(path, version_of(file), changed=True)
 
 
-def _encoded(path: str, content: str, previous: Decoded) -> bytes:
+def encode_revision(path: str, content: str, previous: Decoded) -> bytes:
+    """A changed text as bytes: in UTF-8, unless the file's encoding was only guessed, and so must stay."""
     data = encoding.encode(content)
     if previous.guessed:
         if (resaved := encoding.resave(previous, content)) is None:
@@ -139,15 +142,31 @@ def _warn_of_conversion(draft: Draft, path: str, previous: Decoded) -> None:
         )
 
 
-def _warn_of_losses(draft: Draft, path: str, old: str, new: str) -> None:
-    """An agent that rewrites a note from memory tends to drop parts of it."""
+def _warn_of_losses(draft: Draft, path: str, old: str, new: str, *, was_read: bool) -> None:
+    """An agent that rewrites a note from memory tends to drop parts of it, and one may not know that it exists."""
     before, after = notes.Note.of(path, old), notes.Note.of(path, new)
     keys = [key for key in before.meta.fields if key not in after.meta.fields and key not in frontmatter.STAMPS]
     if keys and not after.meta.problem:
         draft.warn(WarningCode.DROPPED_KEYS, f"This write dropped the frontmatter keys {', '.join(keys)[:300]}.")
-    if len(before.body.encode()) >= _SIZEABLE and (share := _share_dropped(before.body, after.body)) >= _LARGE_SHARE:
-        message = f"This write dropped {share:.0%} of the note. If you did not mean to, call restore with its path."
-        draft.warn(WarningCode.DROPPED_TEXT, message)
+    share = _share_dropped(before.body, after.body)
+    author = _last_author(draft, path) if share >= _MOST and not was_read else ""
+    if author not in ("", draft.author):
+        what = f"dropped {share:.0%} of the note, which {author} wrote last"
+    elif share >= _LARGE_SHARE and len(before.body.encode()) >= _SIZEABLE:
+        what = f"dropped {share:.0%} of the note"
+    else:
+        return
+    draft.warn(WarningCode.DROPPED_TEXT, f"This write {what}. If you did not mean to, call restore with its path.")
+
+
+def _last_author(draft: Draft, path: str) -> str:
+    if path in draft.files:
+        return draft.author
+    row = draft.base.index.rows([path]).get(path)
+    if row and row.version == draft.base.blob_of(path):
+        return row.author
+    last = draft.base.history.last_change(path)  # Slower, and needed only while the index lags.
+    return last.by if last else ""
 
 
 def _share_dropped(old: str, new: str) -> float:

@@ -85,8 +85,9 @@ class Files:
     def is_folder(self, path: str) -> bool:
         return next(self.walk(path.rstrip("/") + "/"), None) is not None
 
-    def load(self, path: str) -> File | None:
-        if not self.sees(path):
+    def load(self, path: str, *, hidden: bool = False) -> File | None:
+        """With `hidden`, also a file in the scope that is not served, such as a .gitkeep."""
+        if not (self.sees(path) or (hidden and self.caller.sees(paths.nfc(path)))):
             return None
         if _is_mounted(path):
             return self._home.mounts.read(path)

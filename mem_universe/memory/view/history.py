@@ -13,6 +13,7 @@ from mem_universe.note import paths
 from mem_universe.note.diff import Diff, compare
 from mem_universe.store import Change, File, Snapshot
 from mem_universe.store.history import LEFT
+from mem_universe.store.moves import moves_between
 from mem_universe.store.objects import MissingObject
 
 # How far back one note's changes are followed.
@@ -191,6 +192,55 @@ class ScopedHistory:
         if parent := next((row.parent for row in rows if row.commit == commit), ""):
             return parent
         raise NotFound(f"{path} has no version before commit {commit[:12]}.")
+
+    def commit_showing(self, path: str = "") -> str:
+        """A commit at which a file, with its skill, or else the whole scope, is as it is now.
+
+        A scoped caller gets the last one that they can see, since the branch's tip moves with what they cannot.
+        """
+        files = self._files
+        if files.caller.unscoped:
+            return files.commit
+        place = paths.package_of(path) or path
+        last = next(iter(self._home.history.changes(place or None, self._scopes, limit=1)), None)
+        if not last:
+            return files.commit
+        then, now = (self._home.store.snapshot(commit) for commit in (last.commit, files.commit))
+        # A change that arrived by a merge is not all there is to the merged state.
+        same = all(then.entry(part) == now.entry(part) for part in ([place] if place else self._scopes))
+        return last.commit if same else files.commit
+
+    def commit_that_made(self, path: str) -> str:
+        """The commit that gave any file its content, such as a proposal's, for a caller who sees everything."""
+        self._files.caller.check_sees_everything()
+        row = self._home.history.last_changes([path]).get(path)
+        return row.commit if row else ""
+
+    def moved_since(self, commit: str, path: str) -> str | None:
+        """Where the file that a commit had at this path has gone, if it was moved within the caller's sight."""
+        # Following moves starts git, and most files were never moved.
+        if not commit or not any(row.action == LEFT for row in self._rows(path, _MAX_LINEAGE)):
+            return None
+        store = self._home.store
+        moved = moves_between(store, store.snapshot(commit), store.snapshot(self._files.commit)).get(path)
+        return moved if moved and moved != path and self._files.load(moved, hidden=True) else None
+
+    def conflict(self, path: str, losing_commit: str) -> HistoryEntry:
+        """A conflict, whether or not it is still open."""
+        for row in self._rows(self._files.stored(path), _MAX_LINEAGE):
+            if row.action == "conflict" and row.other == losing_commit:
+                return self._entry(row)
+        raise NotFound(f"{path} lost no conflict in commit {losing_commit[:12]}.")
+
+    def common_base(self, conflict: HistoryEntry) -> str:
+        """The last commit that both sides of a conflict had."""
+        store, loser = self._home.store, conflict.losing_commit
+        bases = (store.git.maybe("merge-base", loser, side) for side in store.objects.commit(conflict.commit).parents)
+        # A conflict with an edit by hand is no merge of two branches: that edit started before the losing commit.
+        base = next((base for base in bases if base and base != loser), store.objects.commit(loser).parent)
+        if not base:
+            raise NotFound(f"the two sides of the conflict in {conflict.path} have no history in common.")
+        return base
 
     def _former_names(self, path: str) -> list[str]:
         """Newest first."""

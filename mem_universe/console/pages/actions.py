@@ -1,0 +1,64 @@
+"""Pinning, moving and deleting."""
+
+import posixpath
+
+from starlette.responses import Response
+
+from mem_universe.console.site import Visit
+from mem_universe.errors import Conflict, Invalid
+from mem_universe.memory import Draft, decisions, operations
+from mem_universe.memory.results import Deleted, Moved, Saved
+from mem_universe.note import frontmatter, notes, paths, text
+
+
+def _folder_url(visit: Visit, path: str) -> str:
+    """The nearest folder above the path that still holds something."""
+    view, folder = visit.memory.view(visit.caller), posixpath.dirname(path)
+    while "/" in folder and not view.is_folder(folder):
+        folder = posixpath.dirname(folder)
+    return visit.url("notes", folder)
+
+
+def pin(visit: Visit) -> Response:
+    pinned = visit.field("pinned") == "true"
+
+    def plan(draft: Draft) -> Saved:
+        path, file = draft.view.open(draft.target(visit.path))
+        stored = operations.text_to_change(path, file).text
+        content = (
+            frontmatter.set_values(stored, {"pinned": "true"}) if pinned else frontmatter.without(stored, ("pinned",))
+        )
+        if content is None or not notes.stampable(path) or frontmatter.parse(content).flag("pinned") != pinned:
+            raise Invalid(f"the frontmatter of {path} cannot be changed safely. Edit the note, and set pinned there.")
+        return operations.revise(draft, path, content, verb="pin" if pinned else "unpin")
+
+    said, url = "Pinned: recall now starts with this note." if pinned else "Unpinned.", visit.url("note", visit.path)
+    return visit.changed(visit.change(plan), lambda _: (said, url), if_proposed=url)
+
+
+def move(visit: Visit) -> Response:
+    def done(moved: Moved) -> tuple[str, str]:
+        mended = f", and mended links in {text.count(moved.links_mended, 'note')}" if moved.links_mended else ""
+        return f"Moved{mended}.", visit.url("note", moved.path)
+
+    outcome = visit.change(lambda draft: operations.move(draft, visit.path, visit.field("to").strip()))
+    return visit.changed(outcome, done, if_proposed=visit.url("note", visit.path))
+
+
+def delete(visit: Visit) -> Response:
+    """The form of a note has the version that the page showed in `base`, and that of a skill the commit in `at`."""
+
+    def plan(draft: Draft) -> Deleted:
+        if visit.field("at"):
+            folder = draft.target(visit.path) + "/"
+            seen = draft.view.at(visit.field("at"))
+            wishes = [decisions.Wish(path, seen.load(path), None) for path in seen.walk(folder)]
+            if any(step.overlap for step in decisions.reconcile(draft.view, decisions.Decision(seen.commit, wishes))):
+                raise Conflict(f"{folder} changed after you opened it, so it was not deleted. Look at it again.")
+        return operations.delete(draft, visit.path, base_version=visit.field("base"))
+
+    outcome = visit.change(plan)
+    url = _folder_url(visit, paths.clean(visit.path))
+    return visit.changed(
+        outcome, lambda gone: (f"Deleted {gone.path}. You can restore it under History.", url), if_proposed=url
+    )

@@ -1,0 +1,21 @@
+"""A person decides on a page that may be old by then. Save, Undo, Restore and Approve all come through here.
+
+A `Decision` has the files as its maker saw them, and as they want them. `reconcile` merges it with what is there now,
+which a page can show beforehand, and `apply` puts the outcome into a draft.
+"""
+
+from mem_universe.memory.decisions.applying import apply
+from mem_universe.memory.decisions.from_history import restoring, taking_the_losing_side, undoing
+from mem_universe.memory.decisions.reconciling import Decision, Overlap, Step, Wish, reconcile
+
+__all__ = [
+    "Decision",
+    "Overlap",
+    "Step",
+    "Wish",
+    "apply",
+    "reconcile",
+    "restoring",
+    "taking_the_losing_side",
+    "undoing",
+]
