@@ -1,12 +1,16 @@
 """What a note says about itself: its title, type, tags and dates."""
 
 import functools
+import re
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from mem_universe.note import frontmatter, paths, times
 from mem_universe.note.frontmatter import Frontmatter
 
 PROSE = (*paths.MARKDOWN, ".txt")
+_WIKI_LINK = re.compile(r"\[{2,}+([^\]|#]+)")  # Up to its heading, its label or its end.
+_MARKDOWN_LINK = re.compile(r"\[[^\]]*\]\(<?([^<>]+?)>?\)")
 MAX_NOTE = 1024 * 1024
 MAX_PACKAGE_FILES = 512
 MAX_PACKAGE_BYTES = 16 * 1024 * 1024
@@ -53,18 +57,31 @@ class Note:
 
     @property
     def expires(self) -> float | None:
-        """When the note stops counting. A bare date holds through that day."""
-        value = self.meta.text("expires")
-        moment = times.parse(value)
-        return None if moment is None else moment + (0 if ":" in value else 86400)
+        """When the note stops counting: the earlier of `expires` and `stale_after`. A bare date holds all day."""
+        values = (self.meta.text(key) for key in ("expires", "stale_after"))
+        moments = ((times.parse(value), 0 if ":" in value else 86400) for value in values)
+        return min((moment + rest_of_day for moment, rest_of_day in moments if moment is not None), default=None)
+
+    @property
+    def deprecated(self) -> bool:
+        return self.meta.text("status").lower() == "deprecated"
 
     @property
     def superseded_by(self) -> str:
-        """The path of the note that replaces this one. It is read as typed: to YAML, `[[a note]]` is two lists."""
+        """The path or name of the note that replaces this one, without a link's brackets. Of a list, the first."""
         found = self.meta.fields.get("superseded_by")
-        typed = self.text[found.value_start : found.value_end] if found and found.value else ""
-        typed = " ".join(typed.split()).strip("\"'[]- ")
-        return "" if typed.lower() == "false" else typed[:_MAX_TITLE]
+        if not found or not found.value:
+            return ""
+        typed = self.text[found.value_start : found.value_end]
+        value = found.value[0] if isinstance(found.value, list) else found.value
+        # YAML reads an unquoted [[link]] as a list in a list, so that one is taken as it was typed.
+        target = value.strip() if isinstance(value, str) else " ".join(typed.split()).lstrip("- ")
+        target = target[: 3 * paths.MAX_PATH]
+        if link := _WIKI_LINK.match(target):
+            target = link[1].strip()
+        elif link := _MARKDOWN_LINK.fullmatch(target):
+            target = unquote(link[1].partition("#")[0])
+        return "" if target.lower() == "false" else " ".join(target.splitlines())[: paths.MAX_PATH]
 
     def headings(self) -> list[str]:
         return self._headings

@@ -15,7 +15,7 @@ def tag_key(tag: str) -> str:
 
 @dataclass(frozen=True)
 class Filter:
-    """With `project`, other projects' notes are out. `current` leaves out superseded and expired notes.
+    """With `project`, other projects' notes are out. `current` leaves out the notes that are `outdated`.
 
     `scopes` are all that a scoped caller sees. Words are weighed within them, so no score tells what lies outside.
     """
@@ -49,5 +49,5 @@ class Filter:
         if self.project is not None:
             require("n.project IN ('', ?)", paths.fold(self.project))
         if self.current:
-            require("n.superseded_by = '' AND (n.expires IS NULL OR n.expires > ?)", time.time())
+            require("n.superseded_by = '' AND NOT n.deprecated AND (n.expires IS NULL OR n.expires > ?)", time.time())
         return "".join(f" AND ({test})" for test in tests), values

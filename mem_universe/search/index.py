@@ -15,7 +15,7 @@ from mem_universe.search import document
 from mem_universe.search.document import Document
 from mem_universe.search.filters import Filter, tag_key
 
-_VERSION = 1
+_VERSION = 2
 # Each write adds an FTS5 segment, and each lookup visits them all, so they are merged early.
 _SCHEMA = """
 CREATE TABLE meta(key TEXT PRIMARY KEY, value TEXT);
@@ -24,7 +24,7 @@ INSERT INTO totals VALUES (0, 0, 0);
 CREATE TABLE notes(
     id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT UNIQUE, version TEXT, type TEXT COLLATE NOCASE, title TEXT,
     updated REAL, author TEXT, pinned INTEGER, superseded_by TEXT, expires REAL, project TEXT, size INTEGER,
-    tags TEXT
+    tags TEXT, deprecated INTEGER
 );
 CREATE INDEX pins ON notes(path) WHERE pinned;
 CREATE TABLE texts(id INTEGER PRIMARY KEY, spans BLOB, text TEXT);
@@ -63,12 +63,15 @@ class NoteRow(NamedTuple):
     expires: float | None
     project: str
     size: int
+    deprecated: bool
 
     @property
     def outdated(self) -> str:
         """Why the note no longer counts, or ''."""
         if self.superseded_by:
             return f"superseded by {self.superseded_by}"
+        if self.deprecated:
+            return "deprecated"
         return "expired" if self.expires is not None and self.expires <= time.time() else ""
 
 
@@ -100,8 +103,8 @@ class Index:
             found.size,
             "".join(map(tag_key, note.tags)),
         )
-        row = (item.path, item.version, *described, *grouped)
-        number = db.execute("INSERT INTO notes VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?)", row).lastrowid
+        row = (item.path, item.version, *described, *grouped, note.deprecated)
+        number = db.execute("INSERT INTO notes VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?)", row).lastrowid
         spans = array.array("I", [offset for span in found.spans for offset in span]).tobytes()
         db.execute("INSERT INTO texts VALUES (?,?,?)", (number, spans, note.text))
         terms = (number, found.head, found.body, found.keys)

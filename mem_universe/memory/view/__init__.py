@@ -2,12 +2,13 @@
 
 from functools import cached_property
 
-from mem_universe.memory.view import projects
+from mem_universe.memory.view import projects, successors
 from mem_universe.memory.view.files import Files, version_of
 from mem_universe.memory.view.history import ScopedHistory
 from mem_universe.memory.view.index import ScopedIndex, Selection
 from mem_universe.memory.view.listing import Listing, listing_of
 from mem_universe.memory.warnings import WarningCode
+from mem_universe.search import NoteRow
 from mem_universe.store import File, Snapshot
 from mem_universe.store.objects import MissingObject
 
@@ -32,6 +33,13 @@ class View(Files):
     def backlinks(self, path: str, limit: int) -> list[tuple[str, str]]:
         """The path and title of notes that link to this file, newest first."""
         return self.index.backlinks(path, lambda: self.listing.names, limit)
+
+    def successor(self, note: NoteRow) -> NoteRow | None:
+        """The current note at the end of this one's chain of `superseded_by`.
+
+        None if the note is not superseded, or the chain breaks, leaves the scope, loops or ends in a retired note.
+        """
+        return successors.successor(self, note)
 
     def project(self, given: str) -> projects.Project | None:
         """The project that a name, a working directory or a git URL means. One with no notes yet is warned of."""

@@ -104,6 +104,18 @@ class ScopedHistory:
         )
         return self._entry(next(in_effect, rows[0])) if rows else None
 
+    def moved_to(self, path: str) -> str | None:
+        """Where the file that last lay at this path is now, if it was moved, and never left the caller's sight."""
+        seen = {path}
+        while last := next((row for row in self._rows(path, _MAX_LOSING_CHANGES) if row.action != "conflict"), None):
+            if last.action != LEFT or last.other in seen or not self._files.sees(last.other):
+                break
+            path = last.other
+            if self._files.blob_of(path):
+                return path
+            seen.add(path)
+        return None
+
     def last_commits(self, wanted: list[str]) -> dict[str, str]:
         """The commit that gave each of these files its latest content."""
         rows = self._home.history.last_changes([path for path in wanted if self._files.sees(path)])

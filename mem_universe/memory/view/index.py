@@ -28,7 +28,7 @@ MAX_RESULTS = 50
 class Selection:
     """Which of the visible notes a read is about. It can only narrow what the caller sees.
 
-    With `project`, other projects' notes are out. `current` leaves out superseded and expired notes.
+    With `project`, other projects' notes are out. `current` leaves out the notes that are `outdated`.
     """
 
     folder: str = ""

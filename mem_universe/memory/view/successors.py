@@ -1,0 +1,42 @@
+"""Follows `superseded_by` from a note to the one that stands in its place."""
+
+import posixpath
+from typing import TYPE_CHECKING
+
+from mem_universe.note import links, paths
+from mem_universe.search import NoteRow
+
+if TYPE_CHECKING:
+    from mem_universe.memory.view import View
+
+# Longer chains are not followed, which bounds what one note can make a hook cost.
+MAX_CHAIN = 50
+
+
+def resolve(view: "View", source: str, target: str) -> str | None:
+    """The visible file that `superseded_by: target` means in the note `source`, wherever it has been moved since."""
+    target = paths.nfc(target).replace("\\", "/")
+    from_top = target.lstrip("/")
+    beside = [] if target.startswith("/") else [posixpath.join(posixpath.dirname(source), target)]
+    places = [place for place in map(posixpath.normpath, (from_top, *beside)) if view.sees(place)]
+    for place in places:
+        if (found := view.find(place)) and found != source:
+            return found
+    for place in places:
+        for name in (place, place + ".md"):
+            if moved := view.history.moved_to(view.stored(name)):
+                return moved
+    # Last, since it lists the whole memory: by name alone, as a wiki link finds its note.
+    return view.listing.names.resolve(links.Link(0, 0, target, "wiki"), source)
+
+
+def successor(view: "View", note: NoteRow) -> NoteRow | None:
+    seen = {note.path}
+    while note.superseded_by and len(seen) <= MAX_CHAIN:
+        path = resolve(view, note.path, note.superseded_by)
+        following = view.index.rows([path]).get(path) if path and path not in seen else None
+        if following is None or not following.outdated:
+            return following
+        seen.add(following.path)
+        note = following
+    return None
