@@ -131,6 +131,7 @@ class Settings(BaseSettings):
     mem_token: SecretStr | None = None
     mem_sync_seconds: float = Field(30, gt=0, le=86400 * 365)
     mem_rate_limit: int = Field(600, ge=0)
+    mem_translate: Switch = True
     mem_semantic: Switch = False
     mem_semantic_model: str = DEFAULT_MODEL
     mem_oauth: Switch = False

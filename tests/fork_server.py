@@ -93,6 +93,7 @@ def _preload():
             importlib.import_module(module.name)
     for name in _IMPORTED_LATE:
         importlib.import_module(name)
+    importlib.import_module("tests.compiled_dictionary").share()
     # Otherwise a child's garbage collector would write to every object, and so copy every page that holds one.
     gc.freeze()
 

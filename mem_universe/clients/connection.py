@@ -17,7 +17,15 @@ from mem_universe.settings import Settings, reveal
 
 PLACEHOLDER = "<token>"
 _TRIAL_SECONDS = 15
-_STORE_SETTINGS = ("MEM_STORE_", "MEM_MOUNTS", "MEM_SEMANTIC", "MEM_STAMPS", "MEM_SECRETS", "MEM_SYNC_")
+_STORE_SETTINGS = (
+    "MEM_STORE_",
+    "MEM_MOUNTS",
+    "MEM_SEMANTIC",
+    "MEM_TRANSLATE",
+    "MEM_STAMPS",
+    "MEM_SECRETS",
+    "MEM_SYNC_",
+)
 
 
 @dataclass

@@ -2,37 +2,47 @@
 
 import itertools
 import re
+from collections.abc import Collection, Iterator
 
 from markupsafe import Markup, escape
 
 from mem_universe.search import analysis
+from mem_universe.search.document import CHARACTER
 
 _WORD = re.compile(r"[^\W_]+(?:\+\+|#)?")
-_LEAST_PREFIX = 3
 
 
 class Highlighter:
-    def __init__(self, query: str, *, exact: bool = False) -> None:
-        terms = set() if exact else set(analysis.terms(query))
-        self._terms = {term for term in terms if not term.startswith(analysis.STOP)} or terms
-        self._starts = tuple(term for term in self._terms if len(term) >= _LEAST_PREFIX)
-        unspaced = [bare for term in self._terms if not (bare := term.lstrip(analysis.STOP))[:1].isalnum()]
-        unspaced += [bare for term in self._terms if analysis.unspaced(bare := term.lstrip(analysis.STOP))]
-        self._pieces = [piece for piece in (unspaced if terms else [_folded(query.strip())]) if piece]
+    """Marks the index terms that a search looked for. With none, as after an exact search, it marks `literal`."""
+
+    def __init__(self, terms: Collection[str], literal: str) -> None:
+        self._terms = set(terms)
+        self._literal = "" if terms else _folded(literal.strip())
 
     def __call__(self, content: str) -> Markup:
-        folded, marked = _folded(content), [False] * len(content)
-        spans = [found.span() for piece in self._pieces for found in re.finditer(re.escape(piece), folded)]
-        spaced = "".join(" " if analysis.unspaced(char) else char for char in content)
-        spans += [word.span() for word in _WORD.finditer(spaced) if self._matches(word[0])]
-        for start, end in spans:
+        marked = [False] * len(content)
+        for start, end in [*self._pieces(content), *self._words(content)]:
             marked[start:end] = [True] * (end - start)
-        runs = itertools.groupby(zip(content, marked, strict=True), key=lambda pair: pair[1])
-        pieces = (("".join(char for char, _ in run), hit) for hit, run in runs)
-        return Markup().join(Markup("<mark>{}</mark>").format(run) if hit else escape(run) for run, hit in pieces)
+        html = Markup()
+        for is_marked, characters in itertools.groupby(zip(marked, content, strict=True), key=lambda pair: pair[0]):
+            run = "".join(char for _, char in characters)
+            html += Markup("<mark>{}</mark>").format(run) if is_marked else escape(run)
+        return html
 
-    def _matches(self, word: str) -> bool:
-        return not self._terms.isdisjoint(analysis.terms(word)) or analysis.fold(word).startswith(self._starts)
+    def _words(self, content: str) -> Iterator[tuple[int, int]]:
+        spaced = "".join(" " if analysis.unspaced(char) else char for char in content)
+        for word in _WORD.finditer(spaced):
+            if not self._terms.isdisjoint(analysis.terms(word[0])):
+                yield word.span()
+
+    def _pieces(self, content: str) -> Iterator[tuple[int, int]]:
+        """Where the things are that have no spaces around them: Chinese terms, emoji, and the literal text."""
+        held = [term.removeprefix(analysis.STOP) for term in self._terms.intersection(analysis.terms(content))]
+        pieces = [term for term in held if analysis.unspaced(term) or not _WORD.search(term)]
+        pieces += [term.removeprefix(CHARACTER) for term in self._terms if term.startswith(CHARACTER)]
+        folded = _folded(content)
+        for piece in filter(None, [*pieces, self._literal]):
+            yield from (found.span() for found in re.finditer(re.escape(piece), folded))
 
 
 def _folded(content: str) -> str:

@@ -15,7 +15,7 @@ from mem_universe.memory.mounts import Mounts
 from mem_universe.memory.results import SyncState
 from mem_universe.note import paths
 from mem_universe.note.secrets import Scanner
-from mem_universe.search import Embeddings, Index, Searcher
+from mem_universe.search import Embeddings, Index, Searcher, Translator
 from mem_universe.settings import Settings, reveal
 from mem_universe.store import HandEdits, History, Remote, Signer, Store, Sync
 from mem_universe.store.mass_deletions import MassDeletions
@@ -58,7 +58,8 @@ class Home:
         self.embeddings = (
             Embeddings(self.index, settings.cache_dir, settings.mem_semantic_model) if settings.mem_semantic else None
         )
-        self.searcher = Searcher(self.index, self.embeddings)
+        self.translator = Translator(settings.cache_dir) if settings.mem_translate else None
+        self.searcher = Searcher(self.index, self.embeddings, self.translator)
         self.mounts = Mounts(settings)
         self.indexer = Indexer(self.store, self.history, self.index, self.mounts)
         self.blocked: str | None = None
@@ -104,6 +105,10 @@ class Home:
         with contextlib.suppress(MemError):
             while self.store.git_index_lags() and time.monotonic() < deadline:
                 self.store.update_git_index()
-        for cache in (self.index.db, self.history.db, *([self.embeddings.cache] if self.embeddings else [])):
-            cache.close()
+        self.index.db.close()
+        self.history.db.close()
+        if self.embeddings:
+            self.embeddings.cache.close()
+        if self.translator:
+            self.translator.dictionary.db.close()
         self.store.objects.forget_packs()

@@ -12,7 +12,6 @@ from mem_universe.note.notes import Note
 from mem_universe.note.text import clip
 from mem_universe.recall import relevance
 from mem_universe.recall.pack import Item, Pack
-from mem_universe.search.searcher import PROJECT_BOOST
 
 DEFAULT_BUDGET = 1500
 MAX_BUDGET = 8000
@@ -90,7 +89,7 @@ def _add_briefing(view: View, pack: Pack, where: Selection, project: Project | N
 
 def _add_matches(view: View, pack: Pack, hits: list[Hit], where: Selection) -> None:
     """Each note's best passage first, and second passages only in the room that is left."""
-    hits.sort(key=lambda hit: -round(hit.score * (PROJECT_BOOST if where.project and hit.note.project else 1), 6))
+    hits.sort(key=lambda hit: -round(hit.score, 6))
     fitting = [_skill(view, hit, package) for hit in hits if (package := paths.package_of(hit.note.path))][:_MAX_SKILLS]
     reserved = min(sum(item.size for item in fitting), pack.room // 4)
     pack.room -= reserved

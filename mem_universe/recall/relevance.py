@@ -107,7 +107,7 @@ class _Task:
 
 def good_matches(hits: list[Hit], query: Query, total: int) -> list[Hit]:
     """The hits worth showing: none unless one passage meets the task, and then those not far behind the best."""
-    task, ranked = _Task(query, total), sorted(hits, key=lambda hit: -hit.score)
+    task, ranked = _Task(query, total), sorted(hits, key=lambda hit: -hit.match)
 
     def convincing(hit: Hit) -> bool:
         names = " ".join([hit.note.title, paths.stem(hit.note.path), *Note.of(hit.note.path, hit.text).tags])
@@ -119,4 +119,4 @@ def good_matches(hits: list[Hit], query: Query, total: int) -> list[Hit]:
 
     if not any(map(convincing, ranked[:_JUDGED_HITS])):
         return []
-    return [hit for hit in hits if hit.score >= SHARE_OF_BEST * ranked[0].score]
+    return [hit for hit in hits if hit.match >= SHARE_OF_BEST * ranked[0].match]

@@ -2,7 +2,22 @@
 
 from mem_universe.search.embeddings import Embeddings
 from mem_universe.search.filters import Filter
+from mem_universe.search.hits import Hit
 from mem_universe.search.index import Index, NoteRow, Queued
-from mem_universe.search.searcher import Hit, Searcher
+from mem_universe.search.query import Query, QueryWord
+from mem_universe.search.searcher import Found, Searcher
+from mem_universe.search.translation import Translator
 
-__all__ = ["Embeddings", "Filter", "Hit", "Index", "NoteRow", "Queued", "Searcher"]
+__all__ = [
+    "Embeddings",
+    "Filter",
+    "Found",
+    "Hit",
+    "Index",
+    "NoteRow",
+    "Query",
+    "QueryWord",
+    "Queued",
+    "Searcher",
+    "Translator",
+]

@@ -1,85 +1,81 @@
-"""A file as the index holds it."""
+"""A file as the index holds it: cut into passages, and turned into terms."""
 
 import itertools
-import zlib
-from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from mem_universe.note import frontmatter, paths
 from mem_universe.note.notes import Note
-from mem_universe.search import analysis, passages
+from mem_universe.search import analysis, minhash, passages
 
-# Every term has a space of its own on both sides, so `str.count` gives its frequency without parsing.
-SEPARATOR = "  "
+# Marks the term that says "this character occurs in the note, perhaps inside a word".
 CHARACTER = "/"
-_SKETCH = "~"
-_BANDS = 10
-_MULTIPLIERS = np.array(
-    [zlib.crc32(b"%d" % seed) << 32 | zlib.crc32(b"-%d" % seed) | 1 for seed in range(2 * _BANDS)], np.uint64
-)
+# A Chinese text gives about three times as many terms as its English translation. Counted in full, they would make
+# every Chinese note look long beside English ones, and BM25 ranks long notes lower.
+UNSPACED_TERM_LENGTH = 0.33
 _MAX_HEADINGS = 200
-_LEAST_FOR_SKETCH = 3
-
-
-def joined(terms: Sequence[str]) -> str:
-    return f" {SEPARATOR.join(terms)} "
-
-
-def weight(terms: str) -> int:
-    """The number of terms that are not stop words."""
-    return terms.count(" ") // 2 - terms.count(" " + analysis.STOP) if terms.strip() else 0
+_MAX_HEADING = 300
 
 
 @dataclass(frozen=True)
 class Document:
-    """`body` has a line of terms for each of `spans`. The first is the frontmatter, which may be empty.
+    """`spans`, `lengths`, `languages` and the lines of `body` have one entry for each passage.
 
-    `head` has the terms that count for more, the strongest twice. `keys` has single characters and the sketch.
+    Passage 0 is the frontmatter without its stamps, and may be empty.
     """
 
     note: Note
-    size: int
-    spans: list[tuple[int, int]]
-    head: str
-    body: str
-    keys: str
+    size: int  # Of the file, in bytes.
+    spans: list[tuple[int, int]]  # Where each passage starts and ends in the note's text.
+    lengths: list[int]  # For BM25.
+    languages: list[analysis.Language | None]
+    head: str  # The terms of the note's names, twice, and of its folders and headings, once.
+    body: str  # The terms of the passages.
+    keys: str  # Terms that are no words: single characters, and MinHash bands.
 
     @classmethod
     def of(cls, note: Note, size: int) -> "Document":
         fields = [field for key, field in note.meta.fields.items() if key not in frontmatter.STAMPS]
-        values = "\n".join(note.text[field.value_start : field.value_end] for field in fields)
-        front = (min(field.start for field in fields), max(field.end for field in fields)) if fields else (0, 0)
+        field_values = "\n".join(note.text[field.value_start : field.value_end] for field in fields)
+        fields_span = (min(field.start for field in fields), max(field.end for field in fields)) if fields else (0, 0)
         spans = list(passages.spans(note.text, note.meta.body))
-        rows = [analysis.terms(values), *(analysis.terms(note.text[start:end]) for start, end in spans)]
+        texts = [field_values, *(note.text[start:end] for start, end in spans)]
+        passage_terms = list(map(analysis.terms, texts))
 
-        names = [note.title, paths.stem(note.path), *note.tags, *note.meta.words("aliases")]
-        if paths.name_of(note.path) == "SKILL.md":
-            names = [note.path.split("/")[-2], note.meta.text("description"), note.title]
-        strong = dict.fromkeys(analysis.terms("\n".join(names)))
-        places = [*note.path.split("/")[1:-1], *itertools.islice(note.headings(), _MAX_HEADINGS)]
-        head = joined([*strong, *(strong | dict.fromkeys(analysis.terms("\n".join(places))))])
-
-        body = "\n".join(map(joined, rows))
+        head = " ".join(_head_terms(note))
+        body = "\n".join(map(" ".join, passage_terms))
         characters = [CHARACTER + char for char in analysis.characters(head + body)]
-        return cls(note, size, [front, *spans], head, body, joined([*characters, *sketch(content_terms(body))]))
+        keys = " ".join([*characters, *minhash.bands(content_terms(body))])
+        lengths, languages = list(map(_length, passage_terms)), list(map(analysis.language_of, texts))
+        return cls(note, size, [fields_span, *spans], lengths, languages, head, body, keys)
+
+    @property
+    def has_english(self) -> bool:
+        """Whether it has a passage in English. A Latin tag or file name does not make a Chinese note English."""
+        return "en" in self.languages[1:]
+
+    @property
+    def has_chinese(self) -> bool:
+        return analysis.has_chinese(self.keys)
 
 
 def content_terms(body: str) -> list[str]:
-    """The terms of the note's text, without its frontmatter and stop words."""
+    """The terms of a document's body, without its frontmatter and stop words."""
     return [term for term in body.partition("\n")[2].split() if term[0] != analysis.STOP]
 
 
-def sketch(terms: Sequence[str]) -> list[str]:
-    """MinHash bands over pairs of terms: near copies share at least one, and other notes almost never do."""
-    if len(terms) < _LEAST_FOR_SKETCH:
-        return []
-    hashes = np.fromiter(map(zlib.crc32, map(str.encode, terms[:4000])), np.uint64)
-    pairs = hashes[:-1] << np.uint64(31) ^ hashes[1:]
-    least = (pairs[:, None] * _MULTIPLIERS).min(axis=0)
-    return [f"{_SKETCH}{band & 0xFFFFFFFFFF:x}" for band in (least[:_BANDS] ^ least[_BANDS:]).tolist()]
+def _head_terms(note: Note) -> list[str]:
+    names = [note.title, paths.stem(note.path), *note.tags, *note.meta.words("aliases")]
+    if paths.name_of(note.path) == "SKILL.md":
+        names = [note.path.split("/")[-2], note.meta.text("description"), note.title]
+    folders = note.path.split("/")[1:-1]
+    headings = [heading[:_MAX_HEADING] for heading in itertools.islice(note.headings(), _MAX_HEADINGS)]
+    name_terms = analysis.terms("\n".join(names))
+    place_terms = analysis.terms("\n".join([*folders, *headings]))
+    return [*dict.fromkeys(name_terms), *dict.fromkeys([*name_terms, *place_terms])]
 
 
-def sketch_of(keys: str) -> list[str]:
-    return [key for key in keys[-20 * _BANDS :].split() if key.startswith(_SKETCH)]
+def _length(terms: list[str]) -> int:
+    """A passage's length in words, without stop words."""
+    topical = [term for term in terms if term[0] != analysis.STOP]
+    unspaced = sum(term > "\u0e00" for term in topical)  # Near enough, and much faster than asking each term.
+    return len(topical) - unspaced + round(unspaced * UNSPACED_TERM_LENGTH)

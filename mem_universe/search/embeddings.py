@@ -15,7 +15,7 @@ from mem_universe.disk.cache_db import CacheDb, get_meta, set_meta
 from mem_universe.errors import Unavailable
 from mem_universe.search import analysis, model
 from mem_universe.search.filters import Filter
-from mem_universe.search.index import Index, read_spans
+from mem_universe.search.index import Index, read_text
 from mem_universe.search.model import Model, Vector
 
 log = logging.getLogger(__name__)
@@ -154,19 +154,18 @@ class Embeddings:
         with self._index.db.reading() as db:
             epoch = get_meta(db, "epoch")
             table = self._table if self._table.epoch == epoch else _Table.empty(epoch)
-            sql = "SELECT id, title, spans, text FROM notes JOIN texts USING (id) WHERE id > ? ORDER BY id LIMIT ?"
-            rows = db.execute(sql, (table.last_id, _NOTES_AT_ONCE)).fetchall()
+            sql = "SELECT id, title FROM notes WHERE id > ? ORDER BY id LIMIT ?"
+            found = db.execute(sql, (table.last_id, _NOTES_AT_ONCE)).fetchall()
+            rows = [(number, title, *read_text(db, number)) for number, title in found]
             if not rows and len(table.ids) > db.execute("SELECT notes FROM totals").fetchone()[0]:
                 table = table.only(np.isin(table.ids, [row[0] for row in db.execute("SELECT id FROM notes")]))
         notes: list[tuple[int, bool, list[Vector]]] = []
         fresh: dict[bytes, bytes] = {}
         with self.cache.reading() as db:
-            for number, title, spans, text in rows:
-                passages = [text[start:end].strip() for start, end in read_spans(spans)[1 : _MAX_PASSAGES + 1]] or [
-                    title
-                ]
+            for number, title, text, spans in rows:
+                passages = [text[start:end].strip() for start, end in spans[1 : _MAX_PASSAGES + 1]] or [title]
                 vectors = [self._vector(db, passage, fresh) for passage in passages]
-                notes.append((number, analysis.mostly_unspaced("".join(passages[:8])), vectors))
+                notes.append((number, analysis.language_of("".join(passages[:8])) == "zh", vectors))
                 if len(fresh) >= _EMBEDDINGS_AT_ONCE:
                     break
         self._table = table.extended(notes) if notes else table

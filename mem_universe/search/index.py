@@ -5,39 +5,47 @@ import json
 import secrets
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from mem_universe.disk.cache_db import CacheDb, below, get_meta, set_meta
 from mem_universe.note import paths
-from mem_universe.search import document
+from mem_universe.search import document, minhash
 from mem_universe.search.document import Document
 from mem_universe.search.filters import Filter, tag_key
 
-_VERSION = 2
-# Each write adds an FTS5 segment, and each lookup visits them all, so they are merged early.
+_VERSION = 3
+# - `notes`, `texts` and `terms` share their ids. An id is never used again, so a higher one is a later change.
+# - `fts` indexes `terms`, which are analysed already: its tokenizer only splits at spaces. Each write adds a segment
+#   to it, and each lookup visits them all, so they are merged early. `vocabulary` and `occurrences` are views of it.
+# - `words` has the terms that a misspelled word is compared with. It only grows.
 _SCHEMA = """
 CREATE TABLE meta(key TEXT PRIMARY KEY, value TEXT);
-CREATE TABLE totals(notes INTEGER, length INTEGER, passages INTEGER);
-INSERT INTO totals VALUES (0, 0, 0);
+CREATE TABLE totals(notes INTEGER, length INTEGER, passages INTEGER, english INTEGER, chinese INTEGER);
+INSERT INTO totals VALUES (0, 0, 0, 0, 0);
 CREATE TABLE notes(
     id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT UNIQUE, version TEXT, type TEXT COLLATE NOCASE, title TEXT,
     updated REAL, author TEXT, pinned INTEGER, superseded_by TEXT, expires REAL, project TEXT, size INTEGER,
-    tags TEXT, deprecated INTEGER
+    tags TEXT, deprecated INTEGER, length INTEGER, passages INTEGER, english INTEGER, chinese INTEGER
 );
 CREATE INDEX pins ON notes(path) WHERE pinned;
 CREATE TABLE texts(id INTEGER PRIMARY KEY, spans BLOB, text TEXT);
-CREATE TABLE terms(id INTEGER PRIMARY KEY, head TEXT, body TEXT, keys TEXT);
+CREATE TABLE terms(id INTEGER PRIMARY KEY, lengths BLOB, in_chinese BLOB, head TEXT, body TEXT, keys TEXT);
 CREATE VIRTUAL TABLE fts USING fts5(
-    head, body, keys, content=terms, content_rowid=id, tokenize="ascii tokenchars '_.-+#~/'"
+    head, body, keys, content=terms, content_rowid=id, columnsize=0, tokenize="ascii tokenchars '_.-+#~/'"
 );
 INSERT INTO fts(fts, rank) VALUES ('automerge', 2), ('crisismerge', 4);
+CREATE VIRTUAL TABLE vocabulary USING fts5vocab(fts, row);
+CREATE VIRTUAL TABLE occurrences USING fts5vocab(fts, instance);
 CREATE TABLE words(word TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE queue(path TEXT UNIQUE, version TEXT, updated REAL, author TEXT, earlier TEXT)
 """
-_SIMILAR = 0.7
+# Near copies share this much of their terms, and short ones at least the second figure.
+_SIMILAR, _SIMILAR_IF_SHORT = 0.7, 0.6
 _MAX_SIMILAR = 3
+_COMPARED_FOR_SIMILAR = 6
 
 
 class Queued(NamedTuple):
@@ -78,58 +86,66 @@ class NoteRow(NamedTuple):
 NOTE_COLUMNS = ", ".join(f"n.{name}" for name in NoteRow._fields)
 
 
-def any_of(terms: Iterable[str], joint: str = "OR") -> str:
-    """An FTS5 query in which every term is a string, never syntax."""
-    return f" {joint} ".join('"' + term.replace('"', '""') + '"' for term in terms)
+class NoteTerms(NamedTuple):
+    """What scoring reads of a `Document`. `in_chinese` has a byte for each passage."""
 
-
-def read_spans(blob: bytes) -> list[tuple[int, int]]:
-    flat = array.array("I", blob)
-    return list(zip(flat[::2], flat[1::2], strict=True))
+    note: NoteRow
+    lengths: "array.array[int]"
+    in_chinese: bytes
+    head: str
+    body: str
 
 
 class Index:
+    """The static methods work inside a transaction that their caller holds. The others open their own."""
+
     def __init__(self, cache: Path) -> None:
         self.db = CacheDb(cache / "index.db", _VERSION, _SCHEMA)
 
     @staticmethod
     def put(db: sqlite3.Connection, item: Queued, found: Document) -> None:
-        note = found.note
         Index.remove(db, item.path)
-        described = (note.type, note.title, item.updated, item.author, note.meta.flag("pinned"), note.superseded_by)
-        grouped = (
-            note.expires,
-            paths.fold(paths.project_of(item.path) or ""),
-            found.size,
-            "".join(map(tag_key, note.tags)),
-        )
-        row = (item.path, item.version, *described, *grouped, note.deprecated)
-        number = db.execute("INSERT INTO notes VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?)", row).lastrowid
-        spans = array.array("I", [offset for span in found.spans for offset in span]).tobytes()
-        db.execute("INSERT INTO texts VALUES (?,?,?)", (number, spans, note.text))
-        terms = (number, found.head, found.body, found.keys)
-        db.execute("INSERT INTO terms VALUES (?,?,?,?)", terms)
-        db.execute("INSERT INTO fts(rowid, head, body, keys) VALUES (?,?,?,?)", terms)
-        spellable = [
-            term for term in {*found.head.split(), *found.body.split()} if "a" < term < "\u0e00" and len(term) > 2
-        ]
-        db.execute("INSERT OR IGNORE INTO words SELECT value FROM json_each(?)", (json.dumps(spellable),))
-        Index._count(db, 1, found.body)
+        note = found.note
+        row = {
+            "path": item.path,
+            "version": item.version,
+            "type": note.type,
+            "title": note.title,
+            "updated": item.updated,
+            "author": item.author,
+            "pinned": note.meta.flag("pinned"),
+            "superseded_by": note.superseded_by,
+            "expires": note.expires,
+            "project": paths.fold(paths.project_of(item.path) or ""),
+            "size": found.size,
+            "tags": "".join(map(tag_key, note.tags)),
+            "deprecated": note.deprecated,
+            "length": sum(found.lengths),
+            "passages": len(found.spans) - 1,
+            "english": found.has_english,
+            "chinese": found.has_chinese,
+        }
+        sql = f"INSERT INTO notes({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+        note_id = db.execute(sql, list(row.values())).lastrowid
+        offsets = _packed(offset for span in found.spans for offset in span)
+        db.execute("INSERT INTO texts VALUES (?,?,?)", (note_id, offsets, note.text))
+
+        terms = (found.head, found.body, found.keys)
+        in_chinese = bytes(language == "zh" for language in found.languages)
+        db.execute("INSERT INTO terms VALUES (?,?,?,?,?,?)", (note_id, _packed(found.lengths), in_chinese, *terms))
+        db.execute("INSERT INTO fts(rowid, head, body, keys) VALUES (?,?,?,?)", (note_id, *terms))
+        db.execute("INSERT OR IGNORE INTO words SELECT value FROM json_each(?)", (json.dumps(_spellable(found)),))
+        _add_to_totals(db, note_id, 1)
 
     @staticmethod
     def remove(db: sqlite3.Connection, path: str) -> None:
         db.execute("DELETE FROM queue WHERE path = ?", (path,))
-        old = db.execute("SELECT t.* FROM notes n JOIN terms t USING (id) WHERE n.path = ?", (path,)).fetchone()
-        if old:
+        sql = "SELECT id, t.head, t.body, t.keys FROM notes n JOIN terms t USING (id) WHERE n.path = ?"
+        if old := db.execute(sql, (path,)).fetchone():
+            _add_to_totals(db, old[0], -1)
             db.execute("INSERT INTO fts(fts, rowid, head, body, keys) VALUES ('delete',?,?,?,?)", old)
             for table in ("notes", "texts", "terms"):
-                db.execute(f"DELETE FROM {table} WHERE id = ?", old[:1])
-            Index._count(db, -1, old[2])
-
-    @staticmethod
-    def _count(db: sqlite3.Connection, sign: int, body: str) -> None:
-        change = (sign, sign * sum(map(document.weight, body.split("\n"))), sign * body.count("\n"))
-        db.execute("UPDATE totals SET notes = notes + ?, length = length + ?, passages = passages + ?", change)
+                db.execute(f"DELETE FROM {table} WHERE id = ?", (old[0],))
 
     @staticmethod
     def enqueue(db: sqlite3.Connection, items: Iterable[Queued]) -> None:
@@ -174,6 +190,9 @@ class Index:
     def has_any(self, folder: str) -> bool:
         return bool(self.select("SELECT 1 FROM notes WHERE path >= ? AND path < ? LIMIT 1", below(folder)))
 
+    def is_bilingual(self) -> bool:
+        return bool(self.select("SELECT english AND chinese FROM totals")[0][0])
+
     def described(self, wanted: Sequence[str]) -> dict[str, NoteRow]:
         sql = f"SELECT {NOTE_COLUMNS} FROM json_each(?) j CROSS JOIN notes n ON n.path = j.value"
         return {row[1]: NoteRow(*row) for row in self.select(sql, (json.dumps(wanted),))}
@@ -195,22 +214,80 @@ class Index:
     def similar(self, path: str, where: Filter) -> list[str]:
         """Other notes that share most of this one's terms, the closest first."""
         own = self.select("SELECT t.body, t.keys FROM notes n JOIN terms t USING (id) WHERE n.path = ?", (path,))
-        bands = document.sketch_of(own[0][1]) if own else []
+        bands = minhash.bands_among(own[0][1]) if own else []
         if not bands:
             return []
         test, values = where.sql()
-        rows = self.select(
-            f"""SELECT n.path, t.body FROM (
-                SELECT n.id, n.path FROM fts CROSS JOIN notes n ON n.id = fts.rowid
-                WHERE fts MATCH ? AND n.path != ? {test} ORDER BY bm25(fts) LIMIT 6) n JOIN terms t USING (id)""",
-            [any_of(bands), path, *values],
+        sharing = self.select(
+            f"""SELECT n.id FROM json_each(?) j CROSS JOIN occurrences o ON o.term = j.value
+            CROSS JOIN notes n ON n.id = o.doc WHERE n.path != ? {test} ORDER BY n.id DESC""",
+            [json.dumps(bands), path, *values],
         )
-        mine = set(document.content_terms(own[0][0])) if rows else set()
-        others = ((other, set(document.content_terms(body))) for other, body in rows)
-        ranked = sorted((-len(mine & theirs) / len(mine | theirs), other) for other, theirs in others)
-        least = min(_SIMILAR, max(0.6, (len(mine) - 1) / (len(mine) + 1)))  # In a short note, one word may differ.
-        return [other for share, other in ranked if -share >= least][:_MAX_SIMILAR]
+        most_bands = [note_id for note_id, _ in Counter(row[0] for row in sharing).most_common(_COMPARED_FOR_SIMILAR)]
+        if not most_bands:
+            return []
+        sql = (
+            "SELECT n.path, t.body FROM json_each(?) j CROSS JOIN notes n ON n.id = j.value JOIN terms t ON t.id = n.id"
+        )
+        mine = set(document.content_terms(own[0][0]))
+        shares: dict[str, float] = {}
+        for other, body in self.select(sql, (json.dumps(most_bands),)):
+            theirs = set(document.content_terms(body))
+            shares[other] = len(mine & theirs) / len(mine | theirs)
+        with_one_word_changed = (len(mine) - 1) / (len(mine) + 1)
+        least = min(_SIMILAR, max(_SIMILAR_IF_SHORT, with_one_word_changed))
+        close = [other for other, share in shares.items() if share >= least]
+        return sorted(close, key=lambda other: (-shares[other], other))[:_MAX_SIMILAR]
+
+
+def read_terms(db: sqlite3.Connection, ids: Iterable[int]) -> list[NoteTerms]:
+    sql = f"""SELECT t.lengths, t.in_chinese, t.head, t.body, {NOTE_COLUMNS}
+        FROM json_each(?) j CROSS JOIN notes n ON n.id = j.value JOIN terms t ON t.id = n.id"""
+    return [
+        NoteTerms(NoteRow(*note), array.array("I", lengths), in_chinese, head, body)
+        for lengths, in_chinese, head, body, *note in db.execute(sql, (json.dumps(list(ids)),))
+    ]
+
+
+def read_text(db: sqlite3.Connection, note_id: int) -> tuple[str, list[tuple[int, int]]]:
+    """A note's text, and where each of its passages starts and ends."""
+    text, packed = db.execute("SELECT text, spans FROM texts WHERE id = ?", (note_id,)).fetchone()
+    offsets = array.array("I", packed)
+    return text, list(zip(offsets[::2], offsets[1::2], strict=True))
+
+
+def match_any(terms: Iterable[str]) -> str:
+    """An FTS5 query in which every term is a string, never syntax."""
+    return " OR ".join(map(_fts_string, terms))
+
+
+def match_all(terms: Iterable[str]) -> str:
+    return " AND ".join(map(_fts_string, terms))
 
 
 def like(needle: str) -> str:
+    """A pattern for `LIKE ? ESCAPE '\\'` that matches any text with the needle in it."""
     return "%" + needle.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%"
+
+
+def _fts_string(term: str) -> str:
+    return '"' + term.replace('"', '""') + '"'
+
+
+def _packed(numbers: Iterable[int]) -> bytes:
+    return array.array("I", numbers).tobytes()
+
+
+def _spellable(found: Document) -> list[str]:
+    """Its terms of three letters or more. Digits, signs and stop words sort before `a`, and unspaced scripts late."""
+    return [term for term in {*found.head.split(), *found.body.split()} if "a" < term < "\u0e00" and len(term) > 2]
+
+
+def _add_to_totals(db: sqlite3.Connection, note_id: int | None, sign: int) -> None:
+    db.execute(
+        """UPDATE totals SET (notes, length, passages, english, chinese) = (
+            SELECT totals.notes + :sign, totals.length + :sign * n.length, totals.passages + :sign * n.passages,
+                totals.english + :sign * n.english, totals.chinese + :sign * n.chinese
+            FROM notes n WHERE n.id = :id)""",
+        {"sign": sign, "id": note_id},
+    )

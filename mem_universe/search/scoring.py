@@ -1,76 +1,150 @@
-"""BM25 for a few candidate notes and their passages, with the statistics of the whole store."""
+"""The second stage of a search: BM25 for a few candidate notes and for each of their passages."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from rank_bm25 import BM25Okapi
 
-from mem_universe.search.document import CHARACTER, weight
+from mem_universe.search.collection import Totals
+from mem_universe.search.document import CHARACTER
+from mem_universe.search.index import NoteTerms
+from mem_universe.search.query import Source, TermGroup
 
+# BM25's usual constants: how soon repeats of a word stop counting, and how much a text's length counts against it.
 K1, B = 1.2, 0.75
+# A note's score is this share of its BM25 as a whole, and the rest that of its best passage.
 NOTE_SHARE = 0.5
+# What a word in the head adds, as a share of its weight. A word of the note's names is there twice.
 HEAD_BONUS = 0.5
+_MOST_IN_HEAD = 2
+# A Chinese passage's English words are mostly names from code, which say less than a translation would suggest.
+TRANSLATION_IN_CHINESE = 0.5
+# Translations lose this share of their weight when one passage has all the words as they were typed.
+NEEDLESS_TRANSLATION = 0.3
+
+Floats = NDArray[np.float64]
 
 
-class Totals(NamedTuple):
-    notes: int
-    length: int
-    passages: int
+class Passage(NamedTuple):
+    score: float
+    number: int  # In the note's `spans`.
 
 
 class Scored(NamedTuple):
-    """`passages` are (score, number), best first."""
-
     score: float
-    passages: list[tuple[float, int]]
+    passages: list[Passage]  # Those that match, best first.
 
 
-class _Bm25(BM25Okapi):  # type: ignore[misc]
-    """rank-bm25's formula, given our counts: its own would come from the candidates alone."""
+def score(candidates: Sequence[NoteTerms], groups: Sequence[TermGroup], totals: Totals) -> list[Scored]:
+    """Each candidate's score, in the same order."""
+    if not candidates or not groups:
+        return [Scored(0, []) for _ in candidates]
+    # All the candidates' passages are taken as one list, in which candidate `n` has those from `starts[n]` on.
+    passages = [line for candidate in candidates for line in candidate.body.split("\n")]
+    starts = np.cumsum([0, *(len(candidate.lengths) for candidate in candidates)])
+    lengths = np.frombuffer(b"".join(candidate.lengths for candidate in candidates), np.uint32)
+    in_chinese = np.frombuffer(b"".join(candidate.in_chinese for candidate in candidates), np.bool_)
 
-    def __init__(self, counts: list[dict[str, int]], lengths: list[int], idf: Mapping[str, float], mean: float) -> None:
-        self.k1, self.b = K1, B
-        self.doc_freqs, self.doc_len, self.corpus_size = counts, lengths, len(counts)
-        self.idf, self.avgdl = idf, max(mean, 1)
+    counts = _count([*passages, *(candidate.head for candidate in candidates)], groups)
+    in_passages, in_heads = counts[: len(passages)], counts[len(passages) :]
+    into_english = np.array([_is_translation_into_english(group) for group in groups])
+    in_passages[np.ix_(in_chinese, into_english)] *= TRANSLATION_IN_CHINESE
+    weights = _weights(groups, counts)
+    in_bodies = np.add.reduceat(in_passages, starts[:-1])
 
-    def scores(self) -> list[float]:
-        return list(self.get_scores(self.idf).tolist()) if self.corpus_size else []
+    relative_lengths = lengths / _mean(totals.length, totals.passages)
+    passage_scores = (_bm25(in_passages, relative_lengths[:, None]) * weights).sum(axis=1)
+    best_passages = np.maximum.reduceat(passage_scores, starts[:-1])
+    once_in_head = np.minimum(in_heads, 1)
+    wholes = _WholeNotes(in_bodies + once_in_head, np.add.reduceat(lengths, starts[:-1]), weights, totals).scores()
+    # A word of the path alone is in no passage, so the head makes up for that part of its score.
+    bonuses = _head_bonus(in_heads) + (1 - NOTE_SHARE) * once_in_head * (in_bodies == 0)
+    scores = NOTE_SHARE * wholes + (1 - NOTE_SHARE) * best_passages + (bonuses * weights).sum(axis=1)
+
+    listed = passage_scores.tolist()
+    return [
+        Scored(total, _best_first(listed[start:end]))
+        for total, (start, end) in zip(scores.tolist(), itertools.pairwise(starts.tolist()), strict=True)
+    ]
 
 
-def score(candidates: Sequence[tuple[str, str]], weights: Mapping[str, float], totals: Totals) -> list[Scored]:
-    """Each (head, body) scores the mean of its own BM25 and its best passage's, and more for terms in its head."""
-    needles = {term: term[1:] if term.startswith(CHARACTER) else f" {term} " for term in weights}
-    note_counts, note_lengths, bonuses = [], [], []
-    passage_counts, passage_lengths, owners = [], [], []
-    for at, (head, body) in enumerate(candidates):
-        in_head = {term: min(head.count(needle), 2) for term, needle in needles.items() if needle in head}
-        present = [(term, needle) for term, needle in needles.items() if needle in body]
-        counts, length = dict.fromkeys(in_head, 1), 0
-        for number, passage in enumerate(body.split("\n")):
-            length += (size := weight(passage))
-            if found := {term: times for term, needle in present if (times := passage.count(needle))}:
-                for term, times in found.items():
-                    counts[term] = counts.get(term, 0) + times
-                passage_counts.append(found)
-                passage_lengths.append(size)
-                owners.append((at, number))
-        note_counts.append(counts)
-        note_lengths.append(length)
-        bonuses.append(
-            sum(
-                weights[term] * (HEAD_BONUS * times + (1 - NOTE_SHARE) * (needles[term] not in body))
-                for term, times in in_head.items()
-            )
+def estimate(in_heads: Floats, in_bodies: Floats, lengths: NDArray[np.int64], totals: Totals) -> Floats:
+    """About what `score` would give for a word of weight 1, judged without passages. For the first stage."""
+    relative_lengths = lengths / _mean(totals.length, totals.notes)
+    return _bm25(in_bodies + np.minimum(in_heads, 1), relative_lengths) + _head_bonus(in_heads)
+
+
+def _weights(groups: Sequence[TermGroup], counts: Floats) -> Floats:
+    """The groups' weights. Translations count for less, the more fully the query's own language answers it.
+
+    A translation weighs almost as much as a typed word, since a note in the other language matches only some of them.
+    Between two notes that say the same, this keeps a small difference in length from putting the foreign one first.
+    """
+    weights = np.array([group.weight for group in groups])
+    typed = weights * [group.source is Source.TYPED for group in groups]
+    if typed.any():
+        # The fourth power leaves them nearly whole until the passage has most of the words.
+        best_coverage = ((counts > 0) * typed).sum(axis=1).max() / typed.sum()
+        weights[[group.source in (Source.TRANSLATION, Source.GLOSSARY) for group in groups]] *= (
+            1 - NEEDLESS_TRANSLATION * best_coverage**4
         )
+    return weights
 
-    wholes = _Bm25(note_counts, note_lengths, weights, totals.length / max(totals.notes, 1)).scores()
-    parts = _Bm25(passage_counts, passage_lengths, weights, totals.length / max(totals.passages, 1)).scores()
-    ranked: list[list[tuple[float, int]]] = [[] for _ in candidates]
-    for (at, number), value in zip(owners, parts, strict=True):
-        ranked[at].append((value, number))
-    results = []
-    for whole, passages, bonus in zip(wholes, ranked, bonuses, strict=True):
-        passages.sort(key=lambda passage: (-passage[0], passage[1]))
-        best = passages[0][0] if passages else 0
-        results.append(Scored(NOTE_SHARE * whole + (1 - NOTE_SHARE) * best + bonus, passages))
-    return results
+
+def _is_translation_into_english(group: TermGroup) -> bool:
+    return group.source is Source.TRANSLATION and next(iter(group.terms)).isascii()
+
+
+def _bm25(counts: Floats, relative_lengths: Floats) -> Floats:
+    """BM25 before the IDF: 1 for a word that occurs once in a text of average length."""
+    return counts * (K1 + 1) / (counts + K1 * (1 - B + B * relative_lengths))
+
+
+def _head_bonus(counts: Floats) -> Floats:
+    return HEAD_BONUS * np.minimum(counts, _MOST_IN_HEAD)
+
+
+def _mean(length: int, texts: int) -> float:
+    return max(length / max(texts, 1), 1)
+
+
+def _best_first(scores: list[float]) -> list[Passage]:
+    numbers = sorted(filter(scores.__getitem__, range(len(scores))), key=scores.__getitem__, reverse=True)
+    return [Passage(scores[number], number) for number in numbers]
+
+
+def _count(lines: list[str], groups: Sequence[TermGroup]) -> Floats:
+    """How often each group occurs in each line of terms, with a row for each line and a column for each group."""
+    # An entry is one term of one group. A term has several where it translates more than one word.
+    entries = [(term, column, share) for column, group in enumerate(groups) for term, share in group.terms.items()]
+    entries_of: dict[str, list[int]] = {}
+    for entry, (term, _, _) in enumerate(entries):
+        entries_of.setdefault(term, []).append(entry)
+    # This is where a search spends its time. Each term is looked up once, however many translations there are.
+    found = [[*itertools.chain(*filter(None, map(entries_of.get, line.split())))] for line in lines]
+
+    _, entry_columns, entry_shares = map(np.array, zip(*entries, strict=True))
+    found_entries = np.fromiter(itertools.chain(*found), np.intp)
+    found_rows = np.repeat(np.arange(len(lines)), list(map(len, found)))
+    counts = np.zeros((len(lines), len(groups)))
+    np.add.at(counts, (found_rows, entry_columns[found_entries]), entry_shares[found_entries])
+    for term, column, _ in entries:
+        if term.startswith(CHARACTER):
+            counts[:, column] = [line.count(term[1:]) for line in lines]
+    return counts
+
+
+class _WholeNotes(BM25Okapi):  # type: ignore[misc]
+    """rank-bm25, fed with the collection's statistics: its own would come from the candidates alone."""
+
+    def __init__(self, counts: Floats, lengths: NDArray[np.uint32], weights: Floats, totals: Totals) -> None:
+        self.k1, self.b, self.avgdl = K1, B, _mean(totals.length, totals.notes)
+        self.idf = dict(enumerate(weights.tolist()))
+        self.doc_freqs = [dict(enumerate(row)) for row in counts.tolist()]
+        self.doc_len, self.corpus_size = lengths, len(lengths)
+
+    def scores(self) -> Floats:
+        return np.asarray(self.get_scores(self.idf))

@@ -4,53 +4,82 @@ import bisect
 import re
 from collections.abc import Mapping
 
-from mem_universe.note.text import clip, lines
+from mem_universe.note.text import clip, line_at, lines
 from mem_universe.search import analysis, passages
 from mem_universe.search.document import CHARACTER
-from mem_universe.search.query import flat, has_phrase
+from mem_universe.search.hits import Hit
+from mem_universe.search.phrases import flat, has_phrase
+from mem_universe.search.query import Query
 
-_LEAD = 60
+_LEAD = 60  # Characters shown before a substring.
+_MAX_SNIPPET = 600
 
 
-def best_line(text: str, span: tuple[int, int], weights: Mapping[str, float]) -> int:
-    """Where in a passage to start: at its first line that matches at least half as well as its best."""
-    rows = lines(text[span[0] : span[1]])
+def show_match(hit: Hit, query: Query) -> None:
+    """Set the hit's snippet and line: at a quoted phrase if it holds one, and else in its best passage."""
+    phrase_starts = (_phrase_start(hit.text, hit.spans, phrase) for phrase in query.phrases if hit.phrases)
+    start = next((start for start in phrase_starts if start is not None), None)
+    if start is None:
+        start = _best_line_start(hit.text, hit.spans[_shown_passage(hit)], query.weights)
+    longest_phrase = max(map(len, query.phrases), default=0)
+    _show(hit, start, overrun=2 * longest_phrase)
+
+
+def show_substring(hit: Hit, folded_needle: str) -> None:
+    """Set the hit's snippet and line, shortly before the needle. The body is preferred to the frontmatter."""
+    text, folded = hit.text, hit.text.casefold()
+    body_start = hit.spans[1][0] if len(hit.spans) > 1 else 0
+    at = folded.find(folded_needle, len(text[:body_start].casefold()))
+    if at < 0:
+        at = max(folded.find(folded_needle), 0)
+    if len(folded) != len(text):  # Folding `ß` to `ss` has moved the offsets, so find the same place in the text.
+        at = bisect.bisect_left(range(len(text)), at, key=lambda end: len(text[:end].casefold()))
+    line_start = text.rfind("\n", 0, at) + 1
+    _show(hit, max(line_start, at - _LEAD), overrun=len(folded_needle) + _LEAD)
+
+
+def _shown_passage(hit: Hit) -> int:
+    """A result has the note's title already, so the frontmatter (passage 0) is shown only if nothing else matches."""
+    if not hit.passages:
+        return min(1, len(hit.spans) - 1)
+    return next((passage.number for passage in hit.passages if passage.number), 0)
+
+
+def _best_line_start(text: str, span: tuple[int, int], weights: Mapping[str, float]) -> int:
+    """The start of the passage's first line that matches at least half as well as its best line."""
+    start, end = span
+    rows = lines(text[start:end])
     if len(rows) < 2:
-        return span[0]
+        return start
     characters = [term for term in weights if term.startswith(CHARACTER)]
-    worth = [
-        sum(weights[term] for term in weights.keys() & analysis.terms(row))
-        + sum(weights[term] for term in characters if term[1:] in analysis.fold(row))
-        for row in rows
-    ]
-    first = next(at for at, value in enumerate(worth) if value * 2 >= max(worth))
-    return span[0] + sum(map(len, rows[:first]))
+
+    def worth(row: str) -> float:
+        by_terms = sum(weights[term] for term in sorted(weights.keys() & analysis.terms(row)))
+        return by_terms + sum(weights[term] for term in characters if term[1:] in analysis.fold(row))
+
+    worths = list(map(worth, rows))
+    first = next(number for number, value in enumerate(worths) if value * 2 >= max(worths))
+    return start + sum(map(len, rows[:first]))
 
 
-def find_phrase(text: str, spans: list[tuple[int, int]], phrase: str) -> int | None:
-    """The start of the line or passage where a phrase begins, though it may run on into the next."""
+def _phrase_start(text: str, spans: list[tuple[int, int]], phrase: str) -> int | None:
+    """The start of the line or passage in which a phrase begins. It may run on into the next passage."""
     for start, end in [*spans[1:], spans[0]]:
-        if has_phrase(flat(text[start : end + 2 * len(phrase)]), phrase):
-            starts = [start, *(start + found.end() for found in re.finditer("\n", text[start:end]))]
-            return next(at for at in reversed(starts) if has_phrase(flat(text[at : end + 2 * len(phrase)]), phrase))
+        reach = end + 2 * len(phrase)
+        if has_phrase(flat(text[start:reach]), phrase):
+            line_starts = [start, *(start + found.end() for found in re.finditer("\n", text[start:end]))]
+            return next(at for at in reversed(line_starts) if has_phrase(flat(text[at:reach]), phrase))
     return None
 
 
-def find_substring(text: str, folded_needle: str, body: int) -> int:
-    """Shortly before the needle, on its line. The body is preferred to the frontmatter."""
-    folded = text.casefold()
-    at = folded.find(folded_needle, len(text[:body].casefold()))
-    at = at if at >= 0 else max(folded.find(folded_needle), 0)
-    if len(folded) != len(text):
-        at = bisect.bisect_left(range(len(text)), at, key=lambda end: len(text[:end].casefold()))
-    return max(text.rfind("\n", 0, at) + 1, at - _LEAD)
-
-
-def cut(text: str, start: int, end: int) -> str:
-    """From `start` to `end`, and on to a useful length where that is only a few words."""
-    piece = text[start:end]
-    if len(piece.encode()) < passages.TARGET // 3:
-        piece = clip(text[start : start + passages.TARGET], passages.TARGET * 2 // 3)
-        if start + len(piece) < len(text):
+def _show(hit: Hit, start: int, overrun: int) -> None:
+    """Show from `start` to the end of its passage, and `overrun` characters more, so that no match is cut short."""
+    passage_end = next((end for _, end in hit.spans if end > start), start)
+    end = min(passage_end, start + _MAX_SNIPPET) + overrun
+    piece = hit.text[start:end]
+    if len(piece.encode()) < passages.TARGET // 3:  # A few words say too little, so go on into the next passage.
+        piece = clip(hit.text[start : start + passages.TARGET], passages.TARGET * 2 // 3)
+        if start + len(piece) < len(hit.text):
             piece = piece[: max(piece.rfind("\n"), piece.rfind(" "), end - start)]
-    return piece.replace("\r\n", "\n").strip()
+    hit.snippet = piece.replace("\r\n", "\n").strip()
+    hit.line = line_at(hit.text, start)

@@ -47,7 +47,7 @@ def search(
     exact: bool = False,
     project: str = "",
 ) -> Json:
-    """Search the memory before you act. Any word may match; give English and Chinese keywords if notes use both.
+    """Search the memory before you act. Any word may match, across English and Chinese.
     "Quoted phrases" rank first. layer: shared or personal. prefix: a folder. since: a date, 24h or 7d. exact: find a
     substring."""
     limit, chosen = _bounded(limit, MAX_RESULTS), call.view.project(project)

@@ -29,6 +29,16 @@ NOTES = {
     "code": "Call getUserById with max_retries set.",
     "accents": "Crème brûlée at the café.",
     "hamlet": "To be or not to be",
+    "dotnet": "The service is in .NET 8.",
+    "net": "A net, a net: mend the net.",
+    "dotenv": "Keys go in config/.env only.",
+    "env": "Make an env, and use that env.",
+    "dotfiles": "把它写进.gitignore里",
+    "gitignore": "gitignore gitignore",
+    "vowels": "هذا كِتَابٌ جديد",
+    "hamza": "عندي أمل",
+    "hindi": "मेरी किताबें यहाँ हैं",
+    "greek": "Οι δρόμοι είναι κλειστοί",
     "db": "We run PostgreSQL on Kubernetes.",
 }
 
@@ -71,6 +81,14 @@ def mixed(tmp_path_factory):
         ("postgre", "db"),
         ("kuberntes", "db"),
         ("buy", "screen"),
+        (".NET", "dotnet"),
+        (".env", "dotenv"),
+        (".gitignore", "dotfiles"),
+        ("net", "net"),
+        ("كتاب", "vowels"),
+        ("امل", "hamza"),
+        ("किताबों", "hindi"),
+        ("δρομος", "greek"),
     ],
 )
 def test_an_ordinary_query_finds_its_note_first(mixed, query, name):
@@ -125,6 +143,12 @@ def test_a_quoted_phrase_ranks_its_exact_match_first(agent, query, exact, loose)
     agent.save("shared/b", loose)
     assert agent.found(query) == ["shared/a.md", "shared/b.md"]
     assert agent.found(query[1:-1]) == ["shared/b.md", "shared/a.md"]
+
+
+def test_a_russian_word_finds_its_other_forms(agent):
+    agent.by_hand({"shared/a.md": "новая книга", "shared/b.md": "новые кни́ги", "shared/c.md": "новый дом"})
+    assert set(agent.found("книга")) == {"shared/a.md", "shared/b.md"}
+    assert len(agent.found("новой")) == 3
 
 
 def test_a_word_that_matches_is_not_respelled(agent):

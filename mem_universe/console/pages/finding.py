@@ -30,9 +30,10 @@ def search(visit: Visit) -> Response:
         since = times.since(filters["since"]) if filters["since"] else 0
         selection = Selection(paths.folder(filters["prefix"]), type=filters["type"], tag=filters["tag"], since=since)
         hits = visit.view.index.search(query, selection, limit, exact=exact) if asked else []
+        terms = visit.view.index.terms_sought(query, selection) if hits and not exact else []
     except MemError as error:
         return visit.render("search", status_of(error), error=error, **values)
-    mark = Highlighter(query, exact=exact)
+    mark = Highlighter(terms, literal=query)
     results = [(hit.note, mark(hit.note.title), mark(hit.snippet if exact else _prose(hit))) for hit in hits]
     return visit.render("search", results=results, more=len(results) == limit < MAX_RESULTS, **values)
 

@@ -3,6 +3,7 @@
 import time
 
 from mem_universe.memory.home import Home
+from mem_universe.memory.jobs.dictionary import CompileDictionary
 from mem_universe.memory.jobs.embedding import Embedding
 from mem_universe.memory.jobs.hand_edits import WatchWorkingCopy
 from mem_universe.memory.jobs.indexing import Indexing, IndexingHistory
@@ -17,6 +18,7 @@ JOBS: list[type[Job]] = [
     UpdateGitIndex,
     Indexing,
     IndexingHistory,
+    CompileDictionary,
     Embedding,
     Packing,
     Syncing,

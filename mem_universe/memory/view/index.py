@@ -68,6 +68,11 @@ class ScopedIndex:
         where = self._filter(selection)
         return self._on_index(lambda: self._home.searcher.rank(query, where, limit, guess=False))
 
+    def terms_sought(self, query: str, selection: Selection) -> list[str]:
+        """The index terms that `search` looks for: the query's own, its translations and its likely spellings."""
+        query, where = query[:MAX_QUERY].encode(errors="replace").decode(), self._filter(selection)
+        return list(self._on_index(lambda: self._home.searcher.parse(query, where)).weights)
+
     def pins(self, selection: Selection, limit: int) -> list[NoteRow]:
         """Pinned notes, newest first."""
         return self._home.index.newest(self._filter(selection), limit, pinned=True)

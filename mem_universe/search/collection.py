@@ -1,0 +1,158 @@
+"""The statistics that ranking needs, taken only from the notes that a caller may see.
+
+BM25 weighs a word by how many notes hold it, and a note by its length against the average. If those figures came from
+the whole store, a scoped caller's scores would tell of notes outside its scope. So all of them come from here, and
+FTS5's own `bm25()`, which knows only the whole table, is never used.
+"""
+
+import json
+import math
+import sqlite3
+import threading
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import cachetools
+import numpy as np
+from numpy.typing import NDArray
+
+from mem_universe.search.analysis import Language
+from mem_universe.search.filters import Filter
+from mem_universe.search.index import match_any
+
+Ids = NDArray[np.int64]
+
+_CACHED_SCOPES = 32
+
+
+class Totals(NamedTuple):
+    """Sums over notes. `english` and `chinese` count those with any text in that language."""
+
+    notes: int
+    length: int
+    passages: int
+    english: int
+    chinese: int
+
+
+class Occurrences(NamedTuple):
+    """For each occurrence of any of a list of terms: the term's position, the note, and whether it is in the head."""
+
+    terms: Ids
+    ids: Ids
+    in_head: NDArray[np.bool_]
+
+
+class _Scope(NamedTuple):
+    totals: Totals
+    contains: NDArray[np.bool_] | None  # By note id. None stands for every note.
+
+
+def _numbers(joined: str | None) -> Ids:
+    """The numbers that `group_concat` joined. One string crosses into Python ten times as fast as a row for each."""
+    return np.fromstring(joined or "", np.int64, sep=",")
+
+
+class Collection:
+    """The notes that one caller may see, in one read transaction of the index."""
+
+    def __init__(self, db: sqlite3.Connection, scope: _Scope, lengths: Ids) -> None:
+        self.db = db
+        self.totals = scope.totals
+        self.lengths = lengths  # By note id.
+        self._contains = scope.contains
+        self._frequencies: dict[str, int] = {}
+
+    def has_language(self, language: Language) -> bool:
+        return bool(self.totals.english if language == "en" else self.totals.chinese)
+
+    def idf(self, notes: float) -> float:
+        """The inverse document frequency of a word that so many notes hold: Lucene's, which is never 0 or less."""
+        notes = min(notes, self.totals.notes)
+        return math.log(1 + (self.totals.notes - notes + 0.5) / (notes + 0.5))
+
+    def frequencies(self, terms: Iterable[str]) -> dict[str, int]:
+        """How many notes hold each term."""
+        terms = list(terms)
+        if unknown := [term for term in dict.fromkeys(terms) if term not in self._frequencies]:
+            sql = "SELECT v.term, v.doc FROM json_each(?) j CROSS JOIN vocabulary v ON v.term = j.value"
+            in_store = dict(self.db.execute(sql, (json.dumps(unknown),)))
+            for term in unknown:
+                self._frequencies[term] = self._in_scope(term, in_store[term]) if term in in_store else 0
+        return {term: self._frequencies[term] for term in terms}
+
+    def _in_scope(self, term: str, in_store: int) -> int:
+        if self._contains is None:
+            return in_store
+        (ids,) = self.db.execute("SELECT group_concat(rowid) FROM fts WHERE fts MATCH ?", (match_any([term]),))
+        return int(self._contains[_numbers(ids[0])].sum())
+
+    def occurrences(self, terms: Sequence[str]) -> Occurrences:
+        """They include notes outside the scope, which the caller's filter then takes out."""
+        # Each occurrence is packed into one number: the term's position, the note's id, and a bit for the head.
+        sql = """SELECT group_concat((j.key << 40) | (o.doc << 1) | (o.col = 'head'))
+            FROM json_each(?) j CROSS JOIN occurrences o ON o.term = j.value"""
+        packed = _numbers(self.db.execute(sql, (json.dumps(terms),)).fetchone()[0])
+        return Occurrences(packed >> 40, packed % (1 << 40) >> 1, (packed & 1).astype(np.bool_))
+
+    def occurs(self, term: str, where: Filter) -> bool:
+        """Whether a note that passes the filter holds the term."""
+        test, values = where.sql()
+        if not self.frequencies([term])[term]:
+            return False
+        sql = f"SELECT 1 FROM fts CROSS JOIN notes n ON n.id = fts.rowid WHERE fts MATCH ? {test} LIMIT 1"
+        return not test or bool(self.db.execute(sql, [match_any([term]), *values]).fetchone())
+
+
+class Collections:
+    """Opens collections, and keeps between queries what would take a pass over all notes to work out again.
+
+    That is safe because a row of `notes` never changes: a changed note gets a new id, higher than any before.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._epoch = ""
+        self._lengths: Ids = np.zeros(1, np.int64)
+        self._scopes: cachetools.LRUCache[object, _Scope] = cachetools.LRUCache(_CACHED_SCOPES)
+
+    def open(self, db: sqlite3.Connection, scopes: Sequence[str] | None) -> Collection:
+        """The notes in these folders, or with None all notes."""
+        sql = """SELECT (SELECT value FROM meta WHERE key = 'epoch'), ifnull((SELECT max(id) FROM notes), 0), *
+            FROM totals"""
+        epoch, last_id, *sums = db.execute(sql).fetchone()
+        totals = Totals(*sums)
+        with self._lock:
+            lengths = self._lengths_up_to(db, epoch, last_id)
+            if scopes is None:
+                return Collection(db, _Scope(totals, None), lengths)
+            key = (
+                tuple(scopes),
+                epoch,
+                last_id,
+                totals.notes,
+            )  # A write raises the id, and a deletion lowers the count.
+            if key not in self._scopes:
+                self._scopes[key] = _read_scope(db, scopes, last_id)
+            return Collection(db, self._scopes[key], lengths)
+
+    def _lengths_up_to(self, db: sqlite3.Connection, epoch: str, last_id: int) -> Ids:
+        if epoch != self._epoch:
+            self._epoch, self._lengths = epoch, np.zeros(1, np.int64)
+        known = len(self._lengths)
+        if last_id >= known:
+            sql = "SELECT group_concat(id), group_concat(length) FROM notes WHERE id >= ?"
+            ids, lengths = map(_numbers, db.execute(sql, (known,)).fetchone())
+            self._lengths = np.append(self._lengths, np.zeros(last_id + 1 - known, np.int64))
+            self._lengths[ids] = lengths
+        return self._lengths
+
+
+def _read_scope(db: sqlite3.Connection, scopes: Sequence[str], last_id: int) -> _Scope:
+    test, values = Filter(scopes).sql()
+    sql = f"""SELECT group_concat(id), count(*), total(length), total(passages), total(english), total(chinese)
+        FROM notes n WHERE 1 {test}"""
+    ids, *sums = db.execute(sql, values).fetchone()
+    contains = np.zeros(last_id + 1, np.bool_)
+    contains[_numbers(ids)] = True
+    return _Scope(Totals(*map(int, sums)), contains)

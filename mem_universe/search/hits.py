@@ -1,0 +1,68 @@
+"""A note that a search found, and the order in which hits are given."""
+
+import sqlite3
+from dataclasses import dataclass, field
+
+from mem_universe.note import paths
+from mem_universe.search import glossary
+from mem_universe.search.filters import Filter
+from mem_universe.search.index import NoteRow, read_text
+from mem_universe.search.scoring import Passage
+
+PROJECT_PRIOR = 1.5
+# The glossary holds every word that it defines, and is seldom what a search for one of them is after.
+GLOSSARY_PRIOR = 0.25
+
+
+@dataclass
+class Hit:
+    note: NoteRow
+    match: float  # How well the note's text matches the query. Comparable only among the hits of one search.
+    passages: list[Passage] = field(default_factory=list)  # Those that match, best first.
+    prior: float = 1  # How likely the note is to be wanted, whatever the query. See `prior`.
+    similarity: float = 0  # With search by meaning, the cosine of the nearest passage.
+    phrases: int = 0  # How many of the quoted phrases the note holds.
+    text: str = ""
+    spans: list[tuple[int, int]] = field(default_factory=list)  # Of the passages in `text`; 0 is the frontmatter.
+    snippet: str = ""
+    line: int = 1
+
+    @property
+    def score(self) -> float:
+        return self.match * self.prior
+
+    @property
+    def place(self) -> str:
+        """What takes one place among the results: a note, or a whole skill."""
+        return paths.package_of(self.note.path) or self.note.path
+
+    def load_text(self, db: sqlite3.Connection) -> None:
+        self.text, self.spans = read_text(db, self.note.id)
+
+
+def prior(note: NoteRow, where: Filter) -> float:
+    """The factor by which a note's match is multiplied. All that favours a note apart from its text belongs here."""
+    if note.path == glossary.PATH:
+        return GLOSSARY_PRIOR
+    return PROJECT_PRIOR if where.project and note.project else 1
+
+
+def best(hits: list[Hit], where: Filter, limit: int) -> list[Hit]:
+    """The top of the ranking. Outdated notes come last, and a project's own notes first."""
+    places: dict[str, Hit] = {}
+    for hit in sorted(hits, key=_rank):
+        places.setdefault(hit.place, hit)
+    chosen = list(places.values())[:limit]
+
+    # A quoted phrase outranks any score. Adding the top score for each keeps the scores in the order of the results.
+    top = max((hit.score for hit in chosen), default=0)
+    for hit in chosen:
+        hit.match += top * hit.phrases / hit.prior
+    if where.project:
+        chosen.sort(key=lambda hit: (bool(hit.note.outdated), -hit.phrases, not hit.note.project))
+    return chosen
+
+
+def _rank(hit: Hit) -> tuple[object, ...]:
+    score = round(hit.score, 6)  # So that equal matches tie, whatever order their parts were added in.
+    return bool(hit.note.outdated), -hit.phrases, -score, -hit.note.updated, -hit.note.id

@@ -1,0 +1,167 @@
+"""Search across English and Chinese, and the owner's glossary."""
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from mem_universe.access import Caller
+from mem_universe.console.highlight import Highlighter
+from mem_universe.memory import Selection
+from mem_universe.search import dictionary
+from tests import compiled_dictionary
+from tests.support import Local, eventually
+
+READER = Caller("reader", "read", ("shared/team/",))
+NOTES = {
+    "shared/1.md": "部署之前先备份数据库。",
+    "shared/2.md": "The cat needs her vaccine in spring.",
+    "shared/3.md": "週末去圖書館還書。",
+    "shared/4.md": "Retry the request when the connection pool times out.",
+    "shared/5.md": "We flew to Warsaw for the wedding.",
+    "shared/6.md": "接口限流是每分钟六十次。",
+}
+
+
+@pytest.fixture(scope="module")
+def bilingual(tmp_path_factory):
+    agent = Local(tmp_path_factory.mktemp("bilingual"))
+    agent.by_hand(NOTES)
+    yield agent
+    agent.internals.close()
+
+
+def compiled(home):
+    return (home / "cache/dictionary.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("query", "number"),
+    [
+        ("what to do before deploying", 1),
+        ("databases", 1),
+        ("猫什么时候打疫苗", 2),
+        ("貓", 2),
+        ("library", 3),
+        ("连接池超时", 4),
+        ("华沙", 5),
+        ("rate-limit", 6),
+        ("wedding 婚礼", 5),
+    ],
+)
+def test_a_query_finds_a_note_in_the_other_language(bilingual, query, number):
+    assert bilingual.found(query)[0] == f"shared/{number}.md"
+
+
+@pytest.mark.parametrize(
+    ("english", "chinese", "asked_in_english", "asked_in_chinese"),
+    [
+        ("Back up the database before you deploy.", "部署之前先备份数据库。", "deploy database", "部署数据库"),
+        ("# Cache\nClear the cache weekly.", "# 缓存\n每周清理缓存。", "cache", "缓存"),
+        ("The cat sleeps on the sofa all day long.", "猫整天睡觉。", "cat", "猫"),
+        ("The password is in the safe.", "密码放在保险箱里。", "password", "密码"),
+    ],
+)
+def test_the_querys_own_language_wins_a_tie(agent, english, chinese, asked_in_english, asked_in_chinese):
+    agent.by_hand({"shared/1.md": english, "shared/2.md": chinese})
+    assert agent.found(asked_in_english) == ["shared/1.md", "shared/2.md"]
+    assert agent.found(asked_in_chinese) == ["shared/2.md", "shared/1.md"]
+
+
+def test_the_snippet_shows_the_translated_match_and_the_console_marks_it(agent):
+    filler = "今天天气很好，大家一起去公园散步。\n" * 40
+    agent.save("shared/a", f"{filler}防火墙只开放一个端口。\n{filler}")
+    (found,) = agent.search(query="firewall")["results"]
+    assert found["snippet"].startswith("防火墙")
+    mark = Highlighter(agent.view().index.terms_sought("firewall", Selection()), "firewall")
+    assert mark("<b>防火墙只开放") == "&lt;b&gt;<mark>防火墙</mark>只开放"
+
+
+def test_a_ranked_query_tells_how_much_of_it_a_text_covers(bilingual):
+    query = bilingual.view().index.rank("deploy the database to the moon", Selection(), 5).query
+    assert [word.text for word in query.words] == ["deploy", "database", "moon"]
+    deploy, _, moon = query.words
+    assert (deploy.own, deploy.others, deploy.notes) == ({"deploy": 1}, {"部署": 1}, 1)
+    assert (moon.others, moon.notes) == ({}, 0)
+    assert (
+        0 < query.coverage("部署") < query.coverage(NOTES["shared/1.md"]) == query.coverage("deploying databases") < 1
+    )
+    assert query.coverage("moon database deploy") == pytest.approx(1)
+
+
+def test_with_translation_off_a_query_stays_in_its_language(open_home):
+    agent = open_home(MEM_TRANSLATE="off")
+    agent.by_hand(NOTES | {"shared/glossary.md": "db = database = 数据库", "shared/7.md": "The database is slow."})
+    assert agent.found("猫") == agent.found("deploy") == []
+    assert agent.found("db") == ["shared/7.md", "shared/glossary.md"]
+    assert not compiled(agent.home)
+
+
+@pytest.mark.parametrize(
+    ("text", "query", "foreign"), [("The cat sleeps.", "cat", "猫"), ("猫在 sofa 上睡觉。", "猫", "cat")]
+)
+def test_a_store_and_query_in_one_language_need_no_dictionary(agent, text, query, foreign):
+    agent.save("shared/pets", text)
+    assert agent.found(query) == ["shared/pets.md"]
+    assert not compiled(agent.home)
+    assert agent.found(foreign) == ["shared/pets.md"]
+    assert compiled(agent.home)
+
+
+def test_a_daemon_compiles_the_dictionary_before_it_is_asked(serve):
+    daemon = serve()
+    for path, text in NOTES.items():
+        daemon.save(path, text)
+    assert eventually(lambda: compiled(daemon.home))
+
+
+def test_homes_that_open_at_once_compile_the_dictionary_once(open_home, monkeypatch):
+    fills, entries = [], [("猫", [dictionary._Gloss(["cat"], 1)])]
+    monkeypatch.setattr(dictionary.Dictionary, "compile", compiled_dictionary.really_compile)
+    monkeypatch.setattr(dictionary, "_entries", lambda: fills.append(1) or entries)
+    agents = [open_home() for _ in range(4)]
+    agents[0].save("shared/a", "cat")
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda agent: agent.found("猫"), agents)) == [["shared/a.md"]] * 4
+    assert len(fills) == 1
+
+
+def test_a_damaged_dictionary_is_compiled_again(open_home):
+    first = open_home()
+    first.by_hand(NOTES)
+    assert first.found("华沙")
+    first.memory.close()
+    (first.home / "cache/dictionary.db").write_bytes(b"junk" * 999)
+    assert open_home().found("华沙") == ["shared/5.md"]
+
+
+def test_search_goes_on_when_the_dictionary_cannot_be_written(agent, monkeypatch, caplog):
+    def full(_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    monkeypatch.setattr(dictionary.Dictionary, "compile", compiled_dictionary.really_compile)
+    monkeypatch.setattr(dictionary, "_fill", full)
+    agent.by_hand(NOTES)
+    assert agent.found("cat") == ["shared/2.md"]
+    assert agent.found("deploy") == ["shared/1.md"]
+    assert caplog.text.count("The dictionary cannot be compiled") == 1
+
+
+def test_the_glossary_takes_effect_at_once_in_every_direction(agent):
+    notes = {"shared/1.md": "Kubernetes runs on three nodes.", "shared/2.md": "容器编排用三台机器。"}
+    agent.by_hand(notes | {"shared/3.md": "Ask Bo about k8s.", "shared/4.md": "Open a merge request."})
+    assert agent.found("k8s") == ["shared/3.md"]
+    agent.save("shared/glossary", "# Our words = ours\n\n- **k8s** = Kubernetes ＝ 容器編排\n1. MR = merge request\n")
+    for query, first in [("k8s", 3), ("kubernetes", 1), ("容器编排", 2)]:
+        found = agent.found(query)
+        assert (found[0], found[3:]) == (f"shared/{first}.md", ["shared/glossary.md"])
+    assert agent.found("MR")[0] == "shared/4.md"
+    agent.delete(path="shared/glossary")
+    assert agent.found("k8s") == ["shared/3.md"]
+
+
+def test_the_glossary_applies_only_for_those_who_can_see_it(agent):
+    agent.by_hand({"shared/team/a.md": "The merger closes in May.", "shared/glossary.md": "bluebird = merger"})
+    assert agent.found("bluebird", prefix="shared/team") == ["shared/team/a.md"]
+    assert agent.acting_as(Caller("reader", "read", ("shared/",))).found("bluebird")[0] == "shared/team/a.md"
+    assert agent.acting_as(READER).found("bluebird") == []
