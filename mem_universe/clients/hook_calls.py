@@ -3,12 +3,15 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from mem_universe.clients import git_header
 from mem_universe.clients.catalog import CLIENTS
 from mem_universe.recall import HookEvent
 
 
-def reply_to(given: Mapping[str, Any], context_for: Callable[[HookEvent], str]) -> dict[str, Any]:
+def reply_to(given: Mapping[str, Any], context_for: Callable[[HookEvent], str], repository: str = "") -> dict[str, Any]:
     """The reply to a hook's input. It is empty if there is nothing to add, or no client has such an event.
+
+    `repository` is the value of the header that `git_header` describes.
 
     A call does not say which client it is from, so the first one that has an event of this name is taken. Two clients
     that share a name must therefore share its format.
@@ -21,6 +24,9 @@ def reply_to(given: Mapping[str, Any], context_for: Callable[[HookEvent], str]) 
     for format in (client.hooks.format for client in CLIENTS.values() if client.hooks):
         name = text(format.event_field)
         if name in format.events:
-            context = context_for(HookEvent(format.events[name], text(format.prompt_field), text(format.folder_field)))
+            prompt, folder = text(format.prompt_field), text(format.folder_field)
+            context = context_for(
+                HookEvent(format.events[name], prompt, folder, repository=git_header.parse(repository))
+            )
             return format.reply(name, context) if context else {}
     return {}

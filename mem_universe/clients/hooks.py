@@ -9,6 +9,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
+from mem_universe.clients import git_header
 from mem_universe.clients.client import Hooks
 from mem_universe.clients.remote import is_loopback
 from mem_universe.clients.user_file import UserFile
@@ -39,7 +40,8 @@ def _handler(hooks: Hooks, url: str) -> dict[str, Any]:
     # `-q` keeps ~/.curlrc out, `-f` makes an error status a failure, and `-g` lets a URL hold an IPv6 address.
     direct = ' --noproxy "*"' if is_loopback(url) else ""
     script = (
-        f"r=$(curl -q -sfg -m {_CURL_SECONDS}{direct} "
+        f"g=$({git_header.SCRIPT}); "
+        f'r=$(curl -q -sfg -m {_CURL_SECONDS}{direct} -H "{git_header.NAME}: $g" '
         '-H Content-Type:application/json -H "@$1" --data-binary @- "$2") '
         f'&& case $r in ??{first_key}*) printf %s "$r";; esac; exit 0'
     )

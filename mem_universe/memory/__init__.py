@@ -5,6 +5,7 @@ from mem_universe.memory.facade import Memory
 from mem_universe.memory.maintenance import Maintenance, Progress
 from mem_universe.memory.results import Committed, Json, Outcome, Proposed
 from mem_universe.memory.view import Selection, View, version_of
+from mem_universe.memory.view.projects import Repository
 from mem_universe.memory.warnings import MemWarning, WarningCode
 from mem_universe.search import Hit, NoteRow
 from mem_universe.store import File
@@ -22,6 +23,7 @@ __all__ = [
     "Outcome",
     "Progress",
     "Proposed",
+    "Repository",
     "Selection",
     "View",
     "WarningCode",

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from mem_universe.memory import View
+from mem_universe.memory import Repository, View
 from mem_universe.recall.recall import recall
 
 EventKind = Literal["session_start", "prompt", "subagent_start"]
@@ -17,6 +17,7 @@ class HookEvent(NamedTuple):
     kind: EventKind
     prompt: str
     folder: str
+    repository: Repository | None = None
 
 
 def hook_context(view: View, event: HookEvent) -> str:
@@ -25,4 +26,7 @@ def hook_context(view: View, event: HookEvent) -> str:
     task = event.prompt if is_prompt else ""
     if is_prompt and not task.strip():
         return ""
-    return recall(view, task, event.folder, _BUDGETS[event.kind], pins=not is_prompt, personal=False).render()
+    budget = _BUDGETS[event.kind]
+    return recall(
+        view, task, event.folder, budget, pins=not is_prompt, personal=False, repository=event.repository
+    ).render()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mem_universe import skills
 from mem_universe.errors import Invalid
-from mem_universe.memory import Hit, NoteRow, Selection, View
+from mem_universe.memory import Hit, NoteRow, Repository, Selection, View
 from mem_universe.memory.view.index import MAX_QUERY
 from mem_universe.memory.view.projects import Project
 from mem_universe.note import paths
@@ -23,11 +23,20 @@ _BYTES_PER_HIT = 320
 _WHOLE_NOTE = 600
 
 
-def recall(view: View, task: str, project: str, budget: int, *, pins: bool = True, personal: bool = True) -> Pack:
+def recall(
+    view: View,
+    task: str,
+    project: str,
+    budget: int,
+    *,
+    pins: bool = True,
+    personal: bool = True,
+    repository: Repository | None = None,
+) -> Pack:
     """Without `pins`, pinned notes stay out altogether. Without `personal`, only pins come from that layer."""
     if budget < 1:
         raise Invalid(f"budget is {budget}, and must be at least 1 token.")
-    pack, chosen = Pack(min(budget, MAX_BUDGET)), view.project(project)
+    pack, chosen = Pack(min(budget, MAX_BUDGET)), view.project(project, repository)
     where = Selection(project=chosen.name if chosen else None, current=True)
     if pins:
         _add_pins(view, pack, where)

@@ -11,7 +11,7 @@ from starlette.routing import Route
 from mem_universe import __version__, skills
 from mem_universe.access import RateLimit
 from mem_universe.care.build import source_commit
-from mem_universe.clients import hook_calls
+from mem_universe.clients import git_header, hook_calls
 from mem_universe.errors import Forbidden, MemError
 from mem_universe.memory import Memory
 from mem_universe.memory.workers import Workers
@@ -66,8 +66,9 @@ class Routes:
         def context_for(event: HookEvent) -> str:
             return hook_context(self._memory.view(request.scope["caller"]), event)
 
+        repository = request.headers.get(git_header.NAME, "")
         try:
-            return JSONResponse(await self._workers.read(lambda: hook_calls.reply_to(given, context_for)))
+            return JSONResponse(await self._workers.read(lambda: hook_calls.reply_to(given, context_for, repository)))
         except Exception as error:  # Nothing may fail a prompt, and an error's text might quote it.
             log.warning("A hook got no answer: %s", type(error).__name__)
             return JSONResponse({})

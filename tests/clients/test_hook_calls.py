@@ -8,7 +8,7 @@ from tests.support import TOKEN, free_port
 
 
 def echo(event):
-    return "|".join(event)
+    return "|".join([event.kind, event.prompt, event.folder])
 
 
 def test_a_client_with_a_format_of_its_own_needs_only_a_row(monkeypatch, tmp_path):

@@ -1,52 +1,16 @@
 """The installed hook commands, fed what each client documents as their input."""
 
 import json
-import os
 import shlex
 import socket
-import subprocess
 
 import pytest
 
+from tests.clients.hook_runs import EVENTS, SETTINGS, connect, fire, installed
 from tests.clients.support import Machine, snapshot, web_server
-from tests.support import TOKEN, free_port, need, put
+from tests.support import TOKEN, free_port, put
 
-SETTINGS = {"claude-code": ".claude/settings.json", "codex": ".codex/hooks.json"}
-EVENTS = {
-    "SessionStart": {"source": "startup"},
-    "UserPromptSubmit": {"prompt": "Do a staging deploy."},
-    "SubagentStart": {"agent_id": "a1", "agent_type": "Explore"},
-}
 each_client = pytest.mark.parametrize("client", SETTINGS)
-
-
-def installed(machine, client):
-    return json.loads((machine.home / SETTINGS[client]).read_text())["hooks"]
-
-
-def fire(machine, client, event, env=None, **given):
-    """The context that the hook adds. Whatever happens, it must exit 0, within the time that the client allows."""
-    need("curl")
-    (handler,) = installed(machine, client)[event][-1]["hooks"]
-    sent = {"session_id": "s", "transcript_path": "/t.jsonl", "cwd": "/home/me/garden/src", "hook_event_name": event}
-    done = subprocess.run(
-        handler["command"],
-        shell=True,
-        input=json.dumps(sent | EVENTS[event] | given).encode(),
-        capture_output=True,
-        env={"HOME": str(machine.home), "PATH": os.environ["PATH"]} | (env or {}),
-        timeout=6 * handler["timeout"],
-    )
-    assert (handler["type"], done.returncode, done.stderr) == ("command", 0, b"")
-    if not done.stdout:
-        return ""
-    context = json.loads(done.stdout)["hookSpecificOutput"]["additionalContext"]
-    assert json.loads(done.stdout) == {"hookSpecificOutput": {"hookEventName": event, "additionalContext": context}}
-    return context
-
-
-def connect(machine, client, *arguments, **options):
-    return machine.json("connect", client, "--write", "--hooks", *arguments, **options)
 
 
 @each_client

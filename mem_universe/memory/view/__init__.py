@@ -41,9 +41,12 @@ class View(Files):
         """
         return successors.successor(self, note)
 
-    def project(self, given: str) -> projects.Project | None:
-        """The project that a name, a working directory or a git URL means. One with no notes yet is warned of."""
-        found = projects.resolve(self._snapshot, self.caller, given) if given.strip() else None
+    def project(self, given: str, repository: projects.Repository | None = None) -> projects.Project | None:
+        """The project that a name, a working directory or a git URL means. One with no notes yet is warned of.
+
+        `repository` is the git repository of that working directory, where a hook has told us.
+        """
+        found = projects.resolve(self._snapshot, self.caller, given, repository) if given.strip() else None
         if found and not found.known:
             self.warn(WarningCode.UNKNOWN_PROJECT, found.hint)
         return found
