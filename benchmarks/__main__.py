@@ -6,7 +6,7 @@ import platform
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import parsers, quality, speed, stress
+from benchmarks import histories, parsers, quality, speed, stress
 from benchmarks.notes import Writer, read_sets
 
 _NEED_SETS = ("search", "recall", "secrets")
@@ -24,6 +24,7 @@ def main() -> None:
         "history": lambda: speed.history(Writer(sets)),
         "import": lambda: speed.importing(Writer(sets)),
         "crowd": lambda: stress.crowd(Writer(sets)),
+        "sync": lambda: histories.play(given.histories),
         "kills": lambda: stress.kills(Writer(sets), given.kills),
     }
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
@@ -32,6 +33,7 @@ def main() -> None:
     parser.add_argument("--model", default="", help="a model's folder or hub id, to measure search by meaning too")
     parser.add_argument("--largest", type=int, default=100_000, help="the most notes in `growth`")
     parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--histories", type=int, default=300, help="how many seeded histories `sync` plays")
     given = parser.parse_args()
     sets = read_sets(given.sets) if given.sets else {}
     model = os.path.abspath(given.model) if os.path.isdir(given.model) else given.model

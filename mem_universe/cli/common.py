@@ -137,7 +137,8 @@ def table(rows: list[list[str]]) -> None:
 def printed_as_json(result: Json, as_json: bool) -> bool:
     """Print the result if JSON was asked for; otherwise print just its warnings, on stderr."""
     if as_json:
-        typer.echo(json.dumps(result, ensure_ascii=False, indent=2))
+        # A file name that is not UTF-8 holds lone surrogates, and their backslash form is JSON's own.
+        typer.echo(json.dumps(result, ensure_ascii=False, indent=2).encode(errors="backslashreplace").decode())
         return True
     if "warning" in result:
         say(f"warning: {result['warning']}", color="yellow", err=True)

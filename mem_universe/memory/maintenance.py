@@ -64,6 +64,10 @@ class Maintenance:
         """Without its credential."""
         return self._home.sync.remote.url if self._home.sync else None
 
+    def take_in_edits(self) -> None:
+        """Commit the edits by hand now, as a server does in the background."""
+        self._home.take_in_edits()
+
     def reach_remote(self, seconds: float) -> None:
         """Ask the remote for its branches, and raise whatever stands in the way."""
         if self._home.sync:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 
 from mem_universe import disk
 from mem_universe.errors import Unavailable
+from mem_universe.note import paths
 from mem_universe.store.repository import NO_CONVERSIONS, Repository
 from mem_universe.store.snapshot import Delta, File, Snapshot
 from mem_universe.store.trees import to_bytes, to_text
@@ -50,7 +51,9 @@ def refuse_filtered(repository: Repository, wanted: Collection[str]) -> None:
 def files_with_filters(repository: Repository) -> list[str]:
     """The files of attributes that give some path a filter."""
     tracked = repository.git.run("--no-literal-pathspecs", "ls-files", "-z", "--", ":(glob)**/.gitattributes")
-    names = {".git/info/attributes", ".gitattributes", *map(to_text, filter(None, tracked.split(b"\0")))}
+    # The usual places are tried too, since a file there may be untracked, or newer than git's index.
+    names = {".git/info/attributes", ".gitattributes", *(f"{layer}/.gitattributes" for layer in paths.LAYERS)}
+    names.update(map(to_text, filter(None, tracked.split(b"\0"))))
     return sorted(name for name in names if _has_filter(f"{repository.folder}/{name}"))
 
 

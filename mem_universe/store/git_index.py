@@ -15,6 +15,7 @@ from typing import NamedTuple
 from mem_universe import disk
 from mem_universe.errors import Unavailable
 from mem_universe.store import git_locks
+from mem_universe.store.changes import read_log
 from mem_universe.store.git import GitError
 from mem_universe.store.journal import Journal, Lag
 from mem_universe.store.objects import MissingObject, Objects
@@ -178,11 +179,24 @@ class GitIndex:
         snapshot = Snapshot.of(self._objects, target)
         try:
             deltas = snapshot.changes_since(Snapshot.of(self._objects, shown))
-            # A new row would mark the owner's conflict as resolved, and its markers would then be committed.
-            unmerged = self.unmerged()
-            return self._copy_with([delta for delta in deltas if delta.path not in unmerged], from_empty=False)
+            return self._copy_with(self._around_the_owners_work(deltas, snapshot, shown), from_empty=False)
         except (FileNotFoundError, GitError, MissingObject):
             return self._copy_with(snapshot.changes_since(Snapshot.of(self._objects, "")), from_empty=True)
+
+    def _around_the_owners_work(self, deltas: list[Delta], target: Snapshot, shown: str) -> list[Delta]:
+        """The rows to write, given what the owner may have staged."""
+        listing = self._repository.git.run("diff-index", "--cached", "--name-only", "-z", shown or EMPTY.sha, "--")
+        staged = set(map(to_text, filter(None, listing.split(b"\0"))))
+        if not staged:
+            return deltas
+        # A staged file may have been committed and then changed back. No delta shows that, and its row is outdated.
+        commits = read_log(self._repository.git, target.commit, after=shown)
+        touched = {change.path for commit in commits for change in commit.changes()}
+        changed_back = (staged & touched) - {delta.path for delta in deltas}
+        deltas = deltas + [Delta(path, None, target.file(path)) for path in changed_back]
+        # A new row would mark a conflict as resolved, and its markers would then be committed.
+        unmerged = self.unmerged()
+        return [delta for delta in deltas if delta.path not in unmerged]
 
     def _copy_with(self, deltas: Sequence[Delta], *, from_empty: bool) -> str:
         """Only the changed paths are touched, so what the owner staged at others stays."""

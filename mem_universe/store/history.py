@@ -1,5 +1,6 @@
 """Who changed what and when. Changes are ordered by ancestry: a time is only what the writer's clock said."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -22,7 +23,9 @@ class _Parameters(dict[str, object]):
     def add(self, value: object) -> str:
         """The placeholder that stands for the value."""
         name = f"p{len(self)}"
-        self[name] = value
+        # A byte that is not UTF-8, from a command line or JSON, is a lone surrogate, which SQLite's driver refuses.
+        # The table has U+FFFD where the log had such a byte.
+        self[name] = re.sub("[\ud800-\udfff]", "\ufffd", value) if isinstance(value, str) else value
         return f":{name}"
 
     def within(self, column: str, places: Sequence[str]) -> str:

@@ -7,6 +7,10 @@ from dataclasses import dataclass, field
 _MAX_SUBJECT = 500
 
 
+def _now() -> float:
+    return time.time()
+
+
 @dataclass
 class Message:
     """A commit's message. `moves` are (from, to), and `conflicts` are (path, losing commit)."""
@@ -17,7 +21,7 @@ class Message:
     moves: list[tuple[str, str]] = field(default_factory=list)
     conflicts: list[tuple[str, str]] = field(default_factory=list)
     # Git's own times are whole seconds, too coarse to say which of two writes came later.
-    time: float | None = field(default_factory=time.time)
+    time: float | None = field(default_factory=_now)
 
     @property
     def is_ours(self) -> bool:

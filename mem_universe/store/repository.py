@@ -44,6 +44,21 @@ def _read(path: str) -> bytes | None:
         return None
 
 
+def missing_parts(folder: Path) -> list[tuple[str, str]]:
+    """How the clone in a folder is incomplete ("shallow" or "partial"), each with the command that completes it."""
+    git, found = f"git -C {shlex.quote(str(folder))}", []
+    if _read(f"{folder}/.git/shallow"):
+        found.append(("shallow", f"{git} fetch --unshallow"))
+    with contextlib.suppress(OSError, ValueError):  # A damaged config is reported where the store is opened.
+        config = ConfigFile.from_path(folder / ".git/config")
+        for section in config.sections():
+            if section[0] == b"remote" and b"partialclonefilter" in dict(config.items(section)):
+                remote = shlex.quote(os.fsdecode(section[-1]))
+                fetch_all = f"{git} fetch --refetch --no-filter {remote}"
+                found.append(("partial", f"{fetch_all} && {git} config --unset remote.{remote}.partialclonefilter"))
+    return found
+
+
 def gone_message(folder: Path) -> str:
     what = folder / ".git" if folder.exists() else folder
     return (
@@ -193,18 +208,7 @@ class Repository:
         return (_read(f"{self.git_dir}/shallow") or b"").decode(errors="replace")
 
     def missing_parts(self) -> list[tuple[str, str]]:
-        """How this clone is incomplete ("shallow" or "partial"), each with the command that completes it."""
-        git, found = f"git -C {shlex.quote(str(self.folder))}", []
-        if self.shallow():
-            found.append(("shallow", f"{git} fetch --unshallow"))
-        filters = self.git.maybe(
-            "config", "--local", "--name-only", "--get-regexp", r"^remote\..*\.partialclonefilter$"
-        )
-        for key in (filters or "").splitlines():
-            remote = shlex.quote(key.removeprefix("remote.").rpartition(".")[0])
-            fetch_all = f"{git} fetch --refetch --no-filter {remote}"
-            found.append(("partial", f"{fetch_all} && {git} config --unset {shlex.quote(key)}"))
-        return found
+        return missing_parts(self.folder)
 
     def gone(self) -> str | None:
         """What to say if the repository has been removed since it was opened."""

@@ -6,6 +6,8 @@ import socket
 
 import pytest
 
+from mem_universe.access import Caller
+from mem_universe.errors import Unavailable
 from tests.store.hosts import https_host, ssh_host
 from tests.support import eventually, git, mem, put
 
@@ -138,3 +140,46 @@ def test_two_daemons_a_clone_and_a_remote_that_comes_and_goes_converge(serve, re
     for daemon in daemons:
         daemon.stop()
         assert git(daemon.store, "status", "--porcelain") == ""
+
+
+# Like a host's scan for secrets, it looks into every commit, and names the file deep in a long answer.
+SCANNING_HOOK = """#!/bin/sh
+read old new ref
+git log --patch "$new" | grep -q FORBIDDEN || exit 0
+echo "error: GH013: Repository rule violations found"
+for line in $(seq 20); do echo "Advice number $line, which goes on for a while, as hosts' advice does."; done
+echo "    path: personal/keys.md:1"
+for line in $(seq 8); do echo "---------------------------------------------"; done
+echo "The last line."
+exit 1
+"""
+
+
+@pytest.mark.parametrize("first_push", [True, False])
+def test_a_push_refused_for_its_content_shows_the_cause_and_a_way_out(open_home, remote, first_push):
+    put(remote, {"hooks/pre-receive": SCANNING_HOOK})
+    (remote / "hooks/pre-receive").chmod(0o755)
+    agent = open_home(MEM_STORE_REMOTE=str(remote))
+    guest = agent.acting_as(Caller("guest", "write", ("shared/",)))
+    agent.save("shared/old", "moved later")
+    if not first_push:
+        agent.memory.sync()
+    agent.save("personal/keys", "FORBIDDEN")
+    agent.move(path="shared/old", to="shared/new")
+    said = mem(agent.home, "sync", check=False, MEM_STORE_REMOTE=remote).stderr
+    assert "number 20" in said and "The last line." in said
+    error = agent.status()["sync"]["error"]
+    assert all(part in error for part in ("GH013", "personal/keys.md", "`mem sync --squash`")) and len(error) < 500
+    seen_by_guest = guest.save("shared/guest", "text")["sync"]
+    assert seen_by_guest["state"] == "failing" and "keys" not in seen_by_guest["error"]
+
+    agent.save("personal/keys", "in the safe")
+    with pytest.raises(Unavailable, match="refused"):
+        agent.memory.sync()
+    old, tree = agent.git("rev-parse", "HEAD", "HEAD^{tree}").split()
+    assert "refs/mem/before-squash" in mem(agent.home, "sync", "--squash", MEM_STORE_REMOTE=remote).stdout
+    assert (git(remote, "rev-parse", "main^{tree}"), agent.status()["sync"]["state"]) == (tree, "synced")
+    assert old in agent.git("for-each-ref", "refs/mem/before-squash") and agent.git("status", "--porcelain") == ""
+    last = {row["path"]: (row["by"], row["action"]) for row in agent.history()["changes"][::-1]}
+    assert last["shared/guest.md"] == ("guest", "create")
+    assert last["shared/new.md"] == ("owner", "create" if first_push else "move")

@@ -15,6 +15,7 @@ from mem_universe.care.backup.signatures import Tally, Trust
 from mem_universe.errors import Invalid, NotFound
 from mem_universe.memory import Progress
 from mem_universe.note import paths
+from mem_universe.store.repository import missing_parts
 
 _OTHER_COPY = "Use another copy, or make a new backup with `mem backup create`."
 _COMMITS_AT_ONCE = 1000
@@ -74,6 +75,8 @@ def verify_store(folder: Path, trust: Trust, progress: Progress) -> Report:
         _check_signatures(report, repository, readable_refs, trust, progress)
         _report_objects(report, repository, folder, damage)
     _report_unexplained(report, damage)
+    for kind, command in missing_parts(folder):
+        report.warning = f"The store is a {kind} clone, so older versions are missing. Complete it with `{command}`."
     return report
 
 
@@ -188,4 +191,6 @@ def _mend(repository: Scratch, folder: Path, lost: fsck.Lost, damaged_file: Path
         if working_id == lost.sha:
             store_again = f"git -C {_quoted(folder)} hash-object -w --no-filters -- {_quoted(lost.path)}"
             return f"rm -f {_quoted(damaged_file)} && {store_again}" if damaged_file else store_again
+    if not damaged_file and (missing := missing_parts(folder)):
+        return missing[0][1]
     return f"Remove {damaged_file}. {_refill(folder)}" if damaged_file else _refill(folder)

@@ -27,6 +27,8 @@ def restore(draft: Draft, path: str, commit: str = "", base_version: str = "") -
     by_default = not commit
     commit = commit or _before_last_change(view, place)
     asked = history.folder_at(place, commit) if is_folder else {place: history.open(place, commit)[1]}
+    if by_default:
+        asked = history.without_last_change(place, asked)
     files = _with_whole_skills(view, asked, commit)
     packages = {package for path in files if (package := paths.package_of(path)) and package + "SKILL.md" in files}
     extra = [path for package in packages for path in draft.files_below(package) if path not in files]

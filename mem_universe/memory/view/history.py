@@ -11,6 +11,7 @@ from mem_universe.memory.view.files import Files
 from mem_universe.memory.warnings import WarningCode
 from mem_universe.note import paths
 from mem_universe.note.diff import Diff, compare
+from mem_universe.note.merge import merge_file
 from mem_universe.store import Change, File, Snapshot
 from mem_universe.store.history import LEFT
 from mem_universe.store.moves import moves_between
@@ -115,6 +116,29 @@ class ScopedHistory:
                 return path
             seen.add(path)
         return None
+
+    def without_last_change(self, place: str, at_parent: dict[str, File]) -> dict[str, File]:
+        """The files that take back a place's last change and no other, given its files before that change.
+
+        Those are right where history is one line. After a merge they also lack all that the other side did.
+        """
+        last = self.last_change(place)
+        if last is None:
+            return at_parent
+        if last.action == "merge" and last.path.startswith(place) and (file := self._without_last_write(last.path)):
+            return {last.path: file}
+        at_commit = self._files_at(last.commit)
+        changed = {path: file for path, file in at_parent.items() if at_commit.load(path) != file}
+        return changed if place.endswith("/") and not paths.package_of(place) else at_parent
+
+    def _without_last_write(self, path: str) -> File | None:
+        """A merged file without the last of the writes that went into it. None if others overlap with that."""
+        writes = (row for row in self._rows(path, _MAX_LOSING_CHANGES) if row.action in ("update", "restore"))
+        now, read = self._files.load(path), self._home.store.objects.read
+        if now is None or (write := next((row for row in writes if row.old), None)) is None:
+            return None
+        merged = merge_file(path, read(write.new), now.data, read(write.old))
+        return None if merged.overlapped or merged.data == now.data else now._replace(data=merged.data)
 
     def last_commits(self, wanted: list[str]) -> dict[str, str]:
         """The commit that gave each of these files its latest content."""
@@ -265,9 +289,19 @@ class ScopedHistory:
         if path.startswith(paths.MOUNTS + "/"):
             raise Invalid(f"{path} is in a mount, which has no history. Read it without `at`.")
         found = past.find(path) or next(filter(past.find, self._former_names(self._files.find(path) or path)), None)
+        found = found or past.find(self._moved_by_losing_commit(path, past.commit) or path)
         if not found:
             raise NotFound(f"there was no {path} at commit {commit}. Use history to see its versions.")
         return past.open(found)
+
+    def _moved_by_losing_commit(self, path: str, commit: str) -> str | None:
+        """Where a commit took a note, if that very move is the losing side of a conflict."""
+        if not any(row.action == "conflict" and row.other == commit for row in self._rows(path, _MAX_LINEAGE)):
+            return None
+        store = self._home.store
+        before = store.snapshot(store.objects.commit(commit).parent)
+        moved = moves_between(store, before, store.snapshot(commit)).get(path)
+        return moved if moved and self._files.sees(moved) else None
 
     def folder_at(self, folder: str, commit: str) -> dict[str, File]:
         """A folder's files as of a commit. If it had another name then, they are given under the present one."""

@@ -50,6 +50,11 @@ class FileInfo(NamedTuple):
     updated: float
 
 
+def _encodable(given: str) -> str:
+    """A byte that is not UTF-8 arrives as a lone surrogate, which SQLite's driver refuses."""
+    return given.encode(errors="replace").decode()
+
+
 class ScopedIndex:
     def __init__(self, home: Home, files: Files) -> None:
         self._home = home
@@ -60,7 +65,7 @@ class ScopedIndex:
         """The best notes, each with its snippet. With no query, the newest that the selection leaves."""
         if len(query) > MAX_QUERY:
             raise TooLarge(f"the query has {len(query):,} characters, and may have {MAX_QUERY:,}. Use its keywords.")
-        query, where = query.encode(errors="replace").decode(), self._filter(selection)
+        query, where = _encodable(query), self._filter(selection)
         return self._on_index(lambda: self._home.searcher.search(query, where, limit, exact=exact))
 
     def rank(self, query: str, selection: Selection, limit: int) -> Found:
@@ -143,10 +148,10 @@ class ScopedIndex:
             folders = [""]  # Every row passes, and testing each would slow the search.
         return Filter(
             folders,
-            type=selection.type,
-            tag=selection.tag,
+            type=_encodable(selection.type),
+            tag=_encodable(selection.tag),
             since=selection.since,
-            project=selection.project,
+            project=selection.project and _encodable(selection.project),
             current=selection.current,
             scopes=None if self._caller.unscoped else self._files.folders(),
         )
