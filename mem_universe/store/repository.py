@@ -223,7 +223,13 @@ class Repository:
             raise Unavailable(f"{reason}, and retry.")
 
     def _is_sparse(self) -> bool:
-        return self.git.maybe("config", "--type=bool", "core.sparseCheckout") == "true"
+        """The file of patterns stays when a sparse checkout is disabled, so it is the setting that counts."""
+        for name in ("config.worktree", "config"):
+            with contextlib.suppress(OSError, ValueError):
+                sparse = ConfigFile.from_path(self.git_dir / name).get_boolean(b"core", b"sparsecheckout")
+                if sparse is not None:
+                    return sparse
+        return False
 
     def busy(self) -> str | None:
         """Why the owner's own use of git rules out a change now, if it does, and the mend. It has no full stop."""
