@@ -82,6 +82,7 @@ _PLACEHOLDER = re.compile(
     r"""
       [$<{\[(%*] .* | .* [>}\]…]        # a variable or a blank to fill in: $PASSWORD, <password>, {{ pw }}, ****
     | .* \.\.\. .* | x+ | \W+           # left out
+    | 1234567890 \d*                    # counted out, to show a length
     | [A-Z]+ (_[A-Z]+)+                 # a variable's name: DB_PASSWORD
     | \D* (密[码碼钥鑰]|口令|令牌|秘钥|凭[证据]) \D*   # password, key, token or credential in Chinese: 你的密码
     | (?i:
