@@ -20,11 +20,14 @@ from mem_universe.store.git import GitError
 
 _LOW_SPACE = 100 * 1024 * 1024
 _REMOTE_SECONDS = 15
+# A lock file that is younger than this may belong to a git command that is about to finish.
 _LIVE_LOCK_SECONDS = 5
+# So it is given this long to go away.
+_LOCK_WAIT_SECONDS = 1
 
 
 class Finding(NamedTuple):
-    """`level` is ok, note or fault."""
+    """One result of a check. `level` is ok, note or fault, and `mend` says what to do about it."""
 
     check: str
     level: str
@@ -32,13 +35,15 @@ class Finding(NamedTuple):
     mend: str = ""
 
 
+# What a check yields: a finding's level, message and mend.
 _Problem = tuple[str, str, str]
 
 
 def examine(memory: Memory) -> list[Finding]:
+    """At least one finding for each check. A check that fails is a fault itself, and the others still run."""
     checks: dict[str, Callable[[Memory], Iterator[_Problem]]] = {
         "settings": _settings,
-        "file modes": _modes,
+        "file modes": _files,
         "locks": _locks,
         "store": _store,
         "index": _index,
@@ -63,11 +68,11 @@ def _quoted(path: str | Path) -> str:
 
 def _settings(memory: Memory) -> Iterator[_Problem]:
     settings = memory.settings
-    memory.tokens.describe()
+    memory.tokens.describe()  # Called for its error: it raises if the file of tokens is damaged.
+    # MEM_DOMAIN is read by the deployment's proxy, and not by the server.
     known = {name.upper() for name in type(settings).model_fields} | {"MEM_DOMAIN"}
-    for name in sorted(
-        name for name in settings.given_names() if name.startswith(("MEM_", "MEMORY_")) and name not in known
-    ):
+    meant_for_us = [name for name in settings.given_names() if name.startswith(("MEM_", "MEMORY_"))]
+    for name in sorted(name for name in meant_for_us if name not in known):
         yield "note", f"{name} is not a setting, so it has no effect.", "Check its spelling against docs/settings.md."
     for name, folder in memory.maintenance.missing_mounts.items():
         yield "fault", f"The mount {name} is missing: {folder}.", "Correct MEM_MOUNTS."
@@ -77,53 +82,54 @@ def _settings(memory: Memory) -> Iterator[_Problem]:
         yield "fault", f"Search by meaning is off: {error}.", "Mend that, or set MEM_SEMANTIC=off."
 
 
-def _modes(memory: Memory) -> Iterator[_Problem]:
+def _files(memory: Memory) -> Iterator[_Problem]:
+    """Secrets that others can read, folders that cannot be written, and a disk that is nearly full."""
     settings = memory.settings
     private = [settings.state_dir, *settings.state_dir.glob("*.json"), settings.mem_store_ssh_key]
     env_file = settings.mem_home / "mem.env"
     if env_file.exists() and b"TOKEN" in env_file.read_bytes():
         private.append(env_file)
     for path in private:
-        if path and path.exists() and stat.S_IMODE(path.stat().st_mode) & 0o077:
+        if path and path.exists() and stat.S_IMODE(path.stat().st_mode) & (stat.S_IRWXG | stat.S_IRWXO):
             yield "fault", f"Other users can read {path}.", f"chmod {700 if path.is_dir() else 600} {_quoted(path)}"
-    git_dir = memory.maintenance.store.repository.git_dir
-    for folder in (
-        memory.maintenance.store.folder,
-        git_dir,
-        git_dir / "objects",
-        git_dir / "refs/heads",
-        settings.cache_dir,
-    ):
+    store = memory.maintenance.store
+    git_dir = store.repository.git_dir
+    for folder in (store.folder, git_dir, git_dir / "objects", git_dir / "refs/heads", settings.cache_dir):
         if folder.exists() and not os.access(folder, os.W_OK):
-            yield (
-                "fault",
-                f"{folder} cannot be written.",
-                f"Give it to this user: chown -R, or chmod -R u+w {_quoted(folder)}",
-            )
-    if (free := shutil.disk_usage(memory.maintenance.store.folder).free) < _LOW_SPACE:
+            mend = f"Give it to this user: chown -R, or chmod -R u+w {_quoted(folder)}"
+            yield "fault", f"{folder} cannot be written.", mend
+    if (free := shutil.disk_usage(store.folder).free) < _LOW_SPACE:
         yield "fault", f"The store's disk has only {free // 1024:,} KiB free.", "Free some space."
 
 
 def _locks(memory: Memory) -> Iterator[_Problem]:
     git_dir = memory.maintenance.store.repository.git_dir
     for lock in [*git_dir.glob("*.lock"), *git_dir.glob("refs/heads/**/*.lock")]:
-        try:
-            time.sleep(min(max(lock.stat().st_mtime + _LIVE_LOCK_SECONDS - time.time(), 0), 1))
-            ours = lock.name == "index.lock" and memory.maintenance.store.git_index.held()
-            left = not ours and time.time() - lock.stat().st_mtime >= 1
-        except FileNotFoundError:
-            continue
-        if left:
-            yield (
-                "fault",
-                f"{lock} is held by another git command, or was left by one.",
-                f"If none is running: rm {_quoted(lock)}",
-            )
+        if _is_left_behind(memory, lock):
+            mend = f"If none is running: rm {_quoted(lock)}"
+            yield "fault", f"{lock} is held by another git command, or was left by one.", mend
+
+
+def _is_left_behind(memory: Memory, lock: Path) -> bool:
+    """Whether a lock file is not the server's own, and is still there after a short wait."""
+
+    def age() -> float:
+        return time.time() - lock.stat().st_mtime
+
+    try:
+        until_it_is_old = max(_LIVE_LOCK_SECONDS - age(), 0)
+        time.sleep(min(until_it_is_old, _LOCK_WAIT_SECONDS))
+        ours = lock.name == "index.lock" and memory.maintenance.store.git_index.held()
+        # One that is younger than the wait was taken anew meanwhile, so git is at work.
+        return not ours and age() >= _LOCK_WAIT_SECONDS
+    except FileNotFoundError:
+        return False
 
 
 def _store(memory: Memory) -> Iterator[_Problem]:
     if reason := memory.maintenance.blocked:
-        yield "fault", "Changes are refused.", f"{reason[0].upper()}{reason[1:].rstrip('.')}."
+        as_sentence = f"{reason[0].upper()}{reason[1:].rstrip('.')}."
+        yield "fault", "Changes are refused.", as_sentence
     for problem, mend in defects_of(memory.maintenance.store.repository):
         yield "fault", problem, mend
     try:
@@ -134,7 +140,9 @@ def _store(memory: Memory) -> Iterator[_Problem]:
     for held in memory.maintenance.held_files:
         yield "fault", f"{held.path!r} is not committed: it {held.reason}.", held.mend
     for path, _ in memory.view(OWNER).tree.walk():
-        if path.partition("/")[0] in paths.LAYERS and "/." not in path and not paths.served(path):
+        in_a_layer = path.partition("/")[0] in paths.LAYERS
+        hidden_on_purpose = "/." in path  # Such as .gitkeep, or what is in .obsidian/.
+        if in_a_layer and not hidden_on_purpose and not paths.served(path):
             yield "note", f"{path!r} is committed, but agents cannot see it.", "Give it a plain name in UTF-8."
     if outside := memory.maintenance.notes_outside_layers:
         yield (
@@ -147,7 +155,7 @@ def _store(memory: Memory) -> Iterator[_Problem]:
 def _index(memory: Memory) -> Iterator[_Problem]:
     for cache in memory.maintenance.damaged_caches():
         yield "fault", f"{cache} is damaged, or from another version.", "mem reindex"
-        return
+        return  # The one mend rebuilds every cache.
     if pending := memory.maintenance.refresh_index():
         yield (
             "note",

@@ -8,12 +8,17 @@ from mem_universe.note import times
 
 DAYS = 28
 HEIGHT = 100
-_NAMED = 5
+# So many of the busiest agents get a colour of their own. The others share one.
+_NAMED_AGENTS = 5
+# A single change stays visible beside a busy day. The tallest bar leaves room for boxes that are stretched to this.
+_MIN_BOX_HEIGHT = 2
+_TALLEST_BAR = HEIGHT - _MIN_BOX_HEIGHT * _NAMED_AGENTS
+_SECONDS_IN_A_DAY = 86400
 
 
 @dataclass
 class Day:
-    """Each box is (its agent's place in the legend, top, height)."""
+    """One bar. `counts` are changes by agent, and each box is (its agent's place in the legend, top, height)."""
 
     date: str
     counts: Counter[str]
@@ -22,7 +27,10 @@ class Day:
 
 @dataclass
 class Chart:
-    """`legend` has the busiest agents with their counts, and last the others together, under no name."""
+    """The bars, oldest first. `most` is the number of changes on the busiest day.
+
+    `legend` has the busiest agents with their counts, and last the others together, under no name.
+    """
 
     days: list[Day]
     legend: list[tuple[str, int]]
@@ -30,23 +38,38 @@ class Chart:
 
 
 def start() -> float:
-    return (time.time() // 86400 - DAYS + 1) * 86400
+    """Midnight, in UTC, before the chart's first day. Its last day is today."""
+    today = time.time() // _SECONDS_IN_A_DAY
+    return (today - DAYS + 1) * _SECONDS_IN_A_DAY
 
 
 def draw(counts: list[tuple[str, str, int]]) -> Chart:
-    by_day = defaultdict[str, Counter[str]](Counter)
+    """The chart of rows of (date, agent, number of changes)."""
+    by_date = defaultdict[str, Counter[str]](Counter)
     for date, agent, number in counts:
-        by_day[date][agent] += number
-    days = [Day(date := times.iso(start() + at * 86400)[:10], by_day[date]) for at in range(DAYS)]
-    ranked = sum((day.counts for day in days), Counter[str]()).most_common()
-    named, most = dict(ranked[:_NAMED]), max(day.counts.total() for day in days)
+        by_date[date][agent] += number
+    dates = [times.iso(start() + offset * _SECONDS_IN_A_DAY).partition("T")[0] for offset in range(DAYS)]
+    days = [Day(date, by_date[date]) for date in dates]
+
+    busiest_first = sum((day.counts for day in days), Counter[str]()).most_common()
+    named = dict(busiest_first[:_NAMED_AGENTS])
+    most = max(day.counts.total() for day in days)
     for day in days:
-        shares = [day.counts[agent] for agent in named]
-        top = float(HEIGHT)
-        for place, share in enumerate([*shares, day.counts.total() - sum(shares)]):
-            if share:
-                height = max(share / most * (HEIGHT - 2 * _NAMED), 2)
-                top -= height
-                day.boxes.append((place, round(top, 1), round(height, 1)))
-    others = sum(number for _, number in ranked[_NAMED:])
-    return Chart(days, [*named.items(), *([("", others)] if others else [])], most)
+        of_named = [day.counts[agent] for agent in named]
+        day.boxes = _stacked([*of_named, day.counts.total() - sum(of_named)], most)
+
+    legend = list(named.items())
+    if others := sum(number for _, number in busiest_first[_NAMED_AGENTS:]):
+        legend.append(("", others))
+    return Chart(days, legend, most)
+
+
+def _stacked(numbers: list[int], most: int) -> list[tuple[int, float, float]]:
+    """A bar's boxes from the bottom up. In SVG, y grows downwards, so the bar stands on `HEIGHT`."""
+    boxes, top = [], float(HEIGHT)
+    for place, number in enumerate(numbers):
+        if number:
+            height = max(number / most * _TALLEST_BAR, _MIN_BOX_HEIGHT)
+            top -= height
+            boxes.append((place, round(top, 1), round(height, 1)))
+    return boxes

@@ -4,17 +4,22 @@ import math
 import re
 from typing import TypeVar
 
-from mem_universe.console.site import Visit
+from mem_universe.console.visit import Visit
 
 T = TypeVar("T")
 
+# From 1 to 9,999,999, in plain digits.
+_PAGE_NUMBER = re.compile("[1-9][0-9]{0,6}")
+
 
 def page_number(visit: Visit) -> int:
-    return int(visit.query("page")) if re.fullmatch("[1-9][0-9]{0,6}", visit.query("page")) else 1
+    """The page that the address asks for, or else the first."""
+    asked = visit.query("page")
+    return int(asked) if _PAGE_NUMBER.fullmatch(asked) else 1
 
 
 class Paging:
-    """A page past the end is the last one."""
+    """The current page of `total` items, `size` to a page. A page past the end is the last one."""
 
     def __init__(self, visit: Visit, total: int, size: int) -> None:
         self.pages = max(math.ceil(total / size), 1)
@@ -22,6 +27,7 @@ class Paging:
         self._size = size
 
     def of(self, items: list[T], after: int = 0) -> list[T]:
-        """This page's part of a list that comes `after` so many other items."""
+        """The items on this page. `after` counts the items of another list that is shown first, such as folders."""
         end = self.number * self._size - after
-        return items[max(end - self._size, 0) : max(end, 0)]
+        start = end - self._size
+        return items[max(start, 0) : max(end, 0)]

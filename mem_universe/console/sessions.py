@@ -10,7 +10,7 @@ from mem_universe.access import Caller, Tokens, digest
 from mem_universe.disk import StateFile
 
 SECONDS = 30 * 86400
-_MOST_FOR_A_TOKEN = 20
+_MAX_SESSIONS_PER_TOKEN = 20
 
 
 def new_key() -> str:
@@ -18,28 +18,34 @@ def new_key() -> str:
 
 
 def csrf_of(key: str) -> str:
-    """What a form must send back. Only a page that was served to the cookie's holder can know it."""
+    """The CSRF token that a form must send back. Only a page served to the cookie's holder can know it."""
     return hmac.new(key.encode(errors="replace"), b"csrf", "sha256").hexdigest()
 
 
 class Sessions:
+    """The sessions, oldest first. Each row has the hashes of its `key` and its `token`, and when it `expires`."""
+
     def __init__(self, state: Path, tokens: Tokens) -> None:
         self._file = StateFile(state / "sessions.json")
         self._tokens = tokens
+        # The rows, for as long as the file cannot be written.
         self._unsaved: list[dict[str, Any]] | None = None
 
     def caller(self, key: str) -> Caller | None:
-        """Asked on every request, so a session ends with its token."""
+        """Who holds this key. The token is looked up each time, so revoking it ends its sessions at once."""
         wanted = digest(key)
         return next((self._tokens.by_digest(row["token"]) for row in self._live() if row["key"] == wanted), None)
 
     def start(self, token: str) -> str:
-        key, held = new_key(), digest(token)
+        """Sign a token in, and return the cookie's key. If the token has too many sessions, its oldest end."""
+        key, token_hash = new_key(), digest(token)
         with self._tokens.lock():
             rows = [row for row in self._live() if self._tokens.by_digest(row["token"])]
-            oldest = [row for row in rows if row["token"] == held][: 1 - _MOST_FOR_A_TOKEN]
-            made = {"key": digest(key), "token": held, "expires": int(time.time()) + SECONDS}
-            self._save([*(row for row in rows if row not in oldest), made])
+            of_this_token = [row for row in rows if row["token"] == token_hash]
+            may_stay = _MAX_SESSIONS_PER_TOKEN - 1  # The new one takes the last place.
+            ending = of_this_token[:-may_stay]
+            new = {"key": digest(key), "token": token_hash, "expires": int(time.time()) + SECONDS}
+            self._save([*(row for row in rows if row not in ending), new])
         return key
 
     def end(self, key: str) -> None:

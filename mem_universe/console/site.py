@@ -1,32 +1,24 @@
 """What every page passes: sign-in, the check of a form, the security headers, and errors as pages."""
 
 import hmac
-import secrets
 import sqlite3
 import threading
 from collections.abc import Callable
-from functools import cached_property
-from typing import NamedTuple, TypeVar
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote
 
 from cachetools import LRUCache
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from mem_universe import inbox
 from mem_universe.access import Caller, RateLimit
 from mem_universe.console import forms, sessions
 from mem_universe.console.repeats import Repeats
-from mem_universe.console.templating import TEMPLATES
+from mem_universe.console.visit import NOBODY, Flash, FlashRedirect, Visit
 from mem_universe.errors import Invalid, MemError, TooLarge, Unavailable
-from mem_universe.memory import Draft, Memory, Outcome, Proposed, View
-from mem_universe.memory.results import Saved
+from mem_universe.memory import Memory
 from mem_universe.memory.workers import Workers
-from mem_universe.note import paths
 from mem_universe.settings import Settings
-
-T = TypeVar("T")
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -41,127 +33,28 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_STATUS = {"not_found": 404, "forbidden": 403, "conflict": 409, "too_large": 413, "unavailable": 503}
+# All the messages that wait to be shown may hold so many characters together.
 _FLASH_CHARACTERS = 1_000_000
-_TYPED_FIELDS = ("content", "path", "to")
-NOBODY = Caller("", "read", ())
-
-
-class Flash(NamedTuple):
-    text: str
-    warning: str = ""
-
-
-def _flash_size(flash: Flash) -> int:
-    """Its text, and something for its key and itself. The cache would refuse a size above its own."""
-    return min(len(flash.text) + len(flash.warning) + 1000, _FLASH_CHARACTERS)
-
-
-class _Redirect(RedirectResponse):
-    """A redirect after a change, with the message that the next page shows."""
-
-    def __init__(self, url: str, flash: Flash) -> None:
-        super().__init__(url, 303)
-        self.flash = flash
-
-
-def status_of(error: MemError) -> int:
-    return _STATUS.get(error.code, 400)
-
-
-class Visit:
-    """One request, and the ways to answer it. `path` is the part of the address that names a note or folder."""
-
-    def __init__(self, site: "Site", request: Request) -> None:
-        self.site, self.request, self.memory = site, request, site.memory
-        self.caller = NOBODY
-        self.form: dict[str, str] = {}
-        self.path: str = request.path_params.get("path", "")
-        self.key = request.cookies.get(site.cookie, "")
-        self.base_url: str = request.scope["base_url"]
-        # A proxy may serve us below a path, while a tunnel reaches the same process without it.
-        public = urlsplit(self.base_url)
-        proxied = request.headers.get("host") == public.netloc or "x-forwarded-for" in request.headers
-        self.root = f"{public.path if proxied else ''}/ui"
-
-    @cached_property
-    def view(self) -> View:
-        """The memory as it was when the page first asked."""
-        return self.memory.view(self.caller)
-
-    def query(self, name: str) -> str:
-        return self.request.query_params.get(name, "")
-
-    def field(self, name: str) -> str:
-        return self.form.get(name, "")
-
-    def url(self, page: str = "", path: str = "", /, **query: object) -> str:
-        address = "/".join(filter(None, (self.root, page, quote(path.rstrip("/"), errors="replace"))))
-        given = urlencode({name: value for name, value in query.items() if value}, errors="replace")
-        return f"{address}?{given}" if given else address
-
-    def may_change(self, path: str = "") -> bool:
-        """Whether to offer the controls. The facade has the last word."""
-        within = not path or (self.caller.sees(paths.nfc(path)) and not path.startswith(paths.MOUNTS + "/"))
-        return self.caller.role != "read" and within
-
-    def render(self, template: str, status: int = 200, /, **values: object) -> Response:
-        page = TEMPLATES.get_template(f"{template}.html").render(
-            visit=self,
-            url=self.url,
-            caller=self.caller,
-            csrf=sessions.csrf_of(self.key),
-            once=secrets.token_urlsafe(12),
-            flash=self.site.take_flash(self.key),
-            waiting=inbox.count(self.view) if status < 500 else 0,
-            **values,
-        )
-        return Response(page.encode(errors="replace"), status, media_type="text/html")
-
-    def redirect(self, url: str, flash: Flash | None = None) -> Response:
-        if not flash:
-            return RedirectResponse(url, 303)
-        self.site.keep_flash(self.key, flash)
-        return _Redirect(url, flash)
-
-    def change(self, plan: Callable[[Draft], T]) -> Outcome[T]:
-        return self.memory.change(self.caller, plan)
-
-    def changed(self, outcome: Outcome[T], done: Callable[[T], tuple[str, str]], *, if_proposed: str) -> Response:
-        """Go on after a change. `done` gives the words and the next page; a proposal has changed nothing yet."""
-        warnings = [warning.message for warning in outcome.warnings]
-        if isinstance(outcome, Proposed):
-            said, url = f"Proposed as {outcome.id}. It waits for the owner’s review.", if_proposed
-        else:
-            said, url = done(outcome.result)
-            if isinstance(outcome.result, Saved) and not outcome.result.changed:
-                said = "Nothing changed."
-            if outcome.similar:
-                warnings.append(f"It is nearly the same as {', '.join(outcome.similar)}.")
-            if outcome.sync.error:
-                warnings.append(f"It is committed, but not pushed: {outcome.sync.error}")
-        return self.redirect(url, Flash(said, " ".join(dict.fromkeys(warnings))))
-
-    def failure(self, error: MemError, status: int = 0) -> Response:
-        """The error, with whatever text the form brought, so that none is lost."""
-        typed = [value for name, value in self.form.items() if name.partition(":")[0] in _TYPED_FIELDS and value]
-        return self.render("error", status or status_of(error), error=error, typed=typed)
-
-    def set_cookie(self, response: Response, key: str, seconds: int | None = None) -> Response:
-        # Lax, so that a link from a chat opens its note without another sign-in.
-        secure = self.base_url.startswith("https:")
-        response.set_cookie(self.site.cookie, key, seconds, path=self.root, secure=secure, httponly=True)
-        return response
-
 
 Page = Callable[[Visit], Response]
 
 
+def _flash_size(flash: Flash) -> int:
+    """What a message counts for in the cache: its characters, and 1,000 for its key and the objects around it.
+
+    The cache raises an error for an item that is larger than its whole size, so none counts for more than that.
+    """
+    return min(len(flash.text) + len(flash.warning) + 1000, _FLASH_CHARACTERS)
+
+
 class Site:
+    """What all requests share, such as the sessions. `route` wraps a page in the checks."""
+
     def __init__(self, memory: Memory, settings: Settings, workers: Workers) -> None:
         self.memory, self.settings = memory, settings
         self.sessions = sessions.Sessions(settings.state_dir, memory.tokens)
-        self.cookie = f"mem_session_{settings.mem_port}"  # A host's ports share their cookies.
+        # A browser sends a cookie to every port of a host, so two servers there need different names.
+        self.cookie = f"mem_session_{settings.mem_port}"
         self._workers = workers
         self._rate = RateLimit(settings.mem_rate_limit)
         self._flashes: LRUCache[str, Flash] = LRUCache(_FLASH_CHARACTERS, _flash_size)
@@ -190,7 +83,7 @@ class Site:
         return Route(f"/ui{path}", endpoint, methods=["GET", "POST"] if post else ["GET"])
 
     async def _post(self, visit: Visit, page: Page, public: bool) -> Response:
-        """Who sends a form is settled before it is read, since that decides how much of it is."""
+        """Answer a form. Its sender is identified before its body is read, since the size limit depends on them."""
         sender = NOBODY if public else await self._workers.read(lambda: self._sender(visit))
         if sender is NOBODY and not public and (refusal := _refusal_of_stranger(visit)):
             return refusal
@@ -212,7 +105,7 @@ class Site:
     def _sender(self, visit: Visit) -> Caller:
         try:
             return (visit.key and self.sessions.caller(visit.key)) or NOBODY
-        except (MemError, OSError):  # `_answer` meets it again, and shows it.
+        except (MemError, OSError):  # `_answer` runs into the same error, and shows it as a page.
             return NOBODY
 
     def _answer(self, visit: Visit, page: Page, body: bytes | None, public: bool) -> Response:
@@ -227,10 +120,12 @@ class Site:
             return visit.failure(Unavailable(f"the memory cannot be used ({cause}). Run `mem doctor` on the server."))
 
     def _once(self, visit: Visit, page: Page) -> Response:
+        """Run the page, unless this very form was sent before: then repeat the first answer."""
         if visit.caller is NOBODY or not visit.field("once"):
             return page(visit)
         response = self._repeats.once((visit.key, visit.request.url.path, visit.form), lambda: page(visit))
-        if isinstance(response, _Redirect):  # The first answer's page may have shown the message, and been replaced.
+        if isinstance(response, FlashRedirect):
+            # In a double click, the first answer's page may use up the message before the second replaces it.
             self.keep_flash(visit.key, response.flash)
         return response
 

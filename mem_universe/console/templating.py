@@ -11,16 +11,28 @@ from mem_universe.console import assets, diffs, textarea
 from mem_universe.note import encoding, paths, text, times
 
 _SPANS = ((86400, "day"), (3600, "hour"), (60, "minute"))
+# An older time is shown as a date: this is about 12 days. So is one in the future, beyond what clocks may differ by.
+_MAX_AGE_IN_WORDS = 1_000_000
+_CLOCK_SLACK = 60
+# Kana, Hangul and Han characters. Han comes last, since Japanese and Korean texts have them too.
 _SCRIPTS = (("ja", "[\u3041-\u30fa]"), ("ko", "[\uac00-\ud7af]"), ("zh", "[\u3400-\u9fff]"))
 
 
 def when(moment: str | float | None) -> Markup:
+    """A `<time>` element that says "3 hours ago", or gives the date. Nothing where the time is not known."""
     seconds = times.parse(moment) if isinstance(moment, str) else moment
     if not seconds:
         return Markup()
     age, iso = time.time() - seconds, times.iso(seconds)
-    words = next((f"{text.count(int(age // span), unit)} ago" for span, unit in _SPANS if age >= span), "just now")
-    return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(iso, words if -60 < age < 1e6 else iso[:10])
+    words = _ago(age) if -_CLOCK_SLACK < age < _MAX_AGE_IN_WORDS else iso.partition("T")[0]
+    return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(iso, words)
+
+
+def _ago(age: float) -> str:
+    for seconds, unit in _SPANS:
+        if age >= seconds:
+            return f"{text.count(int(age // seconds), unit)} ago"
+    return "just now"
 
 
 def lang(content: str) -> Markup:
@@ -30,13 +42,15 @@ def lang(content: str) -> Markup:
 
 
 def sentence(message: str) -> Markup:
-    """One of the memory's own messages, with a capital unless it starts with a name, and with `code` set as such."""
-    message = message[0].upper() + message[1:] if re.match("[a-z]+ ", message) else message
+    """An error or a warning as HTML: it starts with a capital, and what stands in backticks is set as code."""
+    starts_with_plain_word = re.match("[a-z]+ ", message)  # A path, such as shared/a.md, keeps its case.
+    if starts_with_plain_word:
+        message = message[0].upper() + message[1:]
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(message)))
 
 
 def trail(path: str) -> list[tuple[str, str]]:
-    """The name and path of each folder on the way to a file, or down to a folder with its last slash."""
+    """Breadcrumbs: the name and path of each folder in a path. A folder is given with its last slash."""
     parts = path.split("/")[:-1]
     return [(name, "/".join(parts[: depth + 1])) for depth, name in enumerate(parts)]
 

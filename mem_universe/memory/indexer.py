@@ -1,4 +1,9 @@
-"""Keeps the index in step with the store and the mounts. A write, a pull and a lost cache are all one case."""
+"""Keeps the search index in step with the store and the mounts.
+
+The index records the commit that it shows. After a write, a sync or the loss of the cache, the work is the same:
+`follow` finds the files that differ between that commit and the branch's tip. It indexes a few at once, and puts
+many in a queue, which `drain` works off.
+"""
 
 import contextlib
 import logging
@@ -6,6 +11,7 @@ import random
 import sqlite3
 import threading
 import time
+from typing import NamedTuple
 
 from mem_universe.memory import unreadable
 from mem_universe.memory.mounts import Mounts
@@ -18,15 +24,30 @@ from mem_universe.store.objects import CommitInfo, MissingObject
 log = logging.getLogger(__name__)
 
 # Up to so many files are indexed in one transaction. A larger change goes to the queue.
-_AT_ONCE = 100
+_FILES_AT_ONCE = 100
+# A transaction of queued files also ends after so many characters, so that a write never waits long for it.
+_CHARACTERS_AT_ONCE = notes.MAX_NOTE // 4
 # Up to so many new commits are read one by one, which needs no git process.
 _RECENT_COMMITS = 32
-# A request waits for a queue of up to so many files, and so many seconds for another thread's indexing.
-_WORTH_WAITING = 2000
-_PATIENCE = 3
-# A stamp is made a moment before its commit.
-_STAMP_SLACK = 5
+# A request works off a queue of up to so many files. With a longer one, it answers from what is indexed so far.
+_MAX_DRAINED_BY_REQUEST = 2000
+# A request waits for another thread's `follow` only until that has run for so long.
+_PATIENCE_SECONDS = 3
+# A write stamps its note a moment before it commits. A stamp that is older by more than this came from elsewhere.
+_STAMP_SLACK_SECONDS = 5
+# Stamps don't count towards a note's size limit, so a full note may be larger by some bytes.
 _ROOM_FOR_STAMPS = 1024
+
+# By path, the file to index, or None to take it out of the index.
+_Changes = dict[str, Queued | None]
+
+
+class _State(NamedTuple):
+    """`commit` is the one that the index shows, or '' if it is empty."""
+
+    commit: str
+    has_queue: bool
+    mounts_current: bool
 
 
 def read_note(path: str, data: bytes) -> notes.Note:
@@ -45,19 +66,21 @@ class Indexer:
         self._following = threading.Lock()
         self._following_since = 0.0
         self._draining = threading.Lock()
-        self._mounted: object = None
+        # The mounted files as this process last indexed them, with the epoch, which is new in each rebuilt index.
+        self._indexed_mounts: object = None
 
-    def _state(self) -> tuple[str, bool, bool]:
-        """The commit that is indexed, whether files wait, and whether the mounts are as last scanned."""
+    def _state(self) -> _State:
         sql = """SELECT (SELECT value FROM meta WHERE key = 'commit'), (SELECT value FROM meta WHERE key = 'epoch'),
             EXISTS(SELECT 1 FROM queue)"""
-        commit, epoch, waiting = self._index.select(sql)[0]
-        return commit or "", bool(waiting), self._mounted == (epoch, self._mounts.files)
+        commit, epoch, has_queue = self._index.select(sql)[0]
+        return _State(commit or "", bool(has_queue), self._indexed_mounts == (epoch, self._mounts.files))
 
     def pending(self) -> int:
-        commit, waiting, mounted = self._state()
-        behind = commit != self._store.head() or not mounted
-        return int(self._index.select("SELECT count(*) FROM queue")[0][0] if waiting else 0) + behind
+        """The number of queued files, plus one if `follow` has work to do. 0 means that the index is current."""
+        state = self._state()
+        behind = state.commit != self._store.head() or not state.mounts_current
+        queued = int(self._index.select("SELECT count(*) FROM queue")[0][0]) if state.has_queue else 0
+        return queued + int(behind)
 
     def refresh(self, *, drain: bool = True) -> int:
         """Catch up as far as a request can afford to, and return what is still pending."""
@@ -65,7 +88,7 @@ class Indexer:
             return 0
         try:
             self.follow(patient=False)
-            while drain and 0 < self.pending() <= _WORTH_WAITING and self.drain():
+            while drain and 0 < self.pending() <= _MAX_DRAINED_BY_REQUEST and self.drain():
                 pass
         except sqlite3.OperationalError as error:
             log.warning("The search index cannot be updated: %s", error)
@@ -88,8 +111,9 @@ class Indexer:
         if not waiting:
             return False
         self._store.objects.forget_packs()  # A damaged pack may have been replaced.
-        # A lost pack may take thousands along. A few tell whether anything has changed, and keep a request quick.
-        if not any(map(self._is_readable, random.sample(waiting, min(len(waiting), _AT_ONCE)))):
+        # A lost pack may have held thousands of notes. A sample shows whether any are back, and keeps a request quick.
+        sample = random.sample(waiting, min(len(waiting), _FILES_AT_ONCE))
+        if not any(map(self._is_readable, sample)):
             return False
         mended = set(filter(self._is_readable, waiting))
         with contextlib.suppress(sqlite3.OperationalError), self._index.db.writing() as db:
@@ -106,9 +130,12 @@ class Indexer:
         return True
 
     def follow(self, *, patient: bool = True) -> None:
-        """Index what changed, or queue it if that is much. Unless `patient`, don't wait out a rebuild."""
+        """Index what changed, or queue it if that is much.
+
+        One thread does this at a time. A caller that is not `patient` gives up if another has been at it for long.
+        """
         while not self._following.acquire(timeout=0.05):
-            if not patient and time.monotonic() > self._following_since + _PATIENCE:
+            if not patient and time.monotonic() > self._following_since + _PATIENCE_SECONDS:
                 return
         try:
             self._following_since = time.monotonic()
@@ -118,36 +145,43 @@ class Indexer:
 
     def _follow(self) -> None:
         while True:
-            old, _, mounted = self._state()
-            head, files = self._store.head(), self._mounts.files
-            if old == head and mounted:
+            state = self._state()
+            head, mounted_files = self._store.head(), self._mounts.files
+            if state.commit == head and state.mounts_current:
                 return
-            try:
-                changes = {} if old == head else self._recent_changes(old, head)
-            except MissingObject:  # An older commit is missing, as in a shallow clone.
-                changes = None
-            changes = self._all_changes(head) if changes is None else changes
-            if not mounted:
+            changes = self._store_changes(state.commit, head)
+            if not state.mounts_current:
                 changes |= self._mount_changes()
+            removed = [path for path, item in changes.items() if not item]
             items = [item for item in changes.values() if item]
+            index_now = len(items) <= _FILES_AT_ONCE
             failed: list[Queued] = []
-            documents = [self._document(item, failed) for item in items] if len(items) <= _AT_ONCE else None
+            # Notes are read and parsed before the transaction, which keeps other writers out while it lasts.
+            documents = [self._document(item, failed) for item in items] if index_now else []
             with self._index.db.writing() as db:
-                if Index.commit(db) != old:
+                if Index.commit(db) != state.commit:  # Another process has moved the index on, so start again.
                     continue
-                for path in (path for path, item in changes.items() if not item):
+                for path in removed:
                     Index.remove(db, path)
-                if documents is None:
+                if not index_now:
                     Index.enqueue(db, items)
-                for item, document in documents or ():
+                for item, document in documents:
                     Index.put(db, item, document)
                 unreadable.update(db, changes, failed)
                 epoch = Index.set_commit(db, head)
-            self._mounted = (epoch, files)
+            self._indexed_mounts = (epoch, mounted_files)
             return
 
-    def _recent_changes(self, old: str, head: str) -> dict[str, Queued | None] | None:
-        """The changes in a short line of commits, read in process; None if `head` does not follow `old` so simply."""
+    def _store_changes(self, old: str, head: str) -> _Changes:
+        """What the index must change to go from one commit to the other, found the quick way where that works."""
+        try:
+            changes = self._recent_changes(old, head)
+        except MissingObject:  # An older commit is missing, as in a shallow clone.
+            changes = None
+        return self._all_changes(head) if changes is None else changes
+
+    def _recent_changes(self, old: str, head: str) -> _Changes | None:
+        """The changes of the commits after `old`. None unless a few commits, with no merge, lead from it to `head`."""
         line: list[tuple[str, CommitInfo]] = []
         while head != old:
             commit = self._store.objects.commit(head) if head and len(line) < _RECENT_COMMITS else None
@@ -155,55 +189,69 @@ class Indexer:
                 return None
             line.append((head, commit))
             head = commit.parent
-        changes: dict[str, Queued | None] = {}
+        changes: _Changes = {}
         for sha, commit in reversed(line):
             parent, when, author = commit.parent, commit.time, commit.author
             for path, before, after in self._store.snapshot(sha).changes_since(self._store.snapshot(parent)):
                 if paths.served(path) and not path.startswith(paths.MOUNTS + "/"):
-                    changes.pop(path, None)
+                    changes.pop(path, None)  # Put in again, it stands last, so the files are in order of change.
                     earlier = before.sha if before and before.is_file else ""
                     changes[path] = Queued(path, after.sha, when, author, earlier) if after and after.is_file else None
         return changes
 
-    def _all_changes(self, head: str) -> dict[str, Queued | None]:
-        """The same, by comparing the trees, or the whole store with the index if its commit is gone."""
+    def _all_changes(self, head: str) -> _Changes:
+        """The changes between the indexed commit's tree and `head`'s. If that commit is gone, every file counts."""
         snapshot, layers = self._store.snapshot(head), tuple(f"{layer}/" for layer in paths.LAYERS)
         try:
-            deltas = snapshot.changes_since(self._store.snapshot(self._state()[0]))
+            deltas = snapshot.changes_since(self._store.snapshot(self._state().commit))
             wanted = {path: new.sha if new and new.is_file else None for path, _, new in deltas}
         except MissingObject:
             with self._index.db.reading() as db:
-                wanted = dict.fromkeys(Index.versions(db, ""))
+                wanted = dict.fromkeys(Index.versions(db, ""))  # Each is removed, unless `head` has it too.
             wanted |= {path: entry.sha for path, entry in snapshot.walk()}
         wanted = {path: sha for path, sha in wanted.items() if path.startswith(layers) and paths.served(path)}
-        last = self._history.last_changes(list(wanted) if len(wanted) <= _AT_ONCE else None)
-        changes: dict[str, Queued | None] = {}
-        # Oldest first, so that ids order equal matches the same way after a rebuild.
+        # For many files, it is quicker to ask for every file's last change, which None does.
+        last = self._history.last_changes(list(wanted) if len(wanted) <= _FILES_AT_ONCE else None)
+        changes: _Changes = {}
+        # Rows get their ids in this order, and ids break ties in a search. Oldest first keeps the ranking in a rebuild.
         for path in sorted(wanted, key=lambda path: last[path].id if path in last else 0):
             sha, change = wanted[path], last.get(path)
-            known = (change.time, change.by, "" if change.action == "move" else change.old) if change else (0, "", "")
-            changes[path] = Queued(path, sha, *known) if sha else None
+            if not sha:
+                changes[path] = None
+            elif not change:
+                changes[path] = Queued(path, sha, updated=0, author="")
+            else:
+                # A move leaves the stamp alone, and must not pass for an edit that did: see `_dated`.
+                earlier = "" if change.action == "move" else change.old
+                changes[path] = Queued(path, sha, change.time, change.by, earlier)
         return changes
 
-    def _mount_changes(self) -> dict[str, Queued | None]:
+    def _mount_changes(self) -> _Changes:
         with self._index.db.reading() as db:
-            known = {
-                path: mark for prefix in self._mounts.prefixes for path, mark in Index.versions(db, prefix).items()
-            }
+            known: dict[str, str] = {}
+            for prefix in self._mounts.prefixes:
+                known |= Index.versions(db, prefix)
         files = self._mounts.files
-        changes: dict[str, Queued | None] = dict.fromkeys(known.keys() - files.keys())
+        changes: _Changes = dict.fromkeys(known.keys() - files.keys())
         for path, file in files.items():
-            if known.get(path) != file.mark:
-                changes[path] = Queued(path, file.mark, file.modified_ns / 1e9, file.name)
+            if known.get(path) != file.version:
+                changes[path] = Queued(path, file.version, file.modified_ns / 1e9, author=file.name)
         return changes
 
     def _document(self, item: Queued, failed: list[Queued]) -> tuple[Queued, Document]:
-        """A note whose blob cannot be read is indexed by its name alone, and added to `failed`."""
+        """What to put in the index for a file: the item with its final date, and the parsed text.
+
+        A note whose blob cannot be read is indexed by its name alone, and added to `failed`.
+        """
         data = b""
         if item.path.startswith(paths.MOUNTS + "/"):
             file = self._mounts.read(item.path)
-            # Another process may have queued a mount that this one lacks: an empty mark has it indexed again.
-            data, item = (file.data, item) if file else (b"", item._replace(version=""))
+            if file:
+                data = file.data
+            else:
+                # Another process may have queued a mount that this one was not given. An empty version matches no
+                # file, so that process will index it again.
+                item = item._replace(version="")
         else:
             try:
                 data = self._store.objects.read(item.version)
@@ -211,18 +259,27 @@ class Indexer:
                 log.warning("%r is not indexed: %s", item.path, error.message)
                 failed.append(item)
         note = read_note(item.path, data)
+        return self._dated(item, note), Document.of(note, len(data))
+
+    def _dated(self, item: Queued, note: notes.Note) -> Queued:
+        """The item with the date and author of the note's own stamps, where those are truer than its commit's.
+
+        An imported note is committed today, but was written when its stamp says. An edit by hand also has an old
+        stamp, which the editor left alone, and there the commit is right. Such a stamp was in the previous version.
+        """
         stamped = note.updated
-        # A note's own date holds, as after an import, unless the last change passed it by, as an editor does.
-        if stamped and stamped < item.updated - _STAMP_SLACK and not self._had_stamp(item, stamped):
-            item = item._replace(updated=stamped, author=note.meta.text("updated_by")[:64] or item.author)
-        return item, Document.of(note, len(data))
+        if stamped and stamped < item.updated - _STAMP_SLACK_SECONDS and not self._had_stamp(item, stamped):
+            return item._replace(updated=stamped, author=note.meta.text("updated_by")[:64] or item.author)
+        return item
 
     def _had_stamp(self, item: Queued, stamped: float) -> bool:
-        with contextlib.suppress(MissingObject):
-            return (
-                bool(item.earlier) and read_note(item.path, self._store.objects.read(item.earlier)).updated == stamped
-            )
-        return False
+        """Whether the file's previous version had this same `updated` stamp."""
+        if not item.earlier:
+            return False
+        try:
+            return read_note(item.path, self._store.objects.read(item.earlier)).updated == stamped
+        except MissingObject:
+            return False
 
     def drain(self) -> int:
         """Index the next few queued files, and return how many."""
@@ -231,15 +288,18 @@ class Indexer:
 
     def _drain(self) -> int:
         with self._index.db.reading() as db:
-            items = Index.queued(db, _AT_ONCE)
-        done, size = [], 0
+            items = Index.queued(db, _FILES_AT_ONCE)
+        done, characters = [], 0
         failed: list[Queued] = []
-        for item in items:
-            done.append((item, *self._document(item, failed)))
-            if (size := size + len(done[-1][2].note.text)) > notes.MAX_NOTE // 4:
+        for queued in items:
+            item, document = self._document(queued, failed)
+            done.append((queued, item, document))
+            characters += len(document.note.text)
+            if characters > _CHARACTERS_AT_ONCE:
                 break
         if done:
             with self._index.db.writing() as db:
+                # A file that changed while it was being parsed has a newer entry, which this one must not replace.
                 current = {queued.path for queued, _, _ in done if Index.still_queued(db, queued)}
                 for _, item, document in done:
                     if item.path in current:

@@ -9,23 +9,30 @@ from mem_universe.errors import Invalid
 from mem_universe.note import paths
 from mem_universe.note.encoding import decode
 
-# The bytes of a whole reply, as JSON. With a model that it does not know, Codex cuts the middle out of one that has
-# more than 12,000, and the agent would take the rest for the whole.
+# The most bytes that a whole reply may have, as JSON. Where Codex does not know its model, it cuts the middle out of a
+# reply of over 12,000 bytes, and the agent would take what is left for the whole.
 REPLY = 11_500
-# What a page holds even where the reply's other keys leave it no room.
+# The fewest bytes that a page is given, even if a long path and warnings have used up the reply.
 LEAST_PAGE = 2000
 
 
 class Page(NamedTuple):
+    """`encoding` is utf-8 or base64. The last page has no `next_offset`."""
+
     content: str
     encoding: str
     next_offset: int | None
 
 
 def as_text(path: str, data: bytes) -> str | None:
-    """The file's text, or None where it is given as bytes. A package's file always comes back as the same bytes."""
+    """The file's text, or None if it must be sent as bytes.
+
+    That goes for a binary file, and for a skill's file that is not in UTF-8: a skill comes back byte for byte.
+    """
     decoded = decode(data)
-    return None if decoded is None or (decoded.encoding != "utf-8" and paths.package_of(path)) else decoded.text
+    if decoded is None or (decoded.encoding != "utf-8" and paths.package_of(path)):
+        return None
+    return decoded.text
 
 
 def json_size(value: object) -> int:
@@ -34,7 +41,7 @@ def json_size(value: object) -> int:
 
 
 def page(path: str, data: bytes, offset: int, room: int) -> Page:
-    """As much from `offset` on as takes `room` bytes of a reply.
+    """The page that starts at `offset`, and takes up to `room` bytes of a reply.
 
     Offsets count bytes: of the file where it is binary, else of its text in UTF-8.
     """
@@ -43,7 +50,7 @@ def page(path: str, data: bytes, offset: int, room: int) -> Page:
     if not 0 <= offset <= len(data):
         raise Invalid(f"offset {offset} lies outside {path}, which has {len(data)} bytes. Use a reply's next_offset.")
     if content is None:
-        end = offset + room // 4 * 3
+        end = offset + room // 4 * 3  # Base64 writes four characters for every three bytes.
         return Page(base64.b64encode(data[offset:end]).decode(), "base64", end if end < len(data) else None)
     start, end = (_character_start(data, at) for at in (offset, offset + room))
     text = _fitting(data[start:end].decode(), room)
@@ -59,11 +66,13 @@ def _fitting(text: str, room: int) -> str:
 
     if size(len(text)) <= room:
         return text
-    return text[: bisect.bisect_right(range(len(text)), room, key=size) - 1]
+    # The size grows with the length, so a binary search over the lengths finds the first one that is too large.
+    too_long = bisect.bisect_right(range(len(text)), room, key=size)
+    return text[: too_long - 1]
 
 
 def _character_start(data: bytes, at: int) -> int:
-    """In UTF-8, a byte that goes on with a character starts with the bits 10."""
-    while at < len(data) and data[at] & 0xC0 == 0x80:
+    """The offset of the character that holds this byte. In UTF-8, all its bytes but the first start with bits 10."""
+    while at < len(data) and data[at] & 0b1100_0000 == 0b1000_0000:
         at -= 1
     return at

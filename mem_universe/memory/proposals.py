@@ -16,8 +16,9 @@ FORMAT = 1
 MAX_WAITING = 200
 _MAX_BYTES = 32 * 1024 * 1024
 _MAX_NAME = 64
+# A proposal's file is its id with `.json`. Anything else in the inbox is ignored.
 _FILE_NAME = re.compile(r"([A-Za-z0-9_-]{1,64})\.json")
-_BLOB = re.compile("[0-9a-f]{40}")
+_BLOB_ID = re.compile("[0-9a-f]{40}")
 
 
 def path_of(id: str) -> str:
@@ -26,13 +27,19 @@ def path_of(id: str) -> str:
 
 def waiting(snapshot: Snapshot) -> dict[str, Entry]:
     """The proposals' files, by id."""
-    named = ((_FILE_NAME.fullmatch(name), entry) for name, entry in snapshot.children(paths.INBOX))
-    return {name[1]: entry for name, entry in named if name and entry.is_file}
+    found = {}
+    for name, entry in snapshot.children(paths.INBOX):
+        if entry.is_file and (match := _FILE_NAME.fullmatch(name)):
+            found[match[1]] = entry
+    return found
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """`files` is the change, and `bases` the blob that each path had when it was proposed, or None."""
+    """A proposed change. `files` has each path's new content, or None for a deletion, and `moves` has (from, to).
+
+    `bases` has the git id of each path's content when the change was proposed, or None where there was no file.
+    """
 
     id: str
     by: str
@@ -56,42 +63,47 @@ class Proposal:
         return path_of(self.id)
 
     def encode(self) -> bytes:
-        changes = [{"path": path, "base": self.bases[path], **_content(file)} for path, file in self.files.items()]
+        changes = [
+            {"path": path, "base": self.bases[path], **_content_fields(file)} for path, file in self.files.items()
+        ]
         record = {"format": FORMAT, "by": self.by, "time": self.time, "summary": self.summary}
         whole = json.dumps(record | {"changes": changes, "moves": self.moves}, ensure_ascii=False, indent=1)
-        data = whole.encode(errors="replace")
+        data = whole.encode(errors="replace")  # The summary may hold half a surrogate pair.
         if len(data) > _MAX_BYTES:
             raise TooLarge("a proposal may have 32 MiB. Propose a smaller change.")
         return data
 
     @classmethod
     def decode(cls, id: str, data: bytes) -> "Proposal":
-        """The paths are as found: the file may have come from anyone who can push to the remote."""
+        """Read a proposal's file. Anyone who can push may have written it, so the caller must check its paths."""
         try:
             record = json.loads(data)
             if (version := int(record["format"])) != FORMAT:
                 raise Invalid(f"proposal {id} has format {version}. Upgrade mem-universe, or reject it.")
-            files = {_text(change["path"]): _file(change) for change in record["changes"]}
-            bases = {change["path"]: _blob(change["base"]) for change in record["changes"]}
-            moves = [(_text(source), _text(to)) for source, to in record["moves"]]
-            by, summary = (" ".join(_text(record[key]).split()) for key in ("by", "summary"))
-            return cls(id, by[:_MAX_NAME], times.iso(times.parse(record["time"]) or 0), summary, files, bases, moves)
+            files = {_checked_text(change["path"]): _file_from(change) for change in record["changes"]}
+            bases = {change["path"]: _checked_blob_id(change["base"]) for change in record["changes"]}
+            moves = [(_checked_text(source), _checked_text(to)) for source, to in record["moves"]]
+            # Each becomes one line, since both go into the commit that approves the proposal.
+            by, summary = (" ".join(_checked_text(record[key]).split()) for key in ("by", "summary"))
+            made = times.iso(times.parse(record["time"]) or 0)
+            return cls(id, by[:_MAX_NAME], made, summary, files, bases, moves)
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
             raise Invalid(f"proposal {id} is damaged. Reject it.") from None
 
 
-def _text(value: str) -> str:
-    """Fails on what is no string, and on half a surrogate pair, which JSON can spell."""
+def _checked_text(value: str) -> str:
+    """The same string. Encoding it raises for any other JSON value, and for half a surrogate pair."""
     return value.encode().decode()
 
 
-def _blob(value: str | None) -> str | None:
-    if value is not None and not _BLOB.fullmatch(value):
+def _checked_blob_id(value: str | None) -> str | None:
+    if value is not None and not _BLOB_ID.fullmatch(value):
         raise ValueError(value)
     return value
 
 
-def _content(file: File | None) -> dict[str, object]:
+def _content_fields(file: File | None) -> dict[str, object]:
+    """A file as JSON: its text where that is UTF-8, so that the owner can read it in git, or else base64."""
     if file is None:
         return {"content": None}
     try:
@@ -100,10 +112,9 @@ def _content(file: File | None) -> dict[str, object]:
         return {"content": base64.b64encode(file.data).decode(), "encoding": "base64", "executable": file.executable}
 
 
-def _file(change: dict[str, str]) -> File | None:
+def _file_from(change: dict[str, str]) -> File | None:
     content = change["content"]
     if content is None:
         return None
-    return File(
-        base64.b64decode(content) if change["encoding"] == "base64" else content.encode(), bool(change["executable"])
-    )
+    data = base64.b64decode(content) if change["encoding"] == "base64" else content.encode()
+    return File(data, bool(change["executable"]))

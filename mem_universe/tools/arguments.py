@@ -17,20 +17,30 @@ MAX_SHORT_ARGUMENT = 10_000
 # These have limits of their own, or are cut to size where they are used.
 _MAY_BE_LONG = ("content", "old", "new", "query", "task", "project", "message", "operations", "files")
 _PATHS = ("path", "to", "id", "prefix")
-# A string, or a mark before a value. A string that never closes matches too, or each quote in it would be tried anew.
-_STRING_OR_MARK = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[,\[{]', re.DOTALL)
+# Finds JSON's values, roughly, without parsing it: each follows a comma or an opening bracket, or is a string.
+_STRING_OR_MARK = re.compile(
+    # A whole string, so that no comma inside it counts. `++` and `*+` never backtrack. The closing quote is optional:
+    # if a string that never closes failed to match, the search would start again at each escaped quote in it.
+    r'"(?:[^"\\]++|\\.)*+"?'
+    r"|[,\[{]",
+    re.DOTALL,
+)
 _CONFIG = pydantic.ConfigDict(extra="forbid")
 
 
 def has_too_many_values(text: str) -> bool:
-    """Whether JSON is too costly to parse: each `{}` takes 2 bytes to send, and 64 to hold. Keys count too."""
+    """Whether a JSON text has so many values and keys that parsing it would take too much memory.
+
+    A limit on its size is not enough: an empty object takes 2 bytes in the text, and 64 once it is parsed.
+    """
     if len(text) <= MAX_JSON_VALUES:
         return False
-    return any(itertools.islice(_STRING_OR_MARK.finditer(text), MAX_JSON_VALUES, None))
+    beyond_the_limit = itertools.islice(_STRING_OR_MARK.finditer(text), MAX_JSON_VALUES, None)
+    return any(beyond_the_limit)
 
 
-def _listed(value: object) -> object:
-    """Some clients send a list as a JSON string."""
+def _parsed_if_string(value: object) -> object:
+    """Some clients send a list as a string of JSON. Any other value is left for pydantic to check."""
     if isinstance(value, str) and has_too_many_values(value):
         raise TooLarge(f"a list may hold {MAX_JSON_VALUES:,} JSON values. Split it.")
     try:
@@ -39,8 +49,25 @@ def _listed(value: object) -> object:
         raise ValueError("it is a string that is not a JSON list") from None
 
 
-JsonList = Annotated[list[dict[str, Any]], pydantic.BeforeValidator(_listed)]
+JsonList = Annotated[list[dict[str, Any]], pydantic.BeforeValidator(_parsed_if_string)]
 _TYPES = {str: "string", int: "integer", bool: "boolean"}
+
+
+def _is_required(parameter: inspect.Parameter) -> bool:
+    return parameter.default is parameter.empty
+
+
+def _schema_of(parameter: inspect.Parameter) -> dict[str, Any]:
+    kind, extras = parameter.annotation, []
+    if get_origin(kind) is Annotated:
+        kind, *extras = get_args(kind)
+    schema: dict[str, Any] = {"type": _TYPES.get(kind, "array")}
+    if parameter.default and not _is_required(parameter):  # A default of '', 0 or false goes without saying.
+        schema["default"] = parameter.default
+    for extra in extras:
+        if isinstance(extra, dict):  # Anything else is a validator, for pydantic.
+            schema |= extra
+    return schema
 
 
 class Arguments:
@@ -48,52 +75,47 @@ class Arguments:
 
     def __init__(self, name: str, function: Callable[..., object], skip: int = 1) -> None:
         self._name = name
-        self._parameters = {found.name: found for found in list(inspect.signature(function).parameters.values())[skip:]}
+        parameters = list(inspect.signature(function).parameters.values())[skip:]
+        self._parameters = {parameter.name: parameter for parameter in parameters}
 
     def schema(self) -> dict[str, Any]:
-        properties = {}
-        for name, parameter in self._parameters.items():
-            kind, *extras = (
-                get_args(parameter.annotation)
-                if get_origin(parameter.annotation) is Annotated
-                else [parameter.annotation]
-            )
-            schema: dict[str, Any] = {"type": _TYPES.get(kind, "array")}
-            if parameter.default and parameter.default is not parameter.empty:
-                schema["default"] = parameter.default
-            for extra in extras:
-                schema |= extra if isinstance(extra, dict) else {}
-            properties[name] = schema
-        required = [name for name, parameter in self._parameters.items() if parameter.default is parameter.empty]
+        """Written here and not by pydantic, whose longer schema would take room in every agent's context."""
+        properties = {name: _schema_of(parameter) for name, parameter in self._parameters.items()}
+        required = [name for name, parameter in self._parameters.items() if _is_required(parameter)]
         return {"type": "object", "properties": properties} | ({"required": required} if required else {})
 
     @functools.cached_property
     def _model(self) -> type[pydantic.BaseModel]:
+        # To pydantic, a default of `...` means that the field is required.
         fields: dict[str, Any] = {
-            name: (parameter.annotation, ... if parameter.default is parameter.empty else parameter.default)
+            name: (parameter.annotation, ... if _is_required(parameter) else parameter.default)
             for name, parameter in self._parameters.items()
         }
         return pydantic.create_model(self._name, __config__=_CONFIG, **fields)
 
     def check(self, given: dict[str, Any]) -> dict[str, Any]:
-        """The arguments as their types. Null, and an empty string for an optional one, mean absent."""
+        """The arguments, converted to their types. Null counts as absent, and so does '' for an optional one."""
         values = {}
         for name, value in given.items():
             parameter = self._parameters.get(name)
-            if value is None or (value == "" and parameter and parameter.default is not parameter.empty):
+            if value is None or (value == "" and parameter and not _is_required(parameter)):
                 continue
             if isinstance(value, str) and len(value) > MAX_SHORT_ARGUMENT and name not in (*_MAY_BE_LONG, *_PATHS):
                 raise TooLarge(f"{name[:60]} has {len(value):,} characters, and may have {MAX_SHORT_ARGUMENT:,}.")
-            values[name] = str(value) if type(value) is int and parameter and parameter.annotation is str else value
+            # A client may send a string of digits, such as a commit id, as a number. `isinstance` would take a bool.
+            number_for_string = type(value) is int and parameter and parameter.annotation is str
+            values[name] = str(value) if number_for_string else value
         try:
             return dict(self._model.model_validate(values).__dict__)
         except pydantic.ValidationError as error:
-            first = error.errors()[0]
-            name = ".".join(map(str, first["loc"]))[:60]
-            if first["type"] == "missing":
-                raise Invalid(f"{self._name} needs {name}.") from None
-            if first["type"] == "extra_forbidden":
-                raise Invalid(
-                    f"{self._name} has no argument {name}. It takes: {', '.join(self._parameters) or 'none'}."
-                ) from None
-            raise Invalid(f"{name} is wrong: {first['msg'].removeprefix('Value error, ').lower()}.") from None
+            raise Invalid(self._explain(error)) from None
+
+    def _explain(self, error: pydantic.ValidationError) -> str:
+        """The first of pydantic's complaints, as one short sentence."""
+        first = error.errors()[0]
+        name = ".".join(map(str, first["loc"]))[:60]
+        if first["type"] == "missing":
+            return f"{self._name} needs {name}."
+        if first["type"] == "extra_forbidden":
+            return f"{self._name} has no argument {name}. It takes: {', '.join(self._parameters) or 'none'}."
+        return f"{name} is wrong: {first['msg'].removeprefix('Value error, ').lower()}."

@@ -4,7 +4,7 @@ import posixpath
 
 from starlette.responses import Response
 
-from mem_universe.console.site import Visit
+from mem_universe.console.visit import Visit
 from mem_universe.errors import Conflict, Invalid
 from mem_universe.memory import Draft, decisions, operations
 from mem_universe.memory.results import Deleted, Moved, Saved

@@ -6,7 +6,7 @@ import re
 from starlette.responses import Response
 
 from mem_universe.console.highlight import Highlighter
-from mem_universe.console.site import Visit, status_of
+from mem_universe.console.visit import Visit, status_of
 from mem_universe.errors import Invalid, MemError
 from mem_universe.memory import Hit, Selection
 from mem_universe.memory.view.index import MAX_RESULTS

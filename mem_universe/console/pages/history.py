@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from mem_universe import inbox
 from mem_universe.console.paging import Paging, page_number
-from mem_universe.console.site import Flash, Visit
+from mem_universe.console.visit import Flash, Visit
 from mem_universe.errors import MemError, NotFound
 from mem_universe.memory import Draft, View, decisions
 from mem_universe.memory.decisions import Decision, Overlap

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from mem_universe.console import chart
-from mem_universe.console.site import Visit
+from mem_universe.console.visit import Visit
 from mem_universe.errors import NotFound
 from mem_universe.memory import Selection
 from mem_universe.memory.status import Status

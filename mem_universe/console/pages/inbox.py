@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from mem_universe import inbox
 from mem_universe.console import textarea
-from mem_universe.console.site import Visit, status_of
+from mem_universe.console.visit import Visit, status_of
 from mem_universe.errors import Conflict, MemError
 from mem_universe.memory.decisions import Overlap
 from mem_universe.memory.proposals import MAX_WAITING

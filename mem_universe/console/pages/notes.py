@@ -8,15 +8,17 @@ from starlette.responses import Response
 from mem_universe import skills
 from mem_universe.console import markdown
 from mem_universe.console.paging import Paging
-from mem_universe.console.site import Visit
+from mem_universe.console.visit import Visit
 from mem_universe.errors import NotFound
 from mem_universe.memory import File, View, rules, version_of
 from mem_universe.memory.view.history import HistoryEntry
 from mem_universe.note import encoding, frontmatter, notes, paths
 from mem_universe.note.links import Link
 
+# A note with more characters is shown as source.
 _MAX_RENDERED = 256 * 1024
 _MAX_BACKLINKS = 50
+# Frontmatter keys that have their own place on the page, and so are not in its list of fields.
 _SHOWN_ELSEWHERE = (*frontmatter.STAMPS, "title", "type", "tags", "pinned")
 _FILE_POLICY = "default-src 'none'; sandbox; frame-ancestors 'none'"
 
@@ -25,7 +27,8 @@ def folder(visit: Visit) -> Response:
     view = visit.view
     path = view.stored(paths.folder(visit.path))
     folders, files = view.listing.children(path)
-    if not folders and not files and path.count("/") > 1 and path not in view.caller.scopes:
+    may_be_empty = path.count("/") <= 1 or path in view.caller.scopes  # The top, a layer, or the token's own folder.
+    if not folders and not files and not may_be_empty:
         raise NotFound(f"there is no folder {path}.")
     paging = Paging(visit, len(folders) + len(files), 100)
     return visit.render(
@@ -40,9 +43,10 @@ def folder(visit: Visit) -> Response:
 
 
 def note(visit: Visit) -> Response:
+    """A file's page. With `at` in the address, it shows the file as of that commit."""
     view, at = visit.view, visit.query("at")
     asked = paths.folder(visit.path).rstrip("/")
-    if not at and ("/" not in asked or (not view.find(asked) and view.is_folder(asked))):
+    if not at and _names_a_folder(view, asked):
         return visit.redirect(visit.url("notes", asked))
     try:
         path, file = _open(visit, asked)
@@ -50,10 +54,11 @@ def note(visit: Visit) -> Response:
         if at:
             raise
         return _missing(visit, view, asked)
-    decoded, current, package = encoding.decode(file.data), view.find(asked), paths.package_of(path)
+    current = view.find(asked)  # With `at`, `path` is the name that the file had then.
+    decoded, package = encoding.decode(file.data), paths.package_of(path)
     read = notes.Note.of(path, decoded.text[: notes.MAX_NOTE * 2] if decoded else "")
     renderable = paths.is_markdown(path) and len(read.text) <= _MAX_RENDERED
-    linking = [] if at else view.backlinks(path, _MAX_BACKLINKS + 1)
+    linking = [] if at else view.backlinks(path, _MAX_BACKLINKS + 1)  # One extra tells if there are more.
     return visit.render(
         "note",
         path=current or path,
@@ -79,6 +84,11 @@ def note(visit: Visit) -> Response:
     )
 
 
+def _names_a_folder(view: View, path: str) -> bool:
+    """Only folders stand at the top. Further down, a note `x.md` wins over a folder `x`."""
+    return "/" not in path or (not view.find(path) and view.is_folder(path))
+
+
 def _last_change(visit: Visit, path: str) -> HistoryEntry | None:
     return next(iter(visit.view.history.changes(path, limit=1).entries), None)
 
@@ -99,19 +109,20 @@ def _missing(visit: Visit, view: View, path: str) -> Response:
 
 def _rendered(visit: Visit, view: View, read: notes.Note) -> str:
     def resolve(link: Link) -> markdown.Place | None:
-        known = view.listing
-        if found := known.names.resolve(link, read.path):
-            return markdown.Place(
-                visit.url("note", found), visit.url("raw", found) if markdown.image_type(found) else ""
-            )
-        inner = posixpath.normpath(posixpath.join(posixpath.dirname(read.path), link.target)).lstrip("/")
-        return markdown.Place(visit.url("notes", inner)) if known.below(inner + "/") else None
+        """The file that a link names, or else the folder, taken relative to this note."""
+        listing = view.listing
+        if found := listing.names.resolve(link, read.path):
+            image = visit.url("raw", found) if markdown.image_type(found) else ""
+            return markdown.Place(visit.url("note", found), image)
+        beside_note = posixpath.join(posixpath.dirname(read.path), link.target)
+        linked_folder = posixpath.normpath(beside_note).lstrip("/")
+        return markdown.Place(visit.url("notes", linked_folder)) if listing.below(linked_folder + "/") else None
 
     return markdown.render(read.body, resolve, read.title)
 
 
 def _fields(read: notes.Note) -> list[tuple[str, str]]:
-    """The rest of the frontmatter, as typed."""
+    """The keys and values of the frontmatter that are not shown elsewhere. A list or a mapping is given as typed."""
     others = [field for key, field in read.meta.fields.items() if key not in _SHOWN_ELSEWHERE]
     return [
         (field.key, field.value if isinstance(field.value, str) else read.text[field.value_start : field.value_end])
@@ -120,7 +131,7 @@ def _fields(read: notes.Note) -> list[tuple[str, str]]:
 
 
 def raw(visit: Visit) -> Response:
-    """Always a download, in a sandbox: opened as a page, a note's HTML or SVG would run with the session's rights."""
+    """A file's bytes, as a sandboxed download: opened as a page, HTML or SVG could run with the session's rights."""
     path, file = _open(visit, visit.path)
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(paths.name_of(path), safe='')}",

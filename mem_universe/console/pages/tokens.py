@@ -6,13 +6,16 @@ from starlette.responses import Response
 
 from mem_universe.clients.catalog import CLIENTS
 from mem_universe.clients.setup_text import setup_text
-from mem_universe.console.site import Flash, Visit, status_of
+from mem_universe.console.visit import Flash, Visit, status_of
 from mem_universe.errors import MemError
 
 _PLACEHOLDER = "<token>"
+# A Chinese keyboard types the full-width one.
+_COMMA = re.compile("[,，]")
 
 
 def _page(visit: Visit, status: int = 200, token: str = "", error: MemError | None = None) -> Response:
+    """The list of tokens. `token` is one that was just made, which the set-up texts then have filled in."""
     setups = [(client, setup_text(name, visit.base_url, token or _PLACEHOLDER)) for name, client in CLIENTS.items()]
     tokens = visit.memory.tokens.describe()
     return visit.render("tokens", status, tokens=tokens, setups=setups, token=token, error=error)
@@ -24,9 +27,9 @@ def table(visit: Visit) -> Response:
 
 
 def create(visit: Visit) -> Response:
-    """The token is in this one reply, and is never stored."""
+    """Make a token, and show it in this one reply: only its hash is written to disk."""
     visit.caller.check_is_owner()
-    scopes = [scope.strip() for scope in re.split("[,，]", visit.field("scopes")) if scope.strip()]
+    scopes = [scope.strip() for scope in _COMMA.split(visit.field("scopes")) if scope.strip()]
     try:
         token = visit.memory.tokens.create(visit.field("name").strip(), visit.field("role"), scopes)
     except MemError as error:

@@ -1,0 +1,141 @@
+"""One request to the console: what a page reads from it, and the ways in which it can answer."""
+
+import secrets
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from urllib.parse import quote, urlencode, urlsplit
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from mem_universe import inbox
+from mem_universe.access import Caller
+from mem_universe.console import sessions
+from mem_universe.console.templating import TEMPLATES
+from mem_universe.errors import MemError
+from mem_universe.memory import Draft, Outcome, Proposed, View
+from mem_universe.memory.results import Saved
+from mem_universe.note import paths
+
+if TYPE_CHECKING:
+    from mem_universe.console.site import Site
+
+T = TypeVar("T")
+
+_STATUS = {"not_found": 404, "forbidden": 403, "conflict": 409, "too_large": 413, "unavailable": 503}
+# The fields that hold typed text. A form with several texts names each as `content:<path>`.
+_TYPED_FIELDS = ("content", "path", "to")
+# The caller of a request that is not signed in. It has no scopes, and so sees nothing.
+NOBODY = Caller("", "read", ())
+
+
+class Flash(NamedTuple):
+    """A message that the session's next page shows, once."""
+
+    text: str
+    warning: str = ""
+
+
+class FlashRedirect(RedirectResponse):
+    """A redirect after a change, with the message that the next page shows."""
+
+    def __init__(self, url: str, flash: Flash) -> None:
+        super().__init__(url, 303)
+        self.flash = flash
+
+
+def status_of(error: MemError) -> int:
+    return _STATUS.get(error.code, 400)
+
+
+class Visit:
+    """One request, and the ways to answer it.
+
+    `path` is the part of the address that names a note or folder, and `key` the value of the session's cookie.
+    `Site` fills in `caller` and `form` before it calls a page.
+    """
+
+    def __init__(self, site: "Site", request: Request) -> None:
+        self.site, self.request, self.memory = site, request, site.memory
+        self.caller = NOBODY
+        self.form: dict[str, str] = {}
+        self.path: str = request.path_params.get("path", "")
+        self.key = request.cookies.get(site.cookie, "")
+        self.base_url: str = request.scope["base_url"]
+        # A proxy may serve us below a path, while a tunnel reaches the same process without it.
+        public = urlsplit(self.base_url)
+        proxied = request.headers.get("host") == public.netloc or "x-forwarded-for" in request.headers
+        self.root = f"{public.path if proxied else ''}/ui"
+
+    @cached_property
+    def view(self) -> View:
+        """The memory as it was when the page first asked."""
+        return self.memory.view(self.caller)
+
+    def query(self, name: str) -> str:
+        return self.request.query_params.get(name, "")
+
+    def field(self, name: str) -> str:
+        return self.form.get(name, "")
+
+    def url(self, page: str = "", path: str = "", /, **query: object) -> str:
+        address = "/".join(filter(None, (self.root, page, quote(path.rstrip("/"), errors="replace"))))
+        given = urlencode({name: value for name, value in query.items() if value}, errors="replace")
+        return f"{address}?{given}" if given else address
+
+    def may_change(self, path: str = "") -> bool:
+        """Whether to offer the controls. The memory checks each change again when it is made."""
+        within = not path or (self.caller.sees(paths.nfc(path)) and not path.startswith(paths.MOUNTS + "/"))
+        return self.caller.role != "read" and within
+
+    def render(self, template: str, status: int = 200, /, **values: object) -> Response:
+        page = TEMPLATES.get_template(f"{template}.html").render(
+            visit=self,
+            url=self.url,
+            caller=self.caller,
+            csrf=sessions.csrf_of(self.key),
+            once=secrets.token_urlsafe(12),
+            flash=self.site.take_flash(self.key),
+            waiting=inbox.count(self.view) if status < 500 else 0,
+            **values,
+        )
+        return Response(page.encode(errors="replace"), status, media_type="text/html")
+
+    def redirect(self, url: str, flash: Flash | None = None) -> Response:
+        if not flash:
+            return RedirectResponse(url, 303)
+        self.site.keep_flash(self.key, flash)
+        return FlashRedirect(url, flash)
+
+    def change(self, plan: Callable[[Draft], T]) -> Outcome[T]:
+        return self.memory.change(self.caller, plan)
+
+    def changed(self, outcome: Outcome[T], done: Callable[[T], tuple[str, str]], *, if_proposed: str) -> Response:
+        """The redirect after a change. `done` turns its result into a message and the address of the next page.
+
+        A proposal has no result yet, and leads to the address `if_proposed`.
+        """
+        warnings = [warning.message for warning in outcome.warnings]
+        if isinstance(outcome, Proposed):
+            said, url = f"Proposed as {outcome.id}. It waits for the owner’s review.", if_proposed
+        else:
+            said, url = done(outcome.result)
+            if isinstance(outcome.result, Saved) and not outcome.result.changed:
+                said = "Nothing changed."
+            if outcome.similar:
+                warnings.append(f"It is nearly the same as {', '.join(outcome.similar)}.")
+            if outcome.sync.error:
+                warnings.append(f"It is committed, but not pushed: {outcome.sync.error}")
+        return self.redirect(url, Flash(said, " ".join(dict.fromkeys(warnings))))
+
+    def failure(self, error: MemError, status: int = 0) -> Response:
+        """The error, with whatever text the form brought, so that none is lost."""
+        typed = [value for name, value in self.form.items() if name.partition(":")[0] in _TYPED_FIELDS and value]
+        return self.render("error", status or status_of(error), error=error, typed=typed)
+
+    def set_cookie(self, response: Response, key: str, seconds: int | None = None) -> Response:
+        # SameSite stays at Starlette's default, Lax, so that a link from a chat opens without another sign-in.
+        secure = self.base_url.startswith("https:")
+        response.set_cookie(self.site.cookie, key, seconds, path=self.root, secure=secure, httponly=True)
+        return response
