@@ -14,7 +14,8 @@ app = typer.Typer()
 Path = Annotated[str, typer.Argument(help="A note, such as shared/lessons/deploy.md.")]
 Layer = Annotated[str, typer.Option(help="shared or personal.")]
 Prefix = Annotated[str, typer.Option(help="Only below this folder.")]
-Since = Annotated[str, typer.Option(help="Only since this ISO date or time, or span (24h, 7d).")]
+Since = Annotated[str, typer.Option(help="Only since this ISO date or time, today, yesterday, or span (24h, 7d).")]
+Until = Annotated[str, typer.Option(help="Only up to and including this day or time, given as for --since.")]
 Project = Annotated[str, typer.Option(help="A project's name, working directory or git URL.")]
 Limit = Annotated[int, typer.Option(help="At most this many.")]
 Cursor = Annotated[str, typer.Option(help="Go on from an earlier result's next_cursor.")]
@@ -32,6 +33,7 @@ def search(
     type: Annotated[str, typer.Option(help="Only notes of this type.")] = "",
     tag: Annotated[str, typer.Option(help="Only notes with this tag.")] = "",
     since: Since = "",
+    until: Until = "",
     exact: Annotated[bool, typer.Option("--exact", help="Find the query as a substring, in any case.")] = False,
     project: Project = "",
     as_json: AsJson = False,
@@ -40,8 +42,8 @@ def search(
 ) -> None:
     """Find notes, best match first."""
     with tools(url, token, indexed=True) as call:
-        filters = {"layer": layer, "prefix": prefix, "type": type, "tag": tag, "since": since, "project": project}
-        result = call("search", query=" ".join(query), limit=limit, exact=exact, **filters)
+        filters = {"layer": layer, "prefix": prefix, "type": type, "tag": tag, "project": project}
+        result = call("search", query=" ".join(query), limit=limit, since=since, until=until, exact=exact, **filters)
     if printed_as_json(result, as_json):
         return
     for found in result["results"]:
@@ -190,6 +192,7 @@ def history(
     path: Annotated[str, typer.Argument(help="A note or a folder. With none, all activity.", show_default=False)] = "",
     by: Annotated[str, typer.Option(help="Only changes by this token or author.")] = "",
     since: Since = "",
+    until: Until = "",
     diff: Annotated[bool, typer.Option("--diff", help="Show what changed.")] = False,
     limit: Limit = 20,
     cursor: Cursor = "",
@@ -199,7 +202,7 @@ def history(
 ) -> None:
     """Show changes, newest first."""
     with tools(url, token) as call:
-        result = call("history", path=path, by=by, since=since, diff=diff, limit=limit, cursor=cursor)
+        result = call("history", path=path, by=by, since=since, until=until, diff=diff, limit=limit, cursor=cursor)
     if printed_as_json(result, as_json):
         return
     rows = []

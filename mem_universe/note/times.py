@@ -1,12 +1,14 @@
 """Times as users type them, and as replies and stamps show them."""
 
+import math
 import re
 import time
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from mem_universe.errors import Invalid
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_DAYS_AGO = {"today": 0, "今天": 0, "yesterday": 1, "昨天": 1}
 _LOOSE_DATE = re.compile(r"(\d{4})[-/.年](\d{1,2})[-/.月](\d{1,2})日?")
 _LAST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
@@ -16,21 +18,55 @@ def iso(moment: float) -> str:
 
 
 def parse(text: str) -> float | None:
-    """A year-first date or ISO time, in UTC unless it says otherwise; None for anything else."""
-    text = text.strip()
-    if date := _LOOSE_DATE.match(text):
-        text = f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}{text[date.end() :]}"
+    """A year-first date or ISO time, in UTC unless it says otherwise; None for anything else.
+
+    This is how stamps are read, which must mean the same on every machine.
+    """
     try:
-        moment = datetime.fromisoformat(text.upper())
+        moment = datetime.fromisoformat(_with_iso_date(text).upper())
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     except (ValueError, OverflowError):
         return None
 
 
 def since(text: str) -> float:
-    if span := re.fullmatch(r"(\d{1,9})\s*([smhdw])", text.strip().lower()):
-        return time.time() - int(span[1]) * _SECONDS[span[2]]
-    moment = parse(text)
+    """The first moment that a filter's `since` lets through. With no text, 0."""
+    return _bounds("since", text)[0] if text.strip() else 0
+
+
+def until(text: str) -> float:
+    """The first moment that a filter's `until` keeps out: it includes the day or time that it names."""
+    return _bounds("until", text)[1] if text.strip() else math.inf
+
+
+def _bounds(argument: str, text: str) -> tuple[float, float]:
+    """Where what the text names begins, and the first moment after it. A day is this machine's, by `TZ`."""
+    text = text.strip()
+    if day := _day(text):
+        # No note is dated outside these years, and the system cannot convert every day beyond them.
+        midnight = datetime.combine(min(max(day, date(1970, 1, 2)), date(9998, 1, 1)), datetime.min.time())
+        return midnight.timestamp(), (midnight + timedelta(days=1)).timestamp()
+    span = re.fullmatch(r"(\d{1,9})\s*([smhdw])", text.lower())
+    moment = time.time() - int(span[1]) * _SECONDS[span[2]] if span else parse(text)
     if moment is None:
-        raise Invalid(f"since {text[:40]!r} is not a time. Use an ISO date or time (2031-02-07), or a span (24h, 7d).")
-    return moment
+        raise Invalid(
+            f"{argument} {text[:40]!r} is not a time. "
+            "Use an ISO date or time (2031-02-07), today, yesterday, or a span (24h, 7d)."
+        )
+    return moment, math.nextafter(moment, math.inf)
+
+
+def _day(text: str) -> date | None:
+    if text.lower() in _DAYS_AGO:
+        return date.today() - timedelta(days=_DAYS_AGO[text.lower()])
+    try:
+        return date.fromisoformat(_with_iso_date(text))
+    except ValueError:
+        return None
+
+
+def _with_iso_date(text: str) -> str:
+    """The text, with a leading `2031/2/7` or `2031年2月7日` spelled `2031-02-07`."""
+    text = text.strip()
+    found = _LOOSE_DATE.match(text)
+    return f"{found[1]}-{found[2]:0>2}-{found[3]:0>2}{text[found.end() :]}" if found else text

@@ -1,5 +1,6 @@
 """Which notes a search may return, as SQL on `notes n`, so that it applies before any cut."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ class Filter:
     type: str = ""
     tag: str = ""
     since: float = 0
+    until: float = math.inf  # The first moment that is left out.
     project: str | None = None
     current: bool = False
     scopes: Sequence[str] | None = None
@@ -46,6 +48,8 @@ class Filter:
             require("instr(n.tags, ?)", tag_key(self.tag))
         if self.since:
             require("n.updated >= ?", self.since)
+        if self.until < math.inf:
+            require("n.updated < ?", self.until)
         if self.project is not None:
             require("n.project IN ('', ?)", paths.fold(self.project))
         if self.current:

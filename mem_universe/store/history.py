@@ -1,5 +1,6 @@
 """Who changed what and when. Changes are ordered by ancestry: a time is only what the writer's clock said."""
 
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -62,6 +63,7 @@ class History(HistoryTable):
         limit: int,
         by: str = "",
         since: float = 0,
+        until: float = math.inf,
         before: int | None = None,
     ) -> list[Change]:
         """Changes to a file, a folder or (with None) anything, newest first, from below the id `before` on.
@@ -74,6 +76,8 @@ class History(HistoryTable):
         wanted = in_scope
         if since:
             wanted += f" AND c.time >= {values.add(since)}"
+        if until < math.inf:
+            wanted += f" AND c.time < {values.add(until)}"
         if by:
             wanted += f" AND (c.author = {values.add(by)} OR c.approved_by = {values.add(by)})"
         if before is not None:

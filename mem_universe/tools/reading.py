@@ -44,21 +44,23 @@ def search(
     type: str = "",
     tag: str = "",
     since: str = "",
+    until: str = "",
     exact: bool = False,
     project: str = "",
 ) -> Json:
     """Search the memory before you act. Any word may match, across English and Chinese.
-    "Quoted phrases" rank first. layer: shared or personal. prefix: a folder. since: a date, 24h or 7d. exact: find a
-    substring."""
+    "Quoted phrases" rank first. layer: shared or personal. prefix: a folder. since, until: a date, today or 7d.
+    exact: find a substring."""
     limit, chosen = _bounded(limit, MAX_RESULTS), call.view.project(project)
     selection = Selection(
         folder=paths.folder(prefix, layer),
         type=type.strip(),
         tag=tag.strip(),
-        since=times.since(since) if since else 0,
+        since=times.since(since),
+        until=times.until(until),
         project=chosen.name if chosen else None,
     )
-    asks_for_something = query.strip() or any((layer, prefix, type, tag, since))
+    asks_for_something = query.strip() or any((layer, prefix, type, tag, since, until))
     hits = call.view.index.search(query, selection, limit, exact=exact) if asks_for_something else []
     results = [replies.of_hit(hit) | {"id": hit.note.path, "url": call.url_of(hit.note.path)} for hit in hits]
     return call.reply({"results": results})
@@ -118,11 +120,18 @@ def list_(call: Call, layer: str = "", prefix: str = "", limit: int = 100, curso
 
 @tool()
 def history(
-    call: Call, path: str = "", by: str = "", since: str = "", diff: bool = False, limit: int = 20, cursor: str = ""
+    call: Call,
+    path: str = "",
+    by: str = "",
+    since: str = "",
+    until: str = "",
+    diff: bool = False,
+    limit: int = 20,
+    cursor: str = "",
 ) -> Json:
     """Changes to a note or folder, newest first; with no path, all activity. by: a token's name."""
-    limit, start = _bounded(limit, MAX_ENTRIES), times.since(since) if since else 0
-    entries, next_cursor = call.view.history.changes(path, limit=limit, by=by, since=start, cursor=cursor)
+    limit, start, end = _bounded(limit, MAX_ENTRIES), times.since(since), times.until(until)
+    entries, next_cursor = call.view.history.changes(path, limit=limit, by=by, since=start, until=end, cursor=cursor)
     rows = [replies.of_history(entry) for entry in entries]
     if diff:
         rows = _with_diffs(call, entries, rows)

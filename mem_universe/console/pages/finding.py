@@ -14,7 +14,7 @@ from mem_universe.note import paths, times
 from mem_universe.recall import DEFAULT_BUDGET, recall
 from mem_universe.recall.pack import BYTES_PER_TOKEN
 
-_FILTERS = ("prefix", "type", "tag", "since")
+_FILTERS = ("prefix", "type", "tag", "since", "until")
 _FIRST_RESULTS = 20
 _MAX_PROJECTS_OFFERED = 200
 _MARKUP = re.compile(r"^(?:#{1,6} +|> ?|```.*)|`|\*\*|\[\[|\]\]", re.MULTILINE)
@@ -27,8 +27,10 @@ def search(visit: Visit) -> Response:
     asked = bool(query.strip() or any(filters.values()))
     values = {"query": query, "exact": exact, "filters": filters, "asked": asked}
     try:
-        since = times.since(filters["since"]) if filters["since"] else 0
-        selection = Selection(paths.folder(filters["prefix"]), type=filters["type"], tag=filters["tag"], since=since)
+        since, until = times.since(filters["since"]), times.until(filters["until"])
+        selection = Selection(
+            paths.folder(filters["prefix"]), type=filters["type"], tag=filters["tag"], since=since, until=until
+        )
         hits = visit.view.index.search(query, selection, limit, exact=exact) if asked else []
         terms = visit.view.index.terms_sought(query, selection) if hits and not exact else []
     except MemError as error:

@@ -53,10 +53,10 @@ def _undo_forecast(visit: Visit, entry: HistoryEntry) -> str:
 
 def changes(visit: Visit) -> Response:
     view, history = visit.view, visit.view.history
-    filters = {name: visit.query(name).strip() for name in ("path", "by", "since")}
-    since = times.since(filters["since"]) if filters["since"] else 0
+    filters = {name: visit.query(name).strip() for name in ("path", "by", "since", "until")}
+    since, until = times.since(filters["since"]), times.until(filters["until"])
     entries, next_cursor = history.changes(
-        filters["path"], limit=_PAGE, by=filters["by"], since=since, cursor=visit.query("cursor")
+        filters["path"], limit=_PAGE, by=filters["by"], since=since, until=until, cursor=visit.query("cursor")
     )
     # In one note's history, an old version is restored under the name that the note has now.
     note = view.find(paths.folder(filters["path"]).rstrip("/")) if filters["path"] else None

@@ -1,5 +1,6 @@
 """The memory's past, as far as one caller may see it: changes with their diffs, and old versions."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -79,14 +80,18 @@ class ScopedHistory:
         candidates = map(files.stored, (name, name + ".md", folder))
         return next((place for place in candidates if self._rows(place, 1)), None)
 
-    def changes(self, path: str = "", *, limit: int, by: str = "", since: float = 0, cursor: str = "") -> HistoryPage:
+    def changes(
+        self, path: str = "", *, limit: int, by: str = "", since: float = 0, until: float = math.inf, cursor: str = ""
+    ) -> HistoryPage:
         """Changes to a note or folder, across its moves, or with no path to anything. Newest first."""
         place = self.place(path) if path else None
         if path and place is None:
             raise self._files.not_found(paths.clean(path))
         unscoped = self._files.caller.unscoped
         before = cursors.row_of(cursor, self._home.history, self._scopes, unscoped=unscoped) if cursor else None
-        rows = self._home.history.changes(place, self._scopes, limit=limit + 1, by=by, since=since, before=before)
+        rows = self._home.history.changes(
+            place, self._scopes, limit=limit + 1, by=by, since=since, until=until, before=before
+        )
         if self._home.history.lagging:
             message = "The newest changes may be missing: the cache cannot be written. Free some disk space."
             self._files.warn(WarningCode.HISTORY_BEHIND, message)

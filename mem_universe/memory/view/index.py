@@ -1,6 +1,7 @@
 """The search index, as far as one caller may see it. Every filter that reaches the index is made here."""
 
 import itertools
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -36,6 +37,7 @@ class Selection:
     type: str = ""
     tag: str = ""
     since: float = 0
+    until: float = math.inf
     project: str | None = None
     current: bool = False
 
@@ -152,6 +154,7 @@ class ScopedIndex:
             tag=_encodable(selection.tag),
             since=selection.since,
             project=selection.project and _encodable(selection.project),
+            until=selection.until,
             current=selection.current,
             scopes=None if self._caller.unscoped else self._files.folders(),
         )
