@@ -1,97 +1,46 @@
-"""Search by meaning: a vector for each passage, cached by content and model, and held in memory for queries."""
+"""Embeds every passage in the background, for search by meaning. Vectors are cached by their text and model."""
 
 import hashlib
 import logging
+import os
 import sqlite3
+import sys
 import threading
-from dataclasses import dataclass
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mem_universe.disk.cache_db import CacheDb, get_meta, set_meta
 from mem_universe.errors import Unavailable
-from mem_universe.search import analysis, model
+from mem_universe.note import paths
+from mem_universe.search import model
 from mem_universe.search.filters import Filter
 from mem_universe.search.index import Index, read_text
 from mem_universe.search.model import Model, Vector
+from mem_universe.search.vectors import Nearness, VectorTable
+from mem_universe.settings import DEFAULT_MODEL, EARLIER_DEFAULT_MODEL
 
 log = logging.getLogger(__name__)
 
 _SCHEMA = "CREATE TABLE meta(key TEXT PRIMARY KEY, value TEXT); CREATE TABLE vectors(key BLOB PRIMARY KEY, vector BLOB)"
+# Hooks bring mostly the notes of projects and rules, so those are embedded before a large library.
+_URGENT = "(project != '' OR type = 'rule')"
 _NOTES_AT_ONCE = 200
 _EMBEDDINGS_AT_ONCE = 32
 _MAX_PASSAGES = 400
-_BLOCK_ROWS = 4096
+_MAX_THREADS = 8
+_BACKGROUND_NICENESS = 10
 
 
-class Match(NamedTuple):
-    """`similarity` is the best passage's cosine, and `score` what the note is ranked by."""
+class _Progress(NamedTuple):
+    """The highest id up to which urgent notes are embedded, and the same for the rest. Ids hold within one epoch."""
 
-    score: float
-    similarity: float
-    passage: int
-    unspaced: bool
-
-
-@dataclass(frozen=True)
-class _Table:
-    """Note `ids[n]` has the rows from `starts[n]` to `starts[n + 1]`. Replaced whole, so readers need no lock."""
-
-    epoch: str
-    last_id: int
-    ids: NDArray[np.int64]
-    starts: NDArray[np.int64]
-    unspaced: NDArray[np.bool_]
-    blocks: tuple[Vector, ...]
-
-    @classmethod
-    def empty(cls, epoch: str) -> "_Table":
-        return cls(epoch, 0, np.zeros(0, np.int64), np.zeros(1, np.int64), np.zeros(0, np.bool_), ())
-
-    def extended(self, notes: list[tuple[int, bool, list[Vector]]]) -> "_Table":
-        rows = np.array([vector for _, _, vectors in notes for vector in vectors], np.float32)
-        blocks = (*self.blocks, rows)
-        if self.blocks and len(self.blocks[-1]) < _BLOCK_ROWS:
-            blocks = (*self.blocks[:-1], np.concatenate(blocks[-2:]))
-        ids = np.append(self.ids, [number for number, _, _ in notes])
-        starts = np.append(self.starts, self.starts[-1] + np.cumsum([len(vectors) for _, _, vectors in notes]))
-        return _Table(
-            self.epoch, int(ids[-1]), ids, starts, np.append(self.unspaced, [flag for _, flag, _ in notes]), blocks
-        )
-
-    def only(self, alive: NDArray[np.bool_]) -> "_Table":
-        sizes = np.diff(self.starts)
-        masks = np.split(np.repeat(alive, sizes), np.cumsum([len(block) for block in self.blocks])[:-1])
-        blocks = tuple(block if mask.all() else block[mask] for block, mask in zip(self.blocks, masks, strict=True))
-        starts = np.append(0, np.cumsum(sizes[alive]))
-        return _Table(self.epoch, self.last_id, self.ids[alive], starts, self.unspaced[alive], blocks)
-
-
-class Nearness:
-    """How near each note is to one query."""
-
-    def __init__(self, table: _Table, query: Vector, allowed: NDArray[np.bool_] | None) -> None:
-        self._table = table
-        self._passages = np.concatenate([np.einsum("ij,j->i", block, query) for block in table.blocks])
-        self._scores = np.maximum.reduceat(self._passages, table.starts[:-1])
-        if allowed is not None:
-            self._scores[~allowed] = -2
-        self.top = max(float(self._scores.max()), 1e-6)
-
-    def best(self, count: int) -> list[int]:
-        order = np.argsort(-self._scores, kind="stable")[:count]
-        return list(self._table.ids[order[self._scores[order] > -2]].tolist())
-
-    def of(self, note: int) -> Match | None:
-        table = self._table
-        at = int(np.searchsorted(table.ids, note))
-        if at == len(table.ids) or table.ids[at] != note:
-            return None
-        own = self._passages[table.starts[at] : table.starts[at + 1]]
-        return Match(float(self._scores[at]), float(own.max()), int(own.argmax()) + 1, bool(table.unspaced[at]))
+    epoch: str = ""
+    urgent: int = 0
+    rest: int = 0
 
 
 class Embeddings:
@@ -101,97 +50,154 @@ class Embeddings:
         self._index = index
         self._model: Model | None = None
         self._error = model.missing(name)
-        self._table = _Table.empty("")
+        self._state = (_Progress(), VectorTable.empty())  # Replaced as one, so that a reader never sees half a step.
         self._working = threading.Lock()
 
     def load(self) -> bool:
         """Load the model, downloading it if need be. A failure is kept for `status`, and keyword search goes on."""
         if self._model is None:
             try:
-                self._model, self._error = Model(self.name), None
+                self._model, self._error = Model(self.name, self._files()), None
             except Unavailable as error:
                 if error.message != self._error:
                     log.warning("Search by meaning is off: %s.", error.message)
                 self._error = error.message
-            self._remember(f"error {self.name}", self._error or "")
+            self._record("error", self._error or "")
         return self._model is not None
 
-    def _remember(self, key: str, value: str) -> None:
-        """Leave a fact for `mem status` in another process, which does not load the model."""
-
-        def work() -> None:
-            with self.cache.writing() as db:
-                set_meta(db, key, value)
-
-        self.cache.rebuild_if_damaged(work)
-
-    def _recall(self, key: str) -> str:
-        def work() -> str:
-            with self.cache.reading() as db:
-                return get_meta(db, key)
-
-        return self.cache.rebuild_if_damaged(work)
+    def _files(self) -> model.Files:
+        """If the default model cannot be had, the one that an earlier release downloaded does until the next start."""
+        try:
+            return model.locate(self.name)
+        except Unavailable as error:
+            earlier = model.downloaded_before(EARLIER_DEFAULT_MODEL) if self.name == DEFAULT_MODEL else None
+            if not earlier:
+                raise
+            log.warning("Search by meaning goes on with %s, since %s.", EARLIER_DEFAULT_MODEL, error.message)
+            return earlier
 
     @property
     def error(self) -> str | None:
-        return None if self._model else self._error or self._recall(f"error {self.name}") or None
+        return None if self._model else self._error or self._recorded("error") or None
 
     def pending(self, *, in_this_process: bool) -> int:
+        """How many notes are still to be embedded: here, or by whichever process last recorded its progress."""
         if self.error:
             return 0
-        epoch, last = self._table.epoch, str(self._table.last_id)
-        if not in_this_process:
-            epoch, _, last = self._recall(f"done {self.name}").partition(" ")
-        sql = "SELECT count(*) FROM notes WHERE id > iif((SELECT value FROM meta WHERE key = 'epoch') = ?, ?, 0)"
-        return int(self._index.select(sql, (epoch, int(last or 0)))[0][0])
+        progress = self._state[0]
+        if not in_this_process and len(recorded := self._recorded("progress").split()) == len(progress):
+            progress = _Progress(recorded[0], int(recorded[1]), int(recorded[2]))
+        sql = f"""SELECT count(*) FROM notes
+            WHERE id > iif({_URGENT}, :urgent, :rest) OR (SELECT value FROM meta WHERE key = 'epoch') != :epoch"""
+        return int(self._index.select(sql, progress._asdict())[0][0])
 
     def step(self) -> int:
         """Take in the next few notes, and return how many. Call after `load`."""
         with self._working:
             return self._index.db.rebuild_if_damaged(lambda: self.cache.rebuild_if_damaged(self._step))
 
-    def _step(self) -> int:
-        with self._index.db.reading() as db:
-            epoch = get_meta(db, "epoch")
-            table = self._table if self._table.epoch == epoch else _Table.empty(epoch)
-            sql = "SELECT id, title FROM notes WHERE id > ? ORDER BY id LIMIT ?"
-            found = db.execute(sql, (table.last_id, _NOTES_AT_ONCE)).fetchall()
-            rows = [(number, title, *read_text(db, number)) for number, title in found]
-            if not rows and len(table.ids) > db.execute("SELECT notes FROM totals").fetchone()[0]:
-                table = table.only(np.isin(table.ids, [row[0] for row in db.execute("SELECT id FROM notes")]))
-        notes: list[tuple[int, bool, list[Vector]]] = []
-        fresh: dict[bytes, bytes] = {}
-        with self.cache.reading() as db:
-            for number, title, text, spans in rows:
-                passages = [text[start:end].strip() for start, end in spans[1 : _MAX_PASSAGES + 1]] or [title]
-                vectors = [self._vector(db, passage, fresh) for passage in passages]
-                notes.append((number, analysis.language_of("".join(passages[:8])) == "zh", vectors))
-                if len(fresh) >= _EMBEDDINGS_AT_ONCE:
-                    break
-        self._table = table.extended(notes) if notes else table
-        if notes:
-            with self.cache.writing() as db:
-                db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", fresh.items())
-                set_meta(db, f"done {self.name}", f"{epoch} {self._table.last_id}")
-        return len(notes)
-
-    def _vector(self, db: sqlite3.Connection, passage: str, fresh: dict[bytes, bytes]) -> Vector:
-        assert self._model
-        key = hashlib.sha256(self._model.fingerprint + passage.encode()).digest()[:16]
-        row = db.execute("SELECT vector FROM vectors WHERE key = ?", (key,)).fetchone()
-        if row is None and key not in fresh:
-            fresh[key] = self._model.embed(passage).astype(np.float16).tobytes()
-        return np.frombuffer(row[0] if row else fresh[key], np.float16).astype(np.float32)
-
     def embed_query(self, text: str) -> Vector | None:
-        return self._model.embed(text) if self._model and len(self._table.ids) else None
+        return self._model.embed(text) if self._model and len(self._state[1].ids) else None
 
     def nearness(self, db: sqlite3.Connection, query: Vector, where: Filter) -> Nearness | None:
-        table = self._table
-        if not len(table.ids) or table.epoch != get_meta(db, "epoch"):
+        """None while no note of this index is embedded."""
+        progress, table = self._state
+        if not self._model or not len(table.ids) or progress.epoch != get_meta(db, "epoch"):
             return None
         test, values = where.sql()
-        if not test:
-            return Nearness(table, query, None)
-        allowed = [row[0] for row in db.execute(f"SELECT id FROM notes n WHERE 1 {test}", values)]
-        return Nearness(table, query, np.isin(table.ids, allowed))
+        allowed = [row[0] for row in db.execute(f"SELECT id FROM notes n WHERE 1 {test}", values)] if test else None
+        return Nearness(table, query, self._model.unrelated, allowed)
+
+    def _step(self) -> int:
+        progress, table = self._state
+        with self._index.db.reading() as db:
+            if progress.epoch != (epoch := get_meta(db, "epoch")):
+                progress, table = _Progress(epoch), VectorTable.empty()
+            urgent, texts = _next_notes(db, progress)
+            if not urgent:  # There is none up to here, so the next step need not look through these notes again.
+                progress = progress._replace(urgent=db.execute("SELECT ifnull(max(id), 0) FROM notes").fetchone()[0])
+            if not texts and len(table.ids) > db.execute("SELECT notes FROM totals").fetchone()[0]:
+                table = table.only([row[0] for row in db.execute("SELECT id FROM notes")])
+
+        notes: dict[int, Sequence[Vector]] = {}
+        if texts:
+            texts, vectors = self._embed_a_few(texts)
+            notes = {note_id: [vectors[text] for text in passages] for note_id, passages in texts.items()}
+            progress = progress._replace(urgent=max(notes)) if urgent else progress._replace(rest=max(notes))
+            table = table.extended(notes)
+            self._record("progress", " ".join(map(str, progress)))
+        self._state = (progress, table)
+        return len(notes)
+
+    def _embed_a_few(self, texts: dict[int, list[str]]) -> tuple[dict[int, list[str]], dict[str, Vector]]:
+        """The first notes, up to a few whose passages are not cached, and a vector for each of their passages."""
+        taken: dict[int, list[str]] = {}
+        stored: dict[str, bytes | None] = {}
+        with self.cache.reading() as db:
+            for note_id, passages in texts.items():
+                taken[note_id] = passages
+                for text in passages:
+                    row = db.execute("SELECT vector FROM vectors WHERE key = ?", (self._key(text),)).fetchone()
+                    stored[text] = row[0] if row else None
+                if list(stored.values()).count(None) >= _EMBEDDINGS_AT_ONCE:
+                    break
+        new = [text for text, vector in stored.items() if vector is None]
+        for start in range(0, len(new), _EMBEDDINGS_AT_ONCE):  # In small lots, since a stop waits for the one in hand.
+            stored |= self._embed_and_cache(new[start : start + _EMBEDDINGS_AT_ONCE])
+        vectors = {text: np.frombuffer(packed or b"", np.float16).astype(np.float32) for text, packed in stored.items()}
+        return taken, vectors
+
+    def _embed_and_cache(self, texts: list[str]) -> dict[str, bytes]:
+        assert self._model
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS), initializer=_use_only_idle_time) as pool:
+            packed = [vector.astype(np.float16).tobytes() for vector in pool.map(self._model.embed, texts)]
+        with self.cache.writing() as db:
+            db.executemany(
+                "INSERT OR IGNORE INTO vectors VALUES (?, ?)", zip(map(self._key, texts), packed, strict=True)
+            )
+        return dict(zip(texts, packed, strict=True))
+
+    def _key(self, text: str) -> bytes:
+        assert self._model
+        return hashlib.sha256(self._model.fingerprint + text.encode()).digest()[:16]
+
+    def _record(self, key: str, value: str) -> None:
+        """Leave a fact for `mem status` in another process, which does not load the model."""
+
+        def work() -> None:
+            with self.cache.writing() as db:
+                set_meta(db, f"{key} {self.name}", value)
+
+        self.cache.rebuild_if_damaged(work)
+
+    def _recorded(self, key: str) -> str:
+        def work() -> str:
+            with self.cache.reading() as db:
+                return get_meta(db, f"{key} {self.name}")
+
+        return self.cache.rebuild_if_damaged(work)
+
+
+def _next_notes(db: sqlite3.Connection, progress: _Progress) -> tuple[bool, dict[int, list[str]]]:
+    """Whether the notes to embed next are urgent ones, and the texts of each by its id."""
+    sql = "SELECT id, path, title FROM notes WHERE id > ? AND {} ORDER BY id LIMIT ?"
+    urgent = db.execute(sql.format(_URGENT), (progress.urgent, _NOTES_AT_ONCE)).fetchall()
+    rows = urgent or db.execute(sql.format(f"NOT {_URGENT}"), (progress.rest, _NOTES_AT_ONCE)).fetchall()
+    return bool(urgent), {note_id: _texts(path, title, *read_text(db, note_id)) for note_id, path, title in rows}
+
+
+def _texts(path: str, title: str, text: str, spans: list[tuple[int, int]]) -> list[str]:
+    """What is embedded for each passage. A later passage seldom says what the note is about, so the title leads it.
+
+    A title that is only the file's name is left out: it may be a date or a hash, and a move would change every vector.
+    """
+    passages = [text[start:end].strip() for start, end in spans[1 : _MAX_PASSAGES + 1]]
+    if title == paths.stem(path):
+        return passages or [title]
+    return [passage if title in passage else f"{title}\n{passage}" for passage in passages] or [title]
+
+
+def _use_only_idle_time() -> None:
+    """Let requests and other programs have the processor first. Only Linux has a priority for each thread."""
+    if sys.platform == "linux":
+        os.nice(_BACKGROUND_NICENESS)

@@ -1,32 +1,42 @@
-"""Mixes a note's keyword score with its nearness in meaning."""
+"""Mixes each note's keyword score with its nearness in meaning."""
 
 from dataclasses import replace
+from statistics import fmean
 
-from mem_universe.search import analysis
-from mem_universe.search.embeddings import Nearness
 from mem_universe.search.hits import Hit
-from mem_universe.search.query import Query
 from mem_universe.search.scoring import Passage
+from mem_universe.search.vectors import Nearness
 
-LEXICAL_SHARE = 0.6
-LEAST_SIMILARITY = 0.25
+KEYWORD_SHARE = 0.35
+# A note that shares no word with the query must be at least this near.
+LEAST_SIMILARITY = 0.3
+# Where no note is this near, meaning does not get its full share. A search for an error code is then led by keywords.
+CONVINCING_SIMILARITY = 0.5
+_NEIGHBOURS = 30
 
 
-def fuse(hits: list[Hit], near: Nearness, query: Query) -> list[Hit]:
-    """Mix both scores, each as a share of its best."""
-    best_lexical = max((hit.match for hit in hits), default=0) or 1
-    in_chinese = analysis.language_of(query.text) == "zh"
-    kept = []
+def fuse(hits: list[Hit], nearness: Nearness) -> list[Hit]:
+    """The hits with `match` from 0 to 1. Each of the two scores counts as a share of the best of its kind."""
+    neighbours = list(nearness.nearest(_NEIGHBOURS).values())
+    best_similarity = max([*neighbours, CONVINCING_SIMILARITY])
+    best_by_keyword = max((hit.match for hit in hits), default=0) or 1
+    matches = nearness.matches([hit.note.id for hit in hits])
+    fused = []
     for hit in hits:
-        lexical = hit.match / best_lexical
-        match = near.of(hit.note.id)
-        if match is None:  # Not embedded yet.
-            kept.append(replace(hit, match=lexical))
-        elif lexical or match.similarity >= LEAST_SIMILARITY:
-            dense = max(match.score, 0) / near.top
-            fused = LEXICAL_SHARE * lexical + (1 - LEXICAL_SHARE) * dense
-            crossing = match.unspaced != in_chinese and match.similarity >= LEAST_SIMILARITY
-            passages = hit.passages or [Passage(match.similarity, match.passage)]
-            score = max(fused, dense) if crossing else fused
-            kept.append(replace(hit, match=score, passages=passages, similarity=match.similarity))
-    return kept
+        by_keyword = hit.match / best_by_keyword
+        if hit.note.id not in matches:  # It is not embedded yet.
+            fused.append(replace(hit, match=by_keyword))
+            continue
+        similarity, passage = matches[hit.note.id]
+        if by_keyword or hit.phrases or similarity >= LEAST_SIMILARITY:
+            by_meaning = max(similarity, 0) / best_similarity
+            fused.append(
+                replace(
+                    hit,
+                    match=KEYWORD_SHARE * by_keyword + (1 - KEYWORD_SHARE) * by_meaning,
+                    passages=hit.passages or [Passage(similarity, passage)],
+                    similarity=similarity,
+                    lead=similarity - fmean(neighbours),
+                )
+            )
+    return fused

@@ -6,7 +6,7 @@ import secrets
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -180,7 +180,7 @@ class Index:
         db.execute("INSERT OR IGNORE INTO meta VALUES ('epoch', ?)", (secrets.token_hex(8),))
         return get_meta(db, "epoch")
 
-    def select(self, sql: str, values: Sequence[object] = ()) -> list[sqlite3.Row]:
+    def select(self, sql: str, values: Sequence[object] | Mapping[str, object] = ()) -> list[sqlite3.Row]:
         def work() -> list[sqlite3.Row]:
             with self.db.reading() as db:
                 return db.execute(sql, values).fetchall()

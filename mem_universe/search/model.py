@@ -1,9 +1,13 @@
 """A sentence-embedding model in ONNX, from a folder or the Hugging Face hub."""
 
+import contextlib
 import hashlib
 import importlib.util
+import json
 import platform
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +16,42 @@ from mem_universe.errors import Unavailable
 
 Vector = NDArray[np.float32]
 
-_NATIVE = "model_qint8_arm64.onnx" if platform.machine().lower() in ("arm64", "aarch64") else "model_quint8_avx2.onnx"
-_FILES = (f"onnx/{_NATIVE}", "onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+# The names under which models publish their ONNX files, the smallest first. The AVX2 one runs on any processor.
+_ONNX_FILES = (
+    *(["onnx/model_qint8_arm64.onnx"] if platform.machine().lower() in ("arm64", "aarch64") else []),
+    "onnx/model_quint8_avx2.onnx",
+    "onnx/model_quantized.onnx",
+    "onnx/model.onnx",
+    "model_quantized.onnx",
+    "model.onnx",
+)
+_TOKENIZER = "tokenizer.json"
+_POOLING = "1_Pooling/config.json"
 _MAX_TOKENS = 256
+# How sentence-transformers names each way to make one vector of the tokens' vectors.
+_POOLINGS: dict[str, Callable[[Vector], Vector]] = {
+    "mean": lambda tokens: tokens.mean(axis=0),
+    "cls": lambda tokens: tokens[0],
+    "lasttoken": lambda tokens: tokens[-1],
+    "max": lambda tokens: tokens.max(axis=0),
+}
+# Texts that have nothing to do with each other, which show what cosine a model gives for that.
+_UNRELATED = (
+    "The train to the coast leaves at nine on weekdays.",
+    "Knead the dough and let it rest for an hour.",
+    "The build fails when the lock file is out of date.",
+    "Her grandmother collected stamps from many countries.",
+    "invoice due date",
+    "How do volcanoes form?",
+    "Rename the variable and run the tests again.",
+    "The team lost the final in extra time.",
+)
+
+
+class Files(NamedTuple):
+    onnx: Path
+    tokenizer: Path
+    pooling: Path | None
 
 
 def missing(name: str) -> str | None:
@@ -24,62 +61,108 @@ def missing(name: str) -> str | None:
     folder = Path(name).expanduser()
     if not folder.is_dir():
         return f"MEM_SEMANTIC_MODEL names no folder: {name}" if name.startswith(("/", ".", "~")) else None
-    if not (folder / "tokenizer.json").is_file() or not any((folder / file).is_file() for file in _FILES):
-        return f"{name} needs a model.onnx and a tokenizer.json"
+    return None if _in_folder(folder) else f"{name} needs a model.onnx and a tokenizer.json"
+
+
+def locate(name: str) -> Files:
+    """The files of a model's folder or hub id. They are downloaded only if this machine does not have them."""
+    if reason := missing(name):
+        raise Unavailable(reason)
+    return _in_folder(Path(name).expanduser()) or downloaded_before(name) or _from_the_hub(name, offline=False)
+
+
+def downloaded_before(name: str) -> Files | None:
+    with contextlib.suppress(Unavailable):
+        return None if missing(name) else _from_the_hub(name, offline=True)
     return None
 
 
-def _locate(name: str) -> tuple[Path, Path]:
-    folder = Path(name).expanduser()
-    if folder.is_dir():
-        return next(folder / file for file in _FILES if (folder / file).is_file()), folder / "tokenizer.json"
+def _in_folder(folder: Path) -> Files | None:
+    onnx = next((folder / file for file in _ONNX_FILES if (folder / file).is_file()), None)
+    if not onnx or not (folder / _TOKENIZER).is_file():
+        return None
+    return Files(onnx, folder / _TOKENIZER, folder / _POOLING if (folder / _POOLING).is_file() else None)
+
+
+def _from_the_hub(name: str, *, offline: bool) -> Files:
     from huggingface_hub import hf_hub_download
 
     failure = None
-    for offline in (True, False):
-        for file in _FILES:
-            try:
-                model, tokenizer = (
-                    hf_hub_download(name, part, local_files_only=offline) for part in (file, "tokenizer.json")
-                )
-                return Path(model), Path(tokenizer)
-            except Exception as error:  # The hub's errors share no base class.
-                failure = error
+    for file in _ONNX_FILES:
+        try:
+            onnx, tokenizer = (hf_hub_download(name, part, local_files_only=offline) for part in (file, _TOKENIZER))
+            return Files(Path(onnx), Path(tokenizer), _pooling_from_the_hub(name))
+        except Exception as error:  # The hub's errors share no base class.
+            failure = error
     cause = str(failure).strip().partition("\n")[0][:200]
     raise Unavailable(
         f"no ONNX file of {name} could be downloaded ({cause}). Export it to a folder: see docs/search.md"
     )
 
 
+def _pooling_from_the_hub(name: str) -> Path | None:
+    """None for a model that has no such file. If the hub cannot be asked now, it is asked again at the next start."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(name, _POOLING)
+    if cached is not None:  # Its path, or the mark that the hub has said it does not exist.
+        return Path(cached) if isinstance(cached, str) else None
+    with contextlib.suppress(Exception):
+        return Path(hf_hub_download(name, _POOLING))
+    return None
+
+
+def _pooling_named_in(config: Path | None) -> str:
+    """Older configs have a flag for each mode, such as `pooling_mode_cls_token`. With no config, it is the mean."""
+    settings = json.loads(config.read_bytes()) if config else {}
+    flagged = (
+        mode for mode in _POOLINGS for key, on in settings.items() if on and key.startswith(f"pooling_mode_{mode}")
+    )
+    return str(settings.get("pooling_mode") or next(flagged, "mean"))
+
+
 class Model:
-    def __init__(self, name: str) -> None:
-        if reason := missing(name):
-            raise Unavailable(reason)
+    """Threads may embed at the same time, each on one core.
+
+    `fingerprint` differs between models whose vectors cannot be compared. `unrelated` is the cosine that this one
+    gives texts with nothing in common: about 0 for some models, and 0.7 for others.
+    """
+
+    def __init__(self, name: str, files: Files) -> None:
         import onnxruntime
         import tokenizers
 
-        model, tokenizer = _locate(name)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # Leave the other cores to requests.
-        options.enable_cpu_mem_arena = False
+        options.intra_op_num_threads = 1
+        options.enable_cpu_mem_arena = False  # An arena keeps the memory of the longest text for good.
         try:
+            pooling = _pooling_named_in(files.pooling)
+            self._pool = _POOLINGS[pooling]
             tokenizers.set_max_threads(1)
-            recipe = tokenizers.Tokenizer.from_file(str(tokenizer))
+            recipe = tokenizers.Tokenizer.from_file(str(files.tokenizer))
             recipe.padding = recipe.truncation = None
             self._tokenizer = recipe.compile()
-            self._session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(str(files.onnx), options, providers=["CPUExecutionProvider"])
             self._inputs = [entry.name for entry in self._session.get_inputs()]
-            self.size = len(self.embed("size"))
+            samples = np.array([self.embed(text) for text in _UNRELATED])
         except Exception as error:  # Neither library has a base class for its errors.
             raise Unavailable(f"{name} cannot be loaded as an embedding model ({str(error)[:200]})") from None
-        with model.open("rb") as file:
-            self.fingerprint = hashlib.file_digest(file, "sha256").digest()
+        each_pair = np.triu_indices(len(samples), 1)
+        self.unrelated = float((samples @ samples.T)[each_pair].mean())
+        with files.onnx.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").digest()
+        self.fingerprint = digest if pooling == "mean" else digest + pooling.encode()
 
-    def embed(self, text: str) -> Vector:
-        """One text at a time: with int8 weights, a batch would make each vector depend on its neighbours."""
-        tokens = self._tokenizer.encode(text).ids
-        ids = np.array([tokens[:-1][: _MAX_TOKENS - 1] + tokens[-1:]], np.int64)
-        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+    def embed(self, text: str, max_tokens: int = _MAX_TOKENS) -> Vector:
+        """A vector of length 1. Texts go one at a time: with int8 weights, each of a batch would affect the others."""
+        *tokens, end_marker = self._tokenizer.encode(text).ids
+        ids = np.array([[*tokens[: max_tokens - 1], end_marker]], np.int64)
+        given = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+            "position_ids": np.arange(ids.size, dtype=np.int64)[None],
+        }
         output = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
-        vector: Vector = output.mean(axis=0) if output.ndim == 2 else output
+        vector = self._pool(output) if output.ndim == 2 else output  # Some exports have done the pooling already.
         return (vector / (np.linalg.norm(vector) or 1)).astype(np.float32)

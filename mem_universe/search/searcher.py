@@ -56,12 +56,12 @@ class Searcher:
             nearness = self._embeddings.nearness(db, vector, where) if self._embeddings and vector is not None else None
             quoted = phrases.holders(db, query.phrases, where, limit + SPARE_CANDIDATES)
             for by_keyword, wanted in _wider_and_wider(query, collection, where, limit + SPARE_CANDIDATES):
-                by_meaning = nearness.best(wanted) if nearness else []
+                by_meaning = nearness.nearest(wanted) if nearness else {}
                 scored = _scored(collection, query, {*by_keyword, *quoted, *by_meaning})
-                if nearness:
-                    scored = fusion.fuse(scored, nearness, query)
                 for hit in scored:
                     hit.phrases, hit.prior = quoted[hit.note.id], hits.prior(hit.note, where)
+                if nearness:
+                    scored = fusion.fuse(scored, nearness)
                 best = hits.best([hit for hit in scored if hit.match or hit.phrases], where, limit)
                 if sum(not hit.note.outdated for hit in best) == limit:
                     break

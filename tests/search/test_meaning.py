@@ -2,11 +2,14 @@
 
 import json
 
+import huggingface_hub
 import pytest
 
 from mem_universe.access import Caller
 from mem_universe.errors import Unavailable
-from mem_universe.search.model import Model
+from mem_universe.memory import Selection
+from mem_universe.search import embeddings
+from mem_universe.search.model import Model, locate
 from tests.support import eventually, mem
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -20,7 +23,7 @@ NOTES = {
 @pytest.fixture(scope="module")
 def semantic():
     try:
-        Model(MODEL)
+        locate(MODEL)
     except Unavailable as error:
         pytest.skip(error.message)
     return {"MEM_SEMANTIC": "on", "MEM_SEMANTIC_MODEL": MODEL}
@@ -58,6 +61,77 @@ def test_vectors_are_cached_by_content_and_filters_hold(open_home, semantic, mon
 
     assert agent.found("dog vet appointment") == ["personal/dog.md"]
     assert agent.acting_as(Caller("reader", "read", ("shared/",))).found("dog vet appointment") == []
+
+
+def embed_everything(agent):
+    assert agent.internals.embeddings.load()
+    agent.found("anything")  # This brings the index up to date.
+    while agent.internals.embeddings.step():
+        pass
+
+
+def test_projects_and_rules_are_embedded_first_and_each_passage_with_its_title(open_home, semantic, monkeypatch):
+    agent, texts, embed = open_home(**semantic), [], Model.embed
+    agent.by_hand({"shared/library.md": "# Sourdough\n" + "Feed the starter. " * 60})
+    agent.by_hand({"shared/rules/a.md": "Use tabs.", "shared/projects/app/b.md": "It runs on port 80."})
+    agent.found("anything")
+    agent.internals.embeddings.load()
+    monkeypatch.setattr(Model, "embed", lambda model, text: texts.append(text) or embed(model, text))
+    assert agent.internals.embeddings.step() == 2
+    assert sorted(texts) == ["It runs on port 80.", "Use tabs."]
+    assert agent.internals.embeddings.pending(in_this_process=False) == 1
+    assert [agent.internals.embeddings.step() for _ in "12"] == [1, 0]
+    assert len(texts) > 3
+    assert all(text.count("Sourdough") == 1 for text in texts[2:])
+
+
+def test_a_model_is_pooled_as_its_config_says_and_by_the_mean_without_one(semantic, tmp_path):
+    files = locate(MODEL)
+    (tmp_path / "model.onnx").symlink_to(files.onnx)
+    (tmp_path / "tokenizer.json").symlink_to(files.tokenizer)
+    (tmp_path / "1_Pooling").mkdir()
+
+    def loaded(config=None):
+        if config:
+            (tmp_path / "1_Pooling/config.json").write_text(json.dumps(config))
+        model = Model("model", locate(str(tmp_path)))
+        return model.fingerprint, model.embed("Zebras are striped.").tolist()
+
+    plain = loaded()
+    assert loaded({"pooling_mode_cls_token": False, "pooling_mode_mean_tokens": True}) == plain
+    first_token = loaded({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False})
+    assert first_token[0] != plain[0]
+    assert first_token[1] != plain[1]
+    assert loaded({"pooling_mode": "cls"}) == first_token
+
+
+def test_a_home_that_cannot_download_the_default_model_keeps_the_one_it_has(open_home, semantic, monkeypatch, caplog):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(embeddings, "DEFAULT_MODEL", "example/new-default")
+    monkeypatch.setattr(embeddings, "EARLIER_DEFAULT_MODEL", MODEL)
+    agent = open_home(MEM_SEMANTIC="on", MEM_SEMANTIC_MODEL="example/new-default")
+    agent.by_hand(NOTES)
+    embed_everything(agent)
+    assert agent.found("vehicle wheels") == ["shared/car.md"]
+    assert f"goes on with {MODEL}" in caplog.text
+
+    chosen = open_home("other", MEM_SEMANTIC="on", MEM_SEMANTIC_MODEL="example/chosen")
+    assert not chosen.internals.embeddings.load()
+
+
+def test_nothing_outside_a_scope_moves_its_scores_by_meaning(open_home, semantic):
+    agent = open_home(**semantic)
+    reader = agent.acting_as(Caller("reader", "read", ("shared/",)))
+
+    def scores():
+        embed_everything(agent)
+        hits = reader.view().index.rank("tyres for the vehicle", Selection(), 5).hits
+        return [(hit.note.path, hit.score, hit.lead) for hit in hits]
+
+    agent.by_hand(NOTES)
+    before = scores()
+    agent.by_hand({"personal/tyres.md": "Tyres for the vehicle."})
+    assert scores() == before != []
 
 
 def test_without_its_model_keyword_search_goes_on_and_status_says_why(tmp_path):

@@ -1,0 +1,83 @@
+"""The passages' embeddings in memory, and how near each note is to a query."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mem_universe.search.model import Vector
+
+# Rows are kept in blocks, so that adding a note copies one block and not the whole table.
+_BLOCK_ROWS = 4096
+
+
+class Match(NamedTuple):
+    similarity: float
+    passage: int  # The nearest, by its number in the note's spans.
+
+
+@dataclass(frozen=True)
+class VectorTable:
+    """A row for each passage. Note `ids[n]` has those from `starts[n]` to `starts[n + 1]`, counted across `blocks`.
+
+    A table never changes, so readers need no lock.
+    """
+
+    ids: NDArray[np.int64]
+    starts: NDArray[np.int64]
+    blocks: tuple[Vector, ...]
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(np.zeros(0, np.int64), np.zeros(1, np.int64), ())
+
+    def extended(self, notes: dict[int, Sequence[Vector]]) -> "VectorTable":
+        """The table with these notes too, which are given by their ids. Each must have a vector."""
+        rows = np.array([vector for vectors in notes.values() for vector in vectors], np.float32)
+        blocks = (*self.blocks, rows)
+        if self.blocks and len(self.blocks[-1]) < _BLOCK_ROWS:
+            blocks = (*self.blocks[:-1], np.concatenate([self.blocks[-1], rows]))
+        ends = self.starts[-1] + np.cumsum([len(vectors) for vectors in notes.values()])
+        return VectorTable(np.append(self.ids, list(notes)), np.append(self.starts, ends), blocks)
+
+    def only(self, ids: Sequence[int]) -> "VectorTable":
+        """The table with no other notes than these."""
+        kept_notes, sizes = np.isin(self.ids, ids), np.diff(self.starts)
+        block_ends = np.cumsum([len(block) for block in self.blocks])
+        kept_rows = np.split(np.repeat(kept_notes, sizes), block_ends[:-1])
+        blocks = [block if kept.all() else block[kept] for block, kept in zip(self.blocks, kept_rows, strict=True)]
+        return VectorTable(self.ids[kept_notes], np.append(0, np.cumsum(sizes[kept_notes])), tuple(blocks))
+
+
+class Nearness:
+    """How near the allowed notes are to one query, each by its nearest passage.
+
+    A similarity is a cosine, rescaled so that it means about the same for every model: 0 for a text that has nothing
+    to do with the query, and 1 for the query itself.
+    """
+
+    def __init__(self, table: VectorTable, query: Vector, unrelated: float, allowed: Sequence[int] | None) -> None:
+        # `einsum` adds up each row alike wherever it lies. With `@`, a note's cosine would vary with its neighbours.
+        cosines = np.concatenate([np.einsum("ij,j->i", block, query) for block in table.blocks])
+        self._of_passages = (cosines - unrelated) / (1 - unrelated)
+        self._table = table
+        self._positions = np.arange(len(table.ids)) if allowed is None else np.flatnonzero(np.isin(table.ids, allowed))
+        self._ids = table.ids[self._positions]
+        self._of_notes = np.maximum.reduceat(self._of_passages, table.starts[:-1])[self._positions]
+
+    def nearest(self, count: int) -> dict[int, float]:
+        """The similarities of the nearest notes by their ids, nearest first. Among equals, the newest is first."""
+        least = np.partition(self._of_notes, -count)[-count] if count < len(self._ids) else -np.inf
+        near = self._of_notes >= least
+        ranked = sorted(zip(self._of_notes[near].tolist(), self._ids[near].tolist(), strict=True), reverse=True)
+        return {note_id: similarity for similarity, note_id in ranked[:count]}
+
+    def matches(self, ids: Sequence[int]) -> dict[int, Match]:
+        """Those of these notes that are embedded, by their ids."""
+        table, matches = self._table, {}
+        for position in self._positions[np.isin(self._ids, ids)].tolist():
+            own = self._of_passages[table.starts[position] : table.starts[position + 1]]
+            matches[int(table.ids[position])] = Match(float(own.max()), int(own.argmax()) + 1)
+        return matches
