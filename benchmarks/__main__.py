@@ -7,18 +7,20 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import histories, parsers, quality, speed, stress
-from benchmarks.notes import Writer, read_sets
+from benchmarks.notes import Writer, read_notes, read_sets
 
-_NEED_SETS = ("search", "recall", "secrets")
+_NEED_SETS = ("search", "hybrid", "recall", "secrets")
 
 
 def main() -> None:
     parts: dict[str, Callable[[], None]] = {
-        "search": lambda: quality.search(sets, model),
+        "search": lambda: quality.search(searched),
+        "hybrid": lambda: quality.search_with_meaning(searched, model, given.vectors, given.peer_notes),
         "recall": lambda: quality.recall(sets, model),
         "secrets": lambda: quality.secrets(sets),
         "parsers": parsers.growth,
         "peer": lambda: speed.against_peer(Writer(sets)),
+        "translation": lambda: speed.translation(Writer(sets)),
         "growth": lambda: speed.growth(Writer(sets), given.largest),
         "meaning": lambda: speed.with_meaning(Writer(sets), model),
         "history": lambda: speed.history(Writer(sets)),
@@ -31,6 +33,10 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--sets", type=Path, help="a folder of retrieval sets")
     parser.add_argument("--model", default="", help="a model's folder or hub id, to measure search by meaning too")
+    parser.add_argument("--library", type=Path, help="notes to crowd a set with (SETS/../prompts/library.jsonl)")
+    parser.add_argument("--only", action="append", metavar="SET", help="in `search` and `hybrid`, only this set")
+    parser.add_argument("--vectors", type=Path, help="a file that keeps the embeddings of `hybrid` between runs")
+    parser.add_argument("--peer-notes", type=int, default=200, help="the largest set that the peer gets in `hybrid`")
     parser.add_argument("--largest", type=int, default=100_000, help="the most notes in `growth`")
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--histories", type=int, default=300, help="how many seeded histories `sync` plays")
@@ -39,14 +45,19 @@ def main() -> None:
     model = os.path.abspath(given.model) if os.path.isdir(given.model) else given.model
     if given.sets and not sets:
         parser.error(f"no folder in {given.sets} has a corpus.jsonl")
+    library = given.library or (given.sets and given.sets.resolve().parent / "prompts/library.jsonl")
+    searched = quality.with_a_crowded_set(sets, read_notes(library) if library and library.exists() else {})
+    if unknown := set(given.only or ()) - searched.keys():
+        parser.error(f"there is no set {unknown.pop()}")
+    searched = {name: searched[name] for name in given.only or searched}
     if unknown := set(given.parts) - parts.keys():
         parser.error(f"there is no part {unknown.pop()}")
     print(f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()}")
     for name in given.parts or parts:
         if name in _NEED_SETS and not sets:
             print(f"\nSkipped {name}: it needs SETS=<folder of retrieval sets>.")
-        elif name == "meaning" and not model:
-            print("\nSkipped meaning: it needs MODEL=<folder or hub id>.")
+        elif name in ("hybrid", "meaning") and not model:
+            print(f"\nSkipped {name}: it needs MODEL=<folder or hub id>.")
         else:
             parts[name]()
 

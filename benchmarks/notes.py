@@ -31,10 +31,14 @@ def _rows(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
 
 
+def read_notes(file: Path) -> Notes:
+    return {row["path"]: row["content"] for row in _rows(file)}
+
+
 def read_sets(folder: Path) -> dict[str, RetrievalSet]:
     return {
         corpus.parent.name: RetrievalSet(
-            {row["path"]: row["content"] for row in _rows(corpus)},
+            read_notes(corpus),
             [
                 Question(row["query"], row["relevant"], row.get("prefix") or "")
                 for row in _rows(corpus.with_name("queries.jsonl"))

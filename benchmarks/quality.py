@@ -1,43 +1,59 @@
 """Whether search finds the right note, whether recall brings it and knows when to bring none, and false alarms."""
 
-import contextlib
 import posixpath
-from collections.abc import Iterator
+from pathlib import Path
 from statistics import mean
 
+from benchmarks import endpoint
 from benchmarks.clients import ToolError
-from benchmarks.notes import Question, RetrievalSet
+from benchmarks.notes import Notes, Question, RetrievalSet
 from benchmarks.report import interleaved, table
-from benchmarks.systems import Baseline, Ours, Peer, Server, System
+from benchmarks.systems import Baseline, Ours, Peer, System
 from mem_universe.note.secrets import Scanner
 
 Sets = dict[str, RetrievalSet]
 
 
-def _recall_at_5(system: System, question: Question) -> float:
-    try:
-        return question.recall(system.search(question.query, question.prefix, 5))
-    except ToolError:
-        if isinstance(system, Ours):
-            raise
-        return 0  # The peer reads some punctuation as query syntax.
+def _recall_at_5(system: System, questions: list[Question]) -> float:
+    def recall(question: Question) -> float:
+        try:
+            return question.recall(system.search(question.query, question.prefix, 5))
+        except ToolError:
+            if isinstance(system, Ours):
+                raise
+            return 0  # The peer reads some punctuation as query syntax.
+
+    with system:
+        return float(mean(map(recall, questions)))
 
 
-def search(sets: Sets, model: str) -> None:
-    def rows() -> Iterator[list[object]]:
-        for name, found in sets.items():
-            with contextlib.ExitStack() as stack:
-                systems: list[System] = [stack.enter_context(Ours(found.notes))]
-                systems += [stack.enter_context(Ours(found.notes, model))] if model else []
-                systems += [stack.enter_context(kind(found.notes)) for kind in (Peer, Baseline)]
-                for system in systems:
-                    if isinstance(system, Server):
-                        system.reconnect()
-                scores = [[_recall_at_5(system, question) for system in systems] for question in found.questions]
-            yield [name, f"{len(found.notes):,}", f"{len(scores):,}", *map(float, map(mean, zip(*scores, strict=True)))]
+def with_a_crowded_set(sets: Sets, library: Notes) -> Sets:
+    """The sets, and `xquad-mixed` once more in one store with two Chinese sets and a library of other notes."""
+    if not library or not {"xquad-mixed", "cmrc", "drcd-simp"} <= sets.keys():
+        return sets
+    notes = sets["xquad-mixed"].notes | sets["cmrc"].notes | sets["drcd-simp"].notes | library
+    return sets | {"xquad-crowded": RetrievalSet(notes, sets["xquad-mixed"].questions)}
 
-    header = ["set", "notes", "queries", "keyword", *(["with meaning"] if model else []), Peer.name, Baseline.name]
-    table("Recall@5", header, rows())
+
+def search(sets: Sets) -> None:
+    def row(name: str) -> list[object]:
+        notes, questions = sets[name].notes, sets[name].questions
+        scores = [_recall_at_5(kind(notes), questions) for kind in (Ours, Baseline, Peer)]
+        return [name, f"{len(notes):,}", f"{len(questions):,}", *scores]
+
+    table("Recall@5 by keyword", ["set", "notes", "queries", Ours.name, Baseline.name, Peer.name], map(row, sets))
+
+
+def search_with_meaning(sets: Sets, model: str, vectors: Path | None, most_for_peer: int) -> None:
+    """The peer gets our model, and only the sets of at most so many notes: it must embed them anew in every run."""
+    with endpoint.serving(model) as url:
+
+        def row(name: str) -> list[object]:
+            notes, questions = sets[name].notes, sets[name].questions
+            ours = _recall_at_5(Ours(notes, model, vectors=vectors), questions)
+            return [name, ours, _recall_at_5(Peer(notes, url), questions) if len(notes) <= most_for_peer else ""]
+
+        table("Recall@5 with meaning", ["set", Ours.name, f"{Peer.name}, hybrid"], map(row, sets))
 
 
 def _in_project(path: str) -> str:

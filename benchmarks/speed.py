@@ -68,6 +68,27 @@ def against_peer(writer: Writer) -> None:
     table("At 1,000 notes", ["", Ours.name, Peer.name, "ratio", Baseline.name], rows)
 
 
+def translation(writer: Writer) -> None:
+    """What crossing languages costs, in a store that has both. Neither server is asked a question twice."""
+    notes = writer.notes(1000)
+    with Ours(notes) as on, Ours(notes, translate=False) as off:
+        servers = {"on": on, "off": off}
+        on.reconnect()
+        on.search("ready")  # This waits for the dictionary.
+        for server in servers.values():
+            server.reconnect()
+        searches = {name: server.search for name, server in servers.items()}
+        interleaved(searches, ["warm", "预热"] * 10)
+        questions = writer.random.sample(sorted(set(writer.questions)), CALLS)
+        figures = {
+            "question, ms": interleaved(searches, questions),
+            "one-word search, ms": interleaved(searches, writer.words(notes, CALLS)),
+            "resident memory, MB": {name: server.megabytes() for name, server in servers.items()},
+        }
+    rows = [[label, both["on"], both["off"], f"{both['on'] / both['off']:.2f}"] for label, both in figures.items()]
+    table("Translation, at 1,000 notes", ["", "on", "off", "ratio"], rows)
+
+
 def _rebuild(ours: Ours) -> tuple[float, float]:
     """The seconds that a lost index takes, and the slowest read meanwhile, in milliseconds."""
     ours.stop()

@@ -7,11 +7,13 @@ import re
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 from abc import ABC, abstractmethod
+from contextlib import closing
 from pathlib import Path
 from typing import Self
 
@@ -38,6 +40,12 @@ def git(folder: Path, *arguments: str, stdin: bytes | None = None) -> str:
     command = ["git", "-C", str(folder), "-c", "user.name=owner", "-c", "user.email=owner@example.com"]
     command += ["-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "commit.gpgsign=false", *arguments]
     return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, check=True).stdout.decode()
+
+
+def _copy_database(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect(source)) as reader, closing(sqlite3.connect(target)) as writer:
+        reader.backup(writer)
 
 
 class System(ABC):
@@ -126,8 +134,13 @@ class Server(System):
 class Ours(Server):
     name, token = "mem-universe", _TOKEN
 
-    def __init__(self, notes: Notes, model: str = "") -> None:
+    def __init__(self, notes: Notes, model: str = "", *, translate: bool = True, vectors: Path | None = None) -> None:
+        """`vectors` is a file that keeps the cache of embeddings between runs. They are keyed by model and text."""
         super().__init__(notes)
+        self._kept_vectors, self._own_vectors = vectors, self.home / "cache/vectors.db"
+        if vectors and vectors.exists():
+            _copy_database(vectors, self._own_vectors)
+        self.env["MEM_TRANSLATE"] = "on" if translate else "off"
         self.env |= {"MEM_HOME": str(self.home), "MEMORY_TOKEN": _TOKEN, "MEM_RATE_LIMIT": "0"}
         if model:
             hub = {name: value for name, value in os.environ.items() if name.startswith(("HF_", "SSL_", "HOME"))}
@@ -151,6 +164,8 @@ class Ours(Server):
     def wait_for_index(self) -> None:
         while self.pending():
             time.sleep(0.2)
+        if self._kept_vectors:
+            _copy_database(self._own_vectors, self._kept_vectors)
 
     def search(self, query: str, prefix: str = "", limit: int = 8) -> list[str]:
         found = self.client.call("search", query=query, limit=limit, prefix=prefix or None)
@@ -160,6 +175,18 @@ class Ours(Server):
 class Peer(Server):
     name = "markdown-vault-mcp"
 
+    def __init__(self, notes: Notes, embeddings_url: str = "") -> None:
+        """With the URL of an embeddings API, it searches in its hybrid mode: by keyword and by meaning."""
+        super().__init__(notes)
+        self._mode = "hybrid" if embeddings_url else "keyword"
+        if embeddings_url:
+            self.env |= {
+                "MARKDOWN_VAULT_MCP_EMBEDDING_PROVIDER": "openai",
+                "MARKDOWN_VAULT_MCP_EMBEDDINGS_PATH": str(self.home / "embeddings"),
+                "MARKDOWN_VAULT_MCP_OPENAI_BASE_URL": embeddings_url,
+                "OPENAI_API_KEY": "unused",
+            }
+
     def command(self) -> list[object]:
         settings = {"SOURCE_DIR": str(self.store), "READ_ONLY": "false", "INDEX_PATH": str(self.home / "index.db")}
         self.env |= {f"MARKDOWN_VAULT_MCP_{name}": value for name, value in settings.items()}
@@ -167,11 +194,20 @@ class Peer(Server):
         return [_rivals_bin() / self.name, "serve", "--transport", "http", "--host", "127.0.0.1", "--port", self.port]
 
     def wait_for_index(self) -> None:
-        while self.client.call("get_index_status")["status"] != "queryable":
+        while not self._caught_up():
             time.sleep(0.2)
 
+    def _caught_up(self) -> bool:
+        status = self.client.call("get_index_status")
+        if failure := status["last_build_embeddings_error"]:
+            raise SystemExit(f"{self.name} could not embed the notes: {failure}")
+        busy = any(status[key] for key in ("queue_depth", "in_flight", "dirty_paths", "dirty_embeddings"))
+        if status["status"] != "queryable" or busy:
+            return False
+        return self._mode == "keyword" or bool(self.client.call("embeddings_status")["chunk_count"])
+
     def search(self, query: str, prefix: str = "", limit: int = 8) -> list[str]:
-        found = self.client.call("search", query=query, limit=limit, mode="keyword", folder=prefix.rstrip("/") or None)
+        found = self.client.call("search", query=query, limit=limit, mode=self._mode, folder=prefix.rstrip("/") or None)
         return [result["path"] for result in found["result"]]
 
 
