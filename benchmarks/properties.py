@@ -15,7 +15,18 @@ import yaml
 
 from mem_universe.clients import jsonc
 from mem_universe.errors import InvalidPath
-from mem_universe.note import alignment, appending, frontmatter, links, markdown, merge, paths, secrets, stamps
+from mem_universe.note import (
+    alignment,
+    encoding,
+    appending,
+    frontmatter,
+    links,
+    markdown,
+    merge,
+    paths,
+    secrets,
+    stamps,
+)
 from mem_universe.note.text import BOM, lines
 
 _AWKWARD_CHARACTERS = ["猫", "é", "e\u0301", "🍜", BOM, "\u2028", "\x85", "\u00a0", "\r\n", "\n", "\n"]
@@ -184,7 +195,10 @@ def check_merge(data: bytes) -> None:
         assert run.a >= old_at and run.b >= new_at
         old_at, new_at = run.a + run.size, run.b + run.size
         assert old[run.a : old_at] == new[run.b : new_at]
-    assert set(merge.merge_file("a.txt", *raw).data) <= set(b"".join(raw) + b"\r\n\0") or b"\0" in data
+
+    # Versions that were saved in different ways may be converted to UTF-8, if a BOM makes that safe. No others may.
+    if not any(decoded and decoded.mark for decoded in map(encoding.decode, raw)):
+        assert set(merge.merge_file("a.txt", *raw).data) <= set(b"".join(raw) + b"\r\n\0")
 
 
 _PATH = ["shared/", "personal/", "Shared\\", "mounts/", "skills/x/", "..", "../", ".git", ".GIT/", "git~1", "\u200c"]
