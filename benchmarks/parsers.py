@@ -98,8 +98,8 @@ _PARSERS: dict[str, tuple[Callable[[str], object], int, dict[str, Input]]] = {
             "fences that do not close": _repeat("---   x\n", before="---\na: b\n"),
         },
     ),
-    "links": (_mend, 10_000, _MARKDOWN),
-    "headings": (lambda text: notes.Note.of("shared/a.md", text + "\n# a").title, 10_000, _MARKDOWN),
+    "links": (_mend, 5_000, _MARKDOWN),
+    "headings": (lambda text: notes.Note.of("shared/a.md", text + "\n# a").title, 5_000, _MARKDOWN),
     "the console's markdown": (lambda text: markdown.render(text, lambda link: None), 5_000, _MARKDOWN),
     "JSONC": (
         _change_jsonc,

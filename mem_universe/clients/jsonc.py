@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 # comment that is never closed matches to the end, or each later quote would start another search for that end.
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)|/\*.*", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*+[\]}}])", re.DOTALL)
+# The comma in `[,]` trails no member. It is stepped over too, and left for the decoder to refuse.
+_TRAILING_COMMA = re.compile(rf"{_STRING}|[\[{{]\s*+,|(,)(?=\s*+[\]}}])", re.DOTALL)
 _BLANKS = " \t\r\n"  # JSON has fewer than `str.strip` knows.
 _START_OF_TOKEN = re.compile(r"[^\s,:]")
 _INDENT_OF_KEY = re.compile(r'^[ \t]++(?=")', re.MULTILINE)

@@ -1,7 +1,8 @@
 """Pairs the lines of two versions of a text, as well as can be done in about linear time."""
 
 import bisect
-from collections import Counter
+from array import array
+from collections.abc import Sequence
 
 from rapidfuzz.distance import Indel, Levenshtein, MatchingBlock, Postfix, Prefix
 
@@ -9,6 +10,7 @@ from rapidfuzz.distance import Indel, Levenshtein, MatchingBlock, Postfix, Prefi
 _MAX_LINE_PAIRS = 2000**2
 # A nearly best one takes time for each line of the text times each line that changed.
 _MAX_CHANGED_LINES = 500
+_ABSENT, _REPEATED = -1, -2
 
 
 def unchanged_runs(old: list[int], new: list[int]) -> list[MatchingBlock]:
@@ -55,11 +57,19 @@ def _same_ends(old: list[int], new: list[int]) -> list[MatchingBlock]:
     return [MatchingBlock(0, 0, head), MatchingBlock(len(old) - tail, len(new) - tail, tail)]
 
 
+def _only_places(side: list[int], distinct: int) -> Sequence[int]:
+    """For each line's number, its place if the side has it just once, and else a negative number."""
+    places = array("i", [_ABSENT]) * distinct
+    for at, line in enumerate(side):
+        places[line] = at if places[line] == _ABSENT else _REPEATED
+    return places
+
+
 def _anchors(old: list[int], new: list[int]) -> list[tuple[int, int]]:
     """The old and new places of as many lines as possible that each side has just once, and in the same order."""
-    in_old, in_new = Counter(old), Counter(new)
-    new_place = {line: at for at, line in enumerate(new)}
-    pairs = [(at, new_place[line]) for at, line in enumerate(old) if in_old[line] == in_new[line] == 1]
+    distinct = max(old + new, default=0) + 1
+    old_places, new_places = _only_places(old, distinct), _only_places(new, distinct)
+    pairs = [(at, new_places[line]) for at, line in enumerate(old) if old_places[line] == at and new_places[line] >= 0]
 
     # The longest increasing subsequence of the new places. `ends[n]` is the least place that ends one of length n + 1,
     # and `lengths` has, for each pair, the length of the longest that it ends.

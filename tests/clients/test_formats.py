@@ -113,7 +113,7 @@ def test_a_comment_that_ends_in_a_wide_space_stays_whole():
     assert jsonc.update('{\n  "a": 1 // 注\u3000\n}', {"a": 1, "b": 2}) == '{\n  "a": 1, // 注\u3000\n  "b": 2\n}'
 
 
-@pytest.mark.parametrize("text", ["[" * 100_000, '{"a": 1} /* open', '"open', "\u2028"], ids=len)
+@pytest.mark.parametrize("text", ["[" * 100_000, '{"a": 1} /* open', '"open', "\u2028", "[// c\n, ]", "{,}"], ids=len)
 def test_broken_jsonc_is_a_value_error(text):
     with pytest.raises(ValueError):
         jsonc.loads(text)
