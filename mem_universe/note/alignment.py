@@ -1,6 +1,7 @@
 """Pairs the lines of two versions of a text, as well as can be done in about linear time."""
 
 import bisect
+import itertools
 from array import array
 from collections.abc import Sequence
 
@@ -13,18 +14,20 @@ _MAX_CHANGED_LINES = 500
 _ABSENT, _REPEATED = -1, -2
 
 
-def unchanged_runs(old: list[int], new: list[int]) -> list[MatchingBlock]:
+def unchanged_runs(old: Sequence[int], new: Sequence[int]) -> list[MatchingBlock]:
     """The runs of lines that both have, in order: `size` lines from `a` in the old and from `b` in the new.
 
     Lines are given as numbers (`text.as_numbers`). The last run is empty, and stands at the end of both.
     """
+    # A list points to numbers that lie all over memory, and each of the passes below would fetch them one by one.
+    old, new = array("I", old), array("I", new)
     runs = _exact_runs(old, new)
     if runs is None:
         runs = _anchored_runs(old, new)
     return [*(run for run in runs if run.size), MatchingBlock(len(old), len(new), 0)]
 
 
-def _exact_runs(old: list[int], new: list[int]) -> list[MatchingBlock] | None:
+def _exact_runs(old: Sequence[int], new: Sequence[int]) -> list[MatchingBlock] | None:
     """None where a long text has changed too much for that."""
     head = Prefix.similarity(old, new)
     tail = Postfix.similarity(old[head:], new[head:])
@@ -35,7 +38,7 @@ def _exact_runs(old: list[int], new: list[int]) -> list[MatchingBlock] | None:
     return None
 
 
-def _anchored_runs(old: list[int], new: list[int]) -> list[MatchingBlock]:
+def _anchored_runs(old: Sequence[int], new: Sequence[int]) -> list[MatchingBlock]:
     """As patience diff does it: pair the lines that each side has just once, and then the gaps between those."""
     runs: list[MatchingBlock] = []
     old_at = new_at = 0
@@ -50,14 +53,14 @@ def _anchored_runs(old: list[int], new: list[int]) -> list[MatchingBlock]:
     return runs
 
 
-def _same_ends(old: list[int], new: list[int]) -> list[MatchingBlock]:
+def _same_ends(old: Sequence[int], new: Sequence[int]) -> list[MatchingBlock]:
     """The last resort: all between the unchanged start and end counts as one change."""
     head = Prefix.similarity(old, new)
     tail = Postfix.similarity(old[head:], new[head:])
     return [MatchingBlock(0, 0, head), MatchingBlock(len(old) - tail, len(new) - tail, tail)]
 
 
-def _only_places(side: list[int], distinct: int) -> Sequence[int]:
+def _only_places(side: Sequence[int], distinct: int) -> Sequence[int]:
     """For each line's number, its place if the side has it just once, and else a negative number."""
     places = array("i", [_ABSENT]) * distinct
     for at, line in enumerate(side):
@@ -65,9 +68,9 @@ def _only_places(side: list[int], distinct: int) -> Sequence[int]:
     return places
 
 
-def _anchors(old: list[int], new: list[int]) -> list[tuple[int, int]]:
+def _anchors(old: Sequence[int], new: Sequence[int]) -> list[tuple[int, int]]:
     """The old and new places of as many lines as possible that each side has just once, and in the same order."""
-    distinct = max(old + new, default=0) + 1
+    distinct = max(itertools.chain(old, new), default=0) + 1
     old_places, new_places = _only_places(old, distinct), _only_places(new, distinct)
     pairs = [(at, new_places[line]) for at, line in enumerate(old) if old_places[line] == at and new_places[line] >= 0]
 
