@@ -124,8 +124,10 @@ def merge_lines(base: str, earlier: str, later: str, *, keep_both_insertions: bo
     if earlier in (base, later) or later == base:
         return Merged(earlier if later == base else later)
     base_lines, earlier_lines, later_lines = (lines(text.removeprefix(BOM)) for text in (base, earlier, later))
+    # Lines are compared without their ends, so a missing last line feed or a switch to CRLF collides with nothing.
+    in_base, in_earlier, in_later = as_numbers(*map(_without_ends, (base_lines, earlier_lines, later_lines)))
     edits, overlapped = _combined(
-        _edits(base_lines, earlier_lines), _edits(base_lines, later_lines), keep_both_insertions
+        _edits(in_base, in_earlier, earlier_lines), _edits(in_base, in_later, later_lines), keep_both_insertions
     )
     result, copied = [], 0
     for edit in sorted(edits):
@@ -181,12 +183,11 @@ def _collide(one: _Edit, other: _Edit) -> bool:
     return one.start < other.end and other.start < one.end
 
 
-def _edits(old: list[str], new: list[str]) -> list[_Edit]:
-    """What turns the old lines into the new."""
-    # Lines are compared without their ends, so a missing last line feed or a switch to CRLF collides with nothing.
+def _edits(old: list[int], new: list[int], new_lines: list[str]) -> list[_Edit]:
+    """What turns the old lines into the new. Both are given as numbers."""
     edits, old_at, new_at = [], 0, 0
-    for same in alignment.unchanged_runs(*as_numbers(_without_ends(old), _without_ends(new))):
-        added, removed = new[new_at : same.b], same.a - old_at
+    for same in alignment.unchanged_runs(old, new):
+        added, removed = new_lines[new_at : same.b], same.a - old_at
         changed_and_appended = same.a == len(old) and len(added) > removed
         if len(added) == removed or changed_and_appended:
             # Line for line, so that a change to one of them by the other side costs only that one.
