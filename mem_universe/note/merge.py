@@ -125,7 +125,8 @@ def merge_lines(base: str, earlier: str, later: str, *, keep_both_insertions: bo
         return Merged(earlier if later == base else later)
     base_lines, earlier_lines, later_lines = (lines(text.removeprefix(BOM)) for text in (base, earlier, later))
     # Lines are compared without their ends, so a missing last line feed or a switch to CRLF collides with nothing.
-    in_base, in_earlier, in_later = as_numbers(*map(_without_ends, (base_lines, earlier_lines, later_lines)))
+    sides = (base_lines, earlier_lines, later_lines)
+    in_base, in_earlier, in_later = as_numbers(*((line.rstrip("\r\n") for line in side) for side in sides))
     edits, overlapped = _combined(
         _edits(in_base, in_earlier, earlier_lines), _edits(in_base, in_later, later_lines), keep_both_insertions
     )

@@ -1,6 +1,7 @@
 """Lines and line ends. A line ends in LF, CRLF or a lone CR, as in markdown and YAML."""
 
 import re
+from collections.abc import Iterable
 
 BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -40,7 +41,7 @@ def line_at(text: str, offset: int) -> int:
     return cr_to_lf(text).count("\n", 0, offset) + 1
 
 
-def as_numbers(*sides: list[str]) -> list[list[int]]:
+def as_numbers(*sides: Iterable[str]) -> list[list[int]]:
     """Each side's lines as numbers, equal only for equal lines. Given strings, rapidfuzz would compare their hashes."""
     numbers: dict[str, int] = {}
     return [[numbers.setdefault(line, len(numbers)) for line in side] for side in sides]
