@@ -17,8 +17,8 @@ from mem_universe.clients import jsonc
 from mem_universe.errors import InvalidPath
 from mem_universe.note import (
     alignment,
-    encoding,
     appending,
+    encoding,
     frontmatter,
     links,
     markdown,
