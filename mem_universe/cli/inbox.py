@@ -109,6 +109,8 @@ def approve(
 
     with open_memory() as memory:
         found = inbox.review(memory.view(OWNER), id)
+        if merge or edit:
+            _show_overlaps(found)
         texts = _edited(found) if edit else {}
         if not force and (unsettled := _unsettled(found, texts, merge=merge or edit)):
             _save_edits(texts)
@@ -124,6 +126,13 @@ def approve(
             _save_edits(texts)
             raise
         _report(memory, outcome, "Approved", as_json)
+
+
+def _show_overlaps(review: "Review") -> None:
+    for target in review.targets:
+        if target.step.overlap:
+            say(f"{target.path} has newer lines (-) that clash with the proposal's (+):", color="yellow", err=True)
+            say(target.diff_if_approved.unified(), err=True)
 
 
 def _unsettled(review: "Review", texts: dict[str, str], *, merge: bool) -> list[str]:

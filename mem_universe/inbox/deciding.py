@@ -1,12 +1,12 @@
 """Approving and rejecting proposals."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mem_universe.errors import Conflict, Invalid
 from mem_universe.inbox.reviewing import Review, file_of
-from mem_universe.memory import Draft, View, decisions, operations, proposals, version_of
-from mem_universe.memory.decisions import Decision, Step, Wish
+from mem_universe.memory import Draft, decisions, operations, proposals, version_of
+from mem_universe.memory.decisions import Step
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,9 @@ def approve(draft: Draft, seen: Review, *, texts: Mapping[str, str] | None = Non
     written = [target.path for target in seen.targets if target.step.result]
     if strange := [path for path in texts if path not in written]:
         raise Invalid(f"the proposal writes no {strange[0]}. Edit one of {', '.join(written[:5]) or 'no files'}.")
-    wishes = [_wish(draft.view.at(seen.commit), target.step, texts.get(target.path), whole) for target in seen.targets]
+    steps = [_as_decided(target.step, texts.get(target.path), whole) for target in seen.targets]
     merged = [target.path for target in seen.targets if target.step.merged and not whole]
-    decisions.apply(draft, Decision(seen.commit, wishes), typed={*texts, *merged})
+    decisions.apply(draft, decisions.as_shown(draft.view.at(seen.commit), steps), typed={*texts, *merged})
     draft.close_proposal(seen.proposal.path)
     draft.author = seen.proposal.by  # Only now, so that a text which the owner edited or merged has the owner's stamp.
     draft.message.subject = f"approve {seen.id}: {seen.proposal.summary}"
@@ -45,12 +45,13 @@ def approve(draft: Draft, seen: Review, *, texts: Mapping[str, str] | None = Non
     return Approved(seen.id, [target.path for target in seen.shown])
 
 
-def _wish(seen: View, step: Step, text: str | None, whole: bool) -> Wish:
-    wanted = step.wish.wanted if whole else step.result
+def _as_decided(step: Step, text: str | None, whole: bool) -> Step:
+    # A move proposes no text of its own, so it always takes along what the note holds now.
+    wanted = step.wish.wanted if whole and not step.moved_from else step.result
     if text is not None and wanted:
         offered = operations.text_to_change(step.path, step.result)
         wanted = wanted._replace(data=operations.encode_revision(step.path, text, offered))
-    return Wish(step.path, seen.load(step.path, hidden=True), wanted, step.moved_from)
+    return replace(step, result=wanted)
 
 
 def reject(draft: Draft, id: str) -> Rejected:

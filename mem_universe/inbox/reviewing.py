@@ -58,7 +58,7 @@ class Target:
         """Whether the file was changed or moved after the proposal was made."""
         step = self.step
         relocated = (step.path, step.moved_from) != (step.wish.path, step.wish.moved_from)
-        return step.overlap or relocated or step.now not in (self.base, step.wish.wanted)
+        return step.overlap or relocated or step.now not in (self.base, step.wish.seen, step.wish.wanted)
 
     @property
     def diff(self) -> Diff:
@@ -136,7 +136,9 @@ def review(view: View, id: str) -> Review:
 
 def _targets(view: View, proposal: Proposal) -> list[Target]:
     files = proposal.files
-    origins = {to: source for source, to in proposal.moves if files.get(to) and files.get(source, True) is None}
+    removed = {path for path, file in files.items() if file is None}
+    # The list of moves is only the proposer's word: one counts if the files bear it out.
+    origins = {to: source for source, to in proposal.moves if files.get(to) and source in removed}
     _check_paths(proposal, origins)
     made_at = view.history.commit_that_made(proposal.path)
     bases = {path: _base(view, path, blob) for path, blob in proposal.bases.items()}

@@ -69,7 +69,8 @@ class Draft:
     def put(self, files: Mapping[str, File], *, known: bool = False) -> dict[str, str]:
         """Set files as given, without stamps, and return each one's path as it is stored.
 
-        Files that are `known` were in a store before, perhaps by hand, and keep a name or size that new ones may not.
+        Files that are `known` were in a store before, perhaps by hand. They may be over the size limits, and have
+        names that Windows forbids.
         """
         return self._put(files, known=known, replacing=True)
 

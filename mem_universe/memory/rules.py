@@ -130,7 +130,7 @@ def check_change(change: Change, scanner: Scanner, sent: Mapping[str, str], look
     """
     origins = {to: source for source, to in change.message.moves}
     if not change.caller.unscoped:
-        # A move's source counts even where it was written anew, as it was: that would copy the pin.
+        # A batch could move a pinned note and write it back unchanged, which makes a copy. So sources count too.
         for path in (*change.files, *origins.values()):
             if (entry := change.base.file(path)) and is_locked(change.caller, path, File(change.base.read(entry))):
                 raise Forbidden(f"{path} is pinned, so a scoped token cannot change, move or delete it. Ask the owner.")

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+from collections import Counter
 from typing import NamedTuple
 
 from mem_universe.errors import Invalid
@@ -76,14 +77,27 @@ def problem(path: str, data: bytes) -> str | None:
 
 
 def resave(original: Decoded, text: str) -> bytes | None:
-    """A changed text in the original's encoding. None if that cannot hold it, or would not read back as it."""
+    """A changed text in the original's encoding. None if that cannot hold it, or is in too much doubt."""
     try:
         data = original.encode(text)
     except UnicodeEncodeError:
         return None
-    if original.guessed and text_of(data) != text.removeprefix(BOM):
+    if not original.guessed:
+        return data
+    # ASCII has the same bytes in all legacy encodings. Any other new character would store the guess.
+    adds_more_than_ascii = not "".join(Counter(text) - Counter(original.text)).isascii()
+    if adds_more_than_ascii and not _is_confirmed(original):
         return None
-    return data
+    return data if text_of(data) == text.removeprefix(BOM) else None
+
+
+def _is_confirmed(guess: Decoded) -> bool:
+    """Whether the file reads the same when the detector may choose among all common encodings, Big5 and cp1251 too."""
+    import chardet
+
+    data = guess.encode(guess.text)
+    found = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data))["encoding"]
+    return bool(found) and data.decode(found or UTF8, errors="replace") == guess.text
 
 
 def encode(text: str, what: str = "content") -> bytes:

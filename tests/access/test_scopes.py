@@ -143,8 +143,11 @@ def test_a_scoped_token_can_only_propose_a_change_to_a_pinned_note(open_home, st
     assert agent.text(PIN) == before
 
 
-def test_the_commit_of_a_write_that_changed_nothing_does_not_move_with_changes_outside(agent):
+def test_a_scoped_token_learns_of_no_commit_outside(agent):
     guest = agent.acting_as(GUEST)
     commit = guest.save("shared/projects/garden/beans", BEANS)["commit"]
-    agent.save("personal/diary", "Dear diary.")
+    outside = agent.save("personal/diary", "Dear diary.")["commit"]
+    assert guest.text("shared/projects/garden/beans", at=commit[:8]).endswith(BEANS)
+    with pytest.raises(MemError, match="there is no commit"):
+        guest.text("shared/projects/garden/beans", at=outside[:8])
     assert guest.save("shared/projects/garden/beans", BEANS)["commit"] == commit

@@ -124,12 +124,24 @@ def test_an_undo_that_clashes_shows_both_texts_before_anything_is_replaced(sign_
     for text in ("first\n", "second\n"):
         daemon.save(note, text)
     page = sign_in(at=f"history?path={note}")
-    daemon.save(note, "third\n")
+    daemon.save(note, "third\nunrelated\n")
     press(page, "Undo")
-    expect(page.locator(".pair pre")).to_have_text(["third", "first"])
-    assert daemon.text(note) == "third\n"
+    expect(page.locator(".pair pre")).to_have_text(["third unrelated", "first unrelated"])
+    assert daemon.text(note) == "third\nunrelated\n"
+    daemon.save(note, "later\n", mode="append")
     press(page, "Replace it with the older text")
-    assert daemon.text(note) == "first\n"
+    assert daemon.text(note) == "first\nunrelated\nlater\n"
+
+
+def test_restoring_a_version_follows_the_note_and_leaves_a_new_one_at_its_old_path(sign_in, daemon, note):
+    moved = note.replace("stale", "moved")
+    for text in ("the first version\n", "second\n"):
+        daemon.save(note, text)
+    daemon.move(path=note, to=moved)
+    daemon.save(note, "another note\n")
+    page = sign_in(at="history")
+    press(page, "Restore this version", within=page.locator(".change", has_text="the first version").last)
+    assert (daemon.text(moved), daemon.text(note)) == ("the first version\n", "another note\n")
 
 
 def test_restoring_a_version_or_a_deleted_note_keeps_what_an_agent_wrote_since(sign_in, daemon, note):

@@ -138,6 +138,24 @@ def test_a_proposed_move_meets_another_move(agent, scout, meanwhile):
         assert (agent.paths(), agent.text("shared/b.txt")) == (["shared/b.txt", "shared/other.txt"], "Mine.\n")
 
 
+def test_two_files_of_a_proposal_never_land_on_one_path(agent, scout):
+    agent.save("shared/a.txt", "a\n")
+    writes = [{"op": "write", "path": f"shared/{name}.txt", "content": f"{name}, proposed\n"} for name in "ab"]
+    id = scout.batch(operations=writes)["proposed"]
+    agent.move(path="shared/a.txt", to="shared/b.txt")
+    assert review(agent, id).overlap
+    approve(agent, id)
+    assert [agent.text(path) for path in agent.paths()] == ["a, proposed\n", "a\nb, proposed\n"]
+
+
+def test_a_proposed_move_of_a_skill_is_no_conflict(agent, scout):
+    agent.put_skill(name="old", files=[{"path": "SKILL.md", "content": "S"}])
+    id = scout.move(path="shared/skills/old", to="shared/skills/new")["proposed"]
+    assert not review(agent, id).conflict
+    approve(agent, id)
+    assert agent.paths() == ["shared/skills/new/SKILL.md"]
+
+
 def test_a_proposal_that_was_swapped_after_review_is_not_approved(agent):
     seen = review(agent, plant(agent, [{"path": RULE, "content": "Harmless."}]))
     with pytest.raises(Conflict, match="Review it again"):

@@ -56,6 +56,8 @@ def test_a_misread_note_keeps_its_bytes_through_an_append_an_edit_and_a_mended_l
     agent.save(NOTE, "More.", mode="append")
     agent.edit(path=NOTE, old="More", new="Most")
     agent.move(path="shared/old", to="shared/new")
+    with pytest.raises(Invalid, match="in doubt"):
+        agent.save(NOTE, "Tschüß", mode="append")
     assert (agent.store / NOTE).read_bytes().endswith(data + b"See [[new]].\nMost.")
 
 
@@ -75,6 +77,7 @@ def test_a_note_that_cannot_be_read_keeps_its_bytes_and_says_why(agent):
     with pytest.raises(Invalid, match="encoding other than UTF-8"):
         agent.save(NOTE, "More.", mode="append")
     assert (agent.store / NOTE).read_bytes() == data
+    assert "restore" in agent.save(NOTE, "Written whole.")["warning"]
 
 
 @pytest.mark.parametrize("name", ["cp1251", "koi8-r", "gb18030", "utf-16", "shift_jis"])

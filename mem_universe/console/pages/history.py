@@ -58,12 +58,10 @@ def changes(visit: Visit) -> Response:
     entries, next_cursor = history.changes(
         filters["path"], limit=_PAGE, by=filters["by"], since=since, until=until, cursor=visit.query("cursor")
     )
-    # In one note's history, an old version is restored under the name that the note has now.
-    note = view.find(paths.folder(filters["path"]).rstrip("/")) if filters["path"] else None
     latest = history.last_commits([entry.path for entry in entries])
     rows = []
     for entry in entries:
-        target = note or entry.path
+        target = history.moved_since(entry.commit, entry.path) or entry.path
         exists = view.find(target) == target
         current = exists and latest.get(target) == entry.commit
         diff = history.diff(entry).within(_DIFF_BYTES)
@@ -124,7 +122,11 @@ def restore(visit: Visit) -> Response:
 
     def plan(draft: Draft) -> tuple[str, str]:
         draft.target(path)
-        steps = decisions.apply(draft, _decision(visit, draft.view, path), known=True)
+        decision = _decision(visit, draft.view, path)
+        if visit.field("overrule"):  # The commit at which the page of `_both_texts` showed the overlap.
+            shown = draft.view.at(visit.field("overrule"))
+            decision = decisions.as_shown(shown, decisions.reconcile(shown, decision))
+        steps = decisions.apply(draft, decision, known=True)
         place = paths.package_of(steps[0].path) or steps[0].path if steps else path
         draft.message.subject, draft.message.action = f"restore {place}", "restore"
         said = "Restored, and the changes made since are kept." if any(step.merged for step in steps) else "Restored."
@@ -133,20 +135,21 @@ def restore(visit: Visit) -> Response:
 
     try:
         outcome = visit.change(plan)
-    except Overlap as overlap:
-        return _both_texts(visit, path, overlap)
+    except Overlap:
+        return _both_texts(visit, path)
     return visit.changed(outcome, lambda result: result, if_proposed=visit.url("history", path=path))
 
 
-def _both_texts(visit: Visit, path: str, overlap: Overlap) -> Response:
-    """Nothing has changed. The page offers the older version whole, now that the newer one has been shown."""
-    steps = [step for step in overlap.steps if step.now != step.wish.wanted]
-    before = visit.field("before")
-    older = visit.view.history.parent_of(path, before) if before else visit.field("commit")
+def _both_texts(visit: Visit, path: str) -> Response:
+    """Nothing has changed. The page shows what overruling the newer change would store, and offers that."""
+    view = visit.memory.view(visit.caller)
+    steps = [step for step in decisions.reconcile(view, _decision(visit, view, path)) if step.changes_anything]
+    place = steps[0].path if steps else path
+    form = {name: visit.field(name) for name in ("before", "commit", "conflict", "at")}
     return visit.render(
         "overlap",
         409,
-        path=steps[0].path,
-        files=[(step, inbox.whole_diff(step.now, step.wish.wanted)) for step in steps],
-        older=older if any(step.wish.wanted for step in steps) else None,
+        path=place,
+        files=[(step, inbox.whole_diff(step.now, step.result)) for step in steps],
+        form=form | {"overrule": view.history.commit_showing(place)},
     )

@@ -5,7 +5,7 @@ from starlette.responses import Response
 from mem_universe import inbox
 from mem_universe.console import textarea
 from mem_universe.console.visit import Visit, status_of
-from mem_universe.errors import Conflict, MemError
+from mem_universe.errors import Conflict, Invalid, MemError
 from mem_universe.memory.decisions import Overlap
 from mem_universe.memory.proposals import MAX_WAITING
 from mem_universe.note import encoding
@@ -29,7 +29,7 @@ def review(visit: Visit) -> Response:
 
 def decide(visit: Visit) -> Response:
     seen, back = _review(visit, visit.field("at")), visit.url("inbox")
-    if visit.field("decision") not in ("approve", "replace"):
+    if visit.field("decision") == "reject":
         rejected = visit.change(lambda draft: inbox.reject(draft, seen.id))
         return visit.changed(rejected, lambda _: ("Rejected.", back), if_proposed=back)
     texts: dict[str, str] = {}
@@ -39,6 +39,8 @@ def decide(visit: Visit) -> Response:
             content = textarea.restored(target.editable, sent)
             texts |= {target.path: content} if content != target.editable else {}
     try:
+        if visit.field("decision") not in ("approve", "replace"):
+            raise Invalid("the form says neither approve nor reject. Press one of the buttons.")
         if visit.field("version") not in ("", seen.version):
             raise Conflict(f"proposal {seen.id} changed after you opened it. Review it again.")
         if seen.overlap and visit.field("decision") != "replace":

@@ -6,7 +6,7 @@ which a page can show beforehand, and `apply` puts the outcome into a draft.
 
 from mem_universe.memory.decisions.applying import apply
 from mem_universe.memory.decisions.from_history import restoring, taking_the_losing_side, undoing
-from mem_universe.memory.decisions.reconciling import Decision, Overlap, Step, Wish, reconcile
+from mem_universe.memory.decisions.reconciling import Decision, Overlap, Step, Wish, as_shown, reconcile
 
 __all__ = [
     "Decision",
@@ -14,6 +14,7 @@ __all__ = [
     "Step",
     "Wish",
     "apply",
+    "as_shown",
     "reconcile",
     "restoring",
     "taking_the_losing_side",

@@ -33,11 +33,12 @@ def _store(draft: Draft, step: Step, *, stamp: bool, known: bool) -> None:
         return
     was_too_large = step.now is not None and len(step.now.data) > notes.MAX_NOTE
     if step.moved_from and not (known or was_too_large):
-        rules.check_file_size(step.path, step.result)  # A move keeps its name's licence, but may not grow at will.
+        rules.check_file_size(step.path, step.result)  # `known` spares a moved file this check too.
     known = known or was_too_large or bool(step.moved_from)
     old, new = (encoding.decode(file.data if file else b"") for file in (step.now, step.result))
     # Stamps go in as text, which is safe only where both versions are read in the same encoding.
     stamp = stamp and old is not None and new is not None and old.encoding == new.encoding
+    # `revise` changes a file that is in the draft, so the present file goes to the step's path first.
     file = step.now if stamp and step.now else step.result
     if draft.put({step.path: file}, known=known)[step.path] != step.path:
         raise InvalidPath(f"{step.path} is spelled otherwise in the store, so nothing was stored.")

@@ -16,24 +16,25 @@ def undoing(view: View, path: str, commit: str) -> Decision:
     parent = view.history.parent_of(path, commit)
     if not view.at(commit).find(path) and not view.at(parent).find(path):
         path, _ = view.history.open(path, commit)  # The note had another name then.
-    return _turning(view.at(commit), path, _unit(view.at(parent), path))
+    return _to_replace(view.at(commit), path, _unit(view.at(parent), path))
 
 
 def restoring(view: View, path: str, commit: str, seen: str) -> Decision:
     """Bring a note, or the skill that holds this file, back to a commit. `seen` is the commit that the page showed."""
-    path = view.at(seen).find(path) or view.stored(path)
-    if package := paths.package_of(path):
-        return _turning(view.at(seen), path, view.history.folder_at(package, commit))
-    then, file = view.history.open(path, commit)
-    path = then if then == path + ".md" else path  # A deleted note was named without its ending.
-    return _turning(view.at(seen), path, {path: file})
+    now = view.at(seen)
+    then, file = now.history.open(path, commit)
+    path = now.history.moved_since(view.at(commit).commit, then) or then
+    if (package := paths.package_of(path)) and (former := paths.package_of(then)):
+        files = _unit(view.at(commit), then)
+        return _to_replace(now, path, {package + name.removeprefix(former): file for name, file in files.items()})
+    return _to_replace(now, path, (_unit(now, path) if package else {}) | {path: file})
 
 
 def taking_the_losing_side(view: View, conflict: HistoryEntry) -> Decision:
     """Give a sync conflict to the other side. The winner keeps all that did not clash; a skill changes whole."""
     merged = view.at(conflict.commit)
     if package := paths.package_of(conflict.path):
-        return _turning(merged, conflict.path, view.history.folder_at(package, conflict.losing_commit))
+        return _to_replace(merged, conflict.path, view.history.folder_at(package, conflict.losing_commit))
     _, lost = view.history.open(conflict.path, conflict.losing_commit)
     if kept := merged.load(conflict.path):
         try:
@@ -41,7 +42,7 @@ def taking_the_losing_side(view: View, conflict: HistoryEntry) -> Decision:
         except NotFound:  # Both sides created it.
             common = b""
         lost = lost._replace(data=merge_file(conflict.path, common, kept.data, lost.data).data)
-    return _turning(merged, conflict.path, {conflict.path: lost})
+    return _to_replace(merged, conflict.path, {conflict.path: lost})
 
 
 def _unit(view: View, path: str) -> dict[str, File]:
@@ -50,7 +51,7 @@ def _unit(view: View, path: str) -> dict[str, File]:
     return {name: file for name in (view.walk(package) if package else [path]) if (file := view.load(name))}
 
 
-def _turning(seen: View, path: str, wanted: Mapping[str, File]) -> Decision:
-    """From the file's unit as it was seen to the wanted files."""
+def _to_replace(seen: View, path: str, wanted: Mapping[str, File]) -> Decision:
+    """The decision to replace a note, or the skill that holds this file, with the wanted files."""
     had = _unit(seen, path)
     return Decision(seen.commit, [Wish(name, had.get(name), wanted.get(name)) for name in sorted({*had, *wanted})])

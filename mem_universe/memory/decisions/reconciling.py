@@ -1,5 +1,6 @@
 """The three-way merge of a decision with the memory as it is now. It follows moves, and only reads."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -87,7 +88,23 @@ def reconcile(view: View, decision: Decision) -> list[Step]:
             steps.append(Step(wish, path, now, *_merge(path, wish.seen, now, wish.wanted), moved_from=wish.moved_from))
     for package, own in packages.items():
         steps += _package(view, decision.commit, package, own)
-    return steps
+    # A file may have been moved to a path that another wish is about. Then its own wish stays behind, and clashes.
+    taken = Counter(step.path for step in steps)
+    return [
+        Step(step.wish, step.wish.path, None, step.wish.wanted, overlap=True)
+        if step.path != step.wish.path and taken[step.path] > 1
+        else step
+        for step in steps
+    ]
+
+
+def as_shown(view: View, steps: Sequence[Step]) -> Decision:
+    """The decision to store what a page has shown of these steps, which were reconciled with this view.
+
+    It overrules the overlaps that the page showed, and no later ones.
+    """
+    wishes = [Wish(step.path, view.load(step.path, hidden=True), step.result, step.moved_from) for step in steps]
+    return Decision(view.commit, wishes)
 
 
 def _locate(view: View, commit: str, wish: Wish) -> tuple[str, File | None]:

@@ -19,6 +19,6 @@ class Embedding(Job):
         embeddings = self.home.embeddings
         assert embeddings
         if not embeddings.load():
-            self.stopping.wait(_MODEL_RETRY_SECONDS)  # Not as a rest, which each write would cut short.
+            self.stopping.wait(_MODEL_RETRY_SECONDS)  # A returned rest would end at the next write.
             return 0
         return 0 if embeddings.step() else 0.5

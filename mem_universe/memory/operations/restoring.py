@@ -67,7 +67,7 @@ def _before_last_change(view: View, place: str) -> str:
     if latest and latest.commit != last.commit:
         raise Conflict(
             f"other files of {package} changed after {place} did, and a skill comes back whole. "
-            f"To take those changes back too, give the commit {last.parent[:12]}."
+            f"To take those changes back too, give the commit {last.parent}."
         )
     return last.parent
 

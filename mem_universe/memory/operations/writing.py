@@ -52,7 +52,11 @@ def write(
         return revise(draft, path, content, verb="append to", kind=type.strip())
 
     # The whole text comes from the caller, so it is stored in UTF-8 whatever the file was in.
-    previous = (encoding.decode(old.data) if old else None) or Decoded("")
+    readable = encoding.decode(old.data if old else b"")
+    if not readable:
+        message = f"This write replaced {path}, which was not readable as text. To undo it, call restore with its path."
+        draft.warn(WarningCode.DROPPED_TEXT, message)
+    previous = readable or Decoded("")
     _warn_of_conversion(draft, path, previous)
     _warn_of_losses(draft, path, previous.text, content, was_read=bool(base_version))
     return _store(draft, path, content, old, Decoded(previous.text), "write", type.strip())
@@ -104,18 +108,18 @@ def _store(draft: Draft, path: str, content: str, old: File | None, previous: De
 
 
 def encode_revision(path: str, content: str, previous: Decoded) -> bytes:
-    """A changed text as bytes: in UTF-8, unless the file's encoding was only guessed, and so must stay."""
+    """A changed text as bytes, in the encoding of the text that it was made from."""
     data = encoding.encode(content)
     if previous.guessed:
         if (resaved := encoding.resave(previous, content)) is None:
             raise Invalid(
-                f"{path} is not UTF-8, and {previous.encoding.upper()}, which it seems to be in, cannot hold this "
-                "change. Save the file as UTF-8, or write it whole."
+                f"{path} is not UTF-8, and the encoding that it seems to be in ({previous.encoding.upper()}) is in "
+                "doubt, or cannot hold this change. Save the file as UTF-8, or write it whole."
             )
         return resaved
     if "\0" in content and (read_back := encoding.decode(data)) and read_back.text != content:
         raise Invalid(f"content has so many NUL characters that {path} would read as UTF-16. Remove them.")
-    return data
+    return previous.encode(content)
 
 
 def _stamped(draft: Draft, path: str, content: str, previous: str, kind: str) -> str | None:

@@ -20,7 +20,7 @@ from mem_universe.store.objects import MissingObject
 
 # How far back one note's changes are followed.
 _MAX_LINEAGE = 5000
-# So many changes by a side that lost a merge may stand before the one that gave a file its content.
+# After a merge, a file's newest changes may be the losing side's. This many are passed over to find the winner's.
 _MAX_LOSING_CHANGES = 200
 
 
@@ -207,7 +207,7 @@ class ScopedHistory:
             old = ""
         elif entry.action == "move" and row.action == LEFT:
             return Diff()
-        elif entry.action == "merge":  # Git may have paired it with a note that the first parent had out of sight.
+        elif entry.action == "merge":  # Git may take it for a renamed note, whose old text is out of scope.
             old = blob_at(entry.parent)
         return compare(*(store.objects.read(sha) if sha else b"" for sha in (old, new)))
 
@@ -216,13 +216,19 @@ class ScopedHistory:
         commit = commit.strip().lower()
         if not re.fullmatch("[0-9a-f]{4,40}", commit):
             raise Invalid(f"{commit[:50]!r} is not a commit id. Use one that history gives.")
-        matches = [commit] if len(commit) == 40 else self._home.history.resolve(commit)
+        matches = [commit] if len(commit) == 40 else self._commits_starting(commit)
         if len(matches) > 1:
             raise Invalid(f"several commits start with {commit}. Give more of the id.")
         try:
             return self._home.store.snapshot(matches[0])
         except (IndexError, MissingObject):
             raise NotFound(f"there is no commit {commit}. Use one that history gives.") from None
+
+    def _commits_starting(self, prefix: str) -> list[str]:
+        if self._files.caller.unscoped:
+            return self._home.history.resolve(prefix)
+        # Trying short ids must not reveal the commits outside the scope.
+        return list({row.commit for row in self._home.history.in_commit(prefix, self._scopes)})
 
     def _files_at(self, commit: str) -> Files:
         return Files(self._home, self._files.caller, self.snapshot(commit))
@@ -247,7 +253,7 @@ class ScopedHistory:
         if not last:
             return files.commit
         then, now = (self._home.store.snapshot(commit) for commit in (last.commit, files.commit))
-        # A change that arrived by a merge is not all there is to the merged state.
+        # If that commit was on one side of a merge, it lacks the other side's changes.
         same = all(then.entry(part) == now.entry(part) for part in ([place] if place else self._scopes))
         return last.commit if same else files.commit
 
