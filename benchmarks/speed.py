@@ -80,11 +80,13 @@ def translation(writer: Writer) -> None:
         searches = {name: server.search for name, server in servers.items()}
         interleaved(searches, ["warm", "预热"] * 10)
         questions = writer.random.sample(sorted(set(writer.questions)), CALLS)
-        figures = {
-            "question, ms": interleaved(searches, questions),
-            "one-word search, ms": interleaved(searches, writer.words(notes, CALLS)),
-            "resident memory, MB": {name: server.megabytes() for name, server in servers.items()},
-        }
+        figures: dict[str, dict[str, float]] = {}
+        for kind, queries in {"question": questions, "one-word search": writer.words(notes, CALLS)}.items():
+            before = {name: server.cpu_seconds() for name, server in servers.items()}
+            figures[f"{kind}, ms"] = interleaved(searches, queries)
+            used = {name: server.cpu_seconds() - before[name] for name, server in servers.items()}
+            figures[f"{kind}, mean ms of CPU"] = {name: 1000 * taken / CALLS for name, taken in used.items()}
+        figures["resident memory, MB"] = {name: server.megabytes() for name, server in servers.items()}
     rows = [[label, both["on"], both["off"], f"{both['on'] / both['off']:.2f}"] for label, both in figures.items()]
     table("Translation, at 1,000 notes", ["", "on", "off", "ratio"], rows)
 

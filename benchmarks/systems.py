@@ -95,6 +95,12 @@ class System(ABC):
             self.process.send_signal(how)
             self.process.wait()
 
+    def cpu_seconds(self) -> float:
+        """The processor time that it has used, which a busy machine distorts less than the clock. Linux only."""
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        user, system = fields[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
     def megabytes(self, field: str = "VmRSS") -> float:
         """Resident memory now, or with `VmHWM` at its peak. Linux only."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()

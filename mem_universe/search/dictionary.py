@@ -47,6 +47,7 @@ MAX_TRANSLATIONS = 40
 class Dictionary:
     def __init__(self, cache: Path) -> None:
         self.db = CacheDb(cache / "dictionary.db", _VERSION, _SCHEMA)
+        self._used_before = False
         self._failed_at: float | None = None
 
     def look_up(self, keys: Iterable[str]) -> dict[str, Translations]:
@@ -57,12 +58,16 @@ class Dictionary:
         wanted = json.dumps(list(keys))
         sql = "SELECT t.key, t.terms FROM json_each(?) j CROSS JOIN translations t ON t.key = j.value"
 
-        def work() -> dict[str, Translations]:
-            self.compile()
+        def read() -> dict[str, Translations]:
             with self.db.reading() as db:
                 return {key: _unpacked(terms) for key, terms in db.execute(sql, (wanted,))}
 
-        return self.db.rebuild_if_damaged(work)
+        # Any answer shows that the dictionary is there, so only none calls for a check.
+        if self._used_before and (found := self.db.rebuild_if_damaged(read)):
+            return found
+        self._used_before = True
+        self.compile()
+        return self.db.rebuild_if_damaged(read, refill=self.compile)
 
     def compile(self) -> None:
         """Fill the cache, unless that is done. If it cannot be written, search goes on without it for a while."""
