@@ -73,8 +73,6 @@ def translation(writer: Writer) -> None:
     notes = writer.notes(1000)
     with Ours(notes) as on, Ours(notes, translate=False) as off:
         servers = {"on": on, "off": off}
-        on.reconnect()
-        on.search("ready")  # This waits for the dictionary.
         for server in servers.values():
             server.reconnect()
         searches = {name: server.search for name, server in servers.items()}

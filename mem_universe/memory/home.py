@@ -92,6 +92,13 @@ class Home:
                 log.warning("Changes wait: %s", error.message)
             self.blocked = error.message
 
+    def dictionary_is_pending(self) -> bool:
+        """Whether a job has yet to compile the dictionary. A store and queries in one language need none."""
+        dictionary = self.translator.dictionary if self.translator else None
+        if not dictionary or not dictionary.compiled_by_a_job:
+            return False
+        return (dictionary.asked or self.index.is_bilingual()) and dictionary.needs_compiling()
+
     def sync_state(self, *, unscoped: bool = True) -> SyncState:
         """A scoped token is not told why sync fails, since a host's refusal may name any note."""
         if not self.sync:

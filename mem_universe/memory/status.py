@@ -82,7 +82,7 @@ def status_of(home: Home, *, serving: bool) -> Status:
     conflicts = [LostText(change.path, change.other) for change in home.history.open_conflicts(wait=not pending)]
     return Status(
         notes=home.index.count_stored(),
-        index=IndexStatus(pending, semantic),
+        index=IndexStatus(pending + home.dictionary_is_pending(), semantic),
         sync=SyncStatus(*home.sync_state(), home.sync.ahead() if home.sync else 0, conflicts),
         held=held_files(home),
         inbox=len(proposals.waiting(home.store.snapshot())),

@@ -1,4 +1,4 @@
-"""Turns text into index terms, alike for notes and queries. Any change here must raise the index's version."""
+"""Turns text into index terms, alike for notes and queries. A change here must raise the caches' versions."""
 
 import functools
 import re

@@ -114,8 +114,9 @@ class Embeddings:
             if progress.epoch != (epoch := get_meta(db, "epoch")):
                 progress, table = _Progress(epoch), VectorTable.empty()
             urgent, texts = _next_notes(db, progress)
-            if not urgent:  # There is none up to here, so the next step need not look through these notes again.
-                progress = progress._replace(urgent=db.execute("SELECT ifnull(max(id), 0) FROM notes").fetchone()[0])
+            if not urgent:  # What has been looked through in vain need not be looked through again.
+                (last_id,) = db.execute("SELECT ifnull(max(id), 0) FROM notes").fetchone()
+                progress = progress._replace(urgent=last_id, rest=progress.rest if texts else last_id)
             if not texts and len(table.ids) > db.execute("SELECT notes FROM totals").fetchone()[0]:
                 table = table.only([row[0] for row in db.execute("SELECT id FROM notes")])
 

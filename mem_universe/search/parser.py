@@ -1,5 +1,6 @@
 """Turns what was typed into a `Query`. It is plain text, in which quotes are the only syntax."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -28,6 +29,7 @@ WITHOUT_DOT_WEIGHT = 0.3
 _MAX_REPEATS = 2
 _MAX_TYPED_TERMS = 96
 _MAX_TRANSLATED_WORDS = 48
+_MAX_SYNONYMS = 96
 _MAX_GUESSED_WORDS = 4
 _DIRECTIONS: list[tuple[analysis.Language, analysis.Language]] = [("en", "zh"), ("zh", "en")]
 
@@ -75,11 +77,15 @@ class Parser:
         owners = glossary.of_the_owner(self._collection.db, self._where.scopes)
         if not owners:
             return
-        for key, positions in glossary.phrases_in([word.term for word in sequence], owners.longest):
-            for synonym in owners.synonyms(key):
-                if self._translator or analysis.has_chinese(key) == analysis.has_chinese("".join(synonym)):
-                    for at in positions:
-                        self._add(sequence[at], Source.GLOSSARY, dict.fromkeys(synonym, 1 / len(synonym)))
+        found = (
+            (positions, synonym)
+            for key, positions in glossary.phrases_in([word.term for word in sequence], owners.longest)
+            for synonym in owners.synonyms(key)
+            if self._translator or analysis.has_chinese(key) == analysis.has_chinese("".join(synonym))
+        )
+        for positions, synonym in itertools.islice(found, _MAX_SYNONYMS):
+            for at in positions:
+                self._add(sequence[at], Source.GLOSSARY, dict.fromkeys(synonym, 1 / len(synonym)))
 
     def _add_translations(self, sequence: list[_Word]) -> None:
         terms = [word.term for word in sequence]
@@ -87,7 +93,9 @@ class Parser:
         words = {word.term: word for word in sequence}
         for source, target in _DIRECTIONS:
             if self._translator and source in languages and self._collection.has_language(target):
-                translated = list(self._translator.translate(terms, source).items())[:_MAX_TRANSLATED_WORDS]
+                translated = list(self._translator.translate(terms, source).items())
+                # A long prompt says what it wants at its start or its end.
+                del translated[_MAX_TRANSLATED_WORDS // 2 : -_MAX_TRANSLATED_WORDS // 2]
                 # One lookup for all the words is faster than one for each.
                 self._collection.frequencies(term for _, shares in translated for term in shares)
                 for term, shares in translated:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from mem_universe.search import analysis, glossary
-from mem_universe.search.dictionary import MAX_GLOSS_WORDS, Dictionary, Translations
+from mem_universe.search.cedict import MAX_GLOSS_WORDS
+from mem_universe.search.dictionary import Dictionary, Translations
 from mem_universe.search.glossary import Glossary
 from mem_universe.search.software_terms import SOFTWARE_TERMS
 

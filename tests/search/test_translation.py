@@ -8,7 +8,7 @@ import pytest
 from mem_universe.access import Caller
 from mem_universe.console.highlight import Highlighter
 from mem_universe.memory import Selection
-from mem_universe.search import dictionary
+from mem_universe.search import cedict, dictionary
 from tests import compiled_dictionary
 from tests.support import Local, eventually
 
@@ -116,14 +116,26 @@ def test_a_daemon_compiles_the_dictionary_before_it_is_asked(serve):
 
 
 def test_homes_that_open_at_once_compile_the_dictionary_once(open_home, monkeypatch):
-    fills, entries = [], [("猫", [dictionary._Gloss(["cat"], 1)])]
-    monkeypatch.setattr(dictionary.Dictionary, "compile", compiled_dictionary.really_compile)
-    monkeypatch.setattr(dictionary, "_entries", lambda: fills.append(1) or entries)
+    fills, entries = [], ["貓 猫 [mao1] /cat/"]
+    monkeypatch.setattr(dictionary.Dictionary, "is_compiled", compiled_dictionary.really_check)
+    monkeypatch.setattr(cedict, "lines", lambda: fills.append(1) or entries)
     agents = [open_home() for _ in range(4)]
     agents[0].save("shared/a", "cat")
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda agent: agent.found("猫"), agents)) == [["shared/a.md"]] * 4
     assert len(fills) == 1
+
+
+def test_until_its_job_has_compiled_the_dictionary_a_server_answers_from_the_source(bilingual, agent, monkeypatch):
+    keys = {"librari", "use", "ice cream", "华沙", "对象", "zzz"}
+    expected = bilingual.internals.translator.dictionary.look_up(keys)
+    monkeypatch.setattr(dictionary.Dictionary, "is_compiled", compiled_dictionary.really_check)
+    waiting = agent.internals.translator.dictionary
+    waiting.compiled_by_a_job = True
+    assert agent.status()["index"]["pending"] == 0
+    assert waiting.look_up(keys) == expected
+    assert expected.keys() == keys - {"zzz"}
+    assert agent.status()["index"]["pending"] == 1
 
 
 def test_a_damaged_dictionary_is_compiled_again(open_home):
@@ -139,11 +151,11 @@ def test_search_goes_on_when_the_dictionary_cannot_be_written(agent, monkeypatch
     def full(_):
         raise sqlite3.OperationalError("database or disk is full")
 
-    monkeypatch.setattr(dictionary.Dictionary, "compile", compiled_dictionary.really_compile)
+    monkeypatch.setattr(dictionary.Dictionary, "is_compiled", compiled_dictionary.really_check)
     monkeypatch.setattr(dictionary, "_fill", full)
     agent.by_hand(NOTES)
-    assert agent.found("cat") == ["shared/2.md"]
-    assert agent.found("deploy") == ["shared/1.md"]
+    assert agent.found("华沙") == ["shared/5.md"]
+    assert agent.found("library") == ["shared/3.md"]
     assert caplog.text.count("The dictionary cannot be compiled") == 1
 
 

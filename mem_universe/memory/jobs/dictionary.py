@@ -1,20 +1,23 @@
-"""The job that has the dictionary ready before a search needs it."""
+"""The job that compiles the dictionary, so that no search has to."""
 
 from mem_universe.memory.home import Home
 from mem_universe.memory.jobs.job import Job
 
-_CHECK_SECONDS = 5
+_CHECK_SECONDS = 1
 
 
 class CompileDictionary(Job):
-    """A store in one language needs no dictionary, unless a query in the other comes, which then compiles it."""
+    def __init__(self, home: Home) -> None:
+        super().__init__(home)
+        assert home.translator
+        self._dictionary = home.translator.dictionary
+        self._dictionary.compiled_by_a_job = True
 
     @classmethod
     def needed(cls, home: Home) -> bool:
         return home.translator is not None
 
     def work(self) -> float:
-        assert self.home.translator
-        if self.home.index.is_bilingual():
-            self.home.translator.dictionary.compile()
+        if self.home.dictionary_is_pending():
+            self._dictionary.compile()
         return _CHECK_SECONDS
