@@ -14,7 +14,7 @@ _NEED_SETS = ("search", "hybrid", "recall", "secrets")
 
 def main() -> None:
     parts: dict[str, Callable[[], None]] = {
-        "search": lambda: quality.search(searched),
+        "search": lambda: quality.search(searched, alone=given.alone),
         "hybrid": lambda: quality.search_with_meaning(searched, model, given.vectors, given.peer_notes),
         "recall": lambda: quality.recall(sets, model),
         "secrets": lambda: quality.secrets(sets),
@@ -35,6 +35,7 @@ def main() -> None:
     parser.add_argument("--model", default="", help="a model's folder or hub id, to measure search by meaning too")
     parser.add_argument("--library", type=Path, help="notes to crowd a set with (SETS/../prompts/library.jsonl)")
     parser.add_argument("--only", action="append", metavar="SET", help="in `search` and `hybrid`, only this set")
+    parser.add_argument("--alone", action="store_true", help="in `search`, leave out the peer and the baseline")
     parser.add_argument("--vectors", type=Path, help="a file that keeps the embeddings of `hybrid` between runs")
     parser.add_argument("--peer-notes", type=int, default=200, help="the largest set that the peer gets in `hybrid`")
     parser.add_argument("--largest", type=int, default=100_000, help="the most notes in `growth`")

@@ -35,13 +35,15 @@ def with_a_crowded_set(sets: Sets, library: Notes) -> Sets:
     return sets | {"xquad-crowded": RetrievalSet(notes, sets["xquad-mixed"].questions)}
 
 
-def search(sets: Sets) -> None:
+def search(sets: Sets, *, alone: bool) -> None:
+    kinds: list[type[Ours | Baseline | Peer]] = [Ours] if alone else [Ours, Baseline, Peer]
+
     def row(name: str) -> list[object]:
         notes, questions = sets[name].notes, sets[name].questions
-        scores = [_recall_at_5(kind(notes), questions) for kind in (Ours, Baseline, Peer)]
+        scores = [_recall_at_5(kind(notes), questions) for kind in kinds]
         return [name, f"{len(notes):,}", f"{len(questions):,}", *scores]
 
-    table("Recall@5 by keyword", ["set", "notes", "queries", Ours.name, Baseline.name, Peer.name], map(row, sets))
+    table("Recall@5 by keyword", ["set", "notes", "queries", *(kind.name for kind in kinds)], map(row, sets))
 
 
 def search_with_meaning(sets: Sets, model: str, vectors: Path | None, most_for_peer: int) -> None:
