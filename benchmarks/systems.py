@@ -191,6 +191,8 @@ class Peer(Server):
                 "MARKDOWN_VAULT_MCP_EMBEDDINGS_PATH": str(self.home / "embeddings"),
                 "MARKDOWN_VAULT_MCP_OPENAI_BASE_URL": embeddings_url,
                 "OPENAI_API_KEY": "unused",
+                # By default it divides a long note's cosine, which buries such notes where all cosines are close.
+                "MARKDOWN_VAULT_MCP_LENGTH_DOWNWEIGHT_ALPHA": "0",
             }
 
     def command(self) -> list[object]:
