@@ -24,6 +24,9 @@ class WarningCode(enum.Enum):
     WHOLE_SKILL = enum.auto()
     NOTHING_RESTORED = enum.auto()
     LEFT_OUT = enum.auto()
+    SUPERSEDED = enum.auto()
+    OUT_OF_HOOKS_REACH = enum.auto()
+    BECOMES_RULE = enum.auto()
     # The home needs its owner.
     CHANGES_WAIT = enum.auto()
     OUTSIDE_LAYERS = enum.auto()

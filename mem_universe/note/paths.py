@@ -141,6 +141,13 @@ def project_of(path: str) -> str | None:
     return path[len(PROJECTS) : end] if end > 0 else None
 
 
+def rules_folder_of(path: str) -> str | None:
+    """The folder of rules that holds this file, the general one or a project's, with its last slash."""
+    project = project_of(path)
+    folder = f"{PROJECTS}{project}/rules/" if project else "shared/rules/"
+    return folder if path.startswith(folder) else None
+
+
 def name_of(path: str) -> str:
     return path.rpartition("/")[2]
 

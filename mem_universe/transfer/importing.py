@@ -14,7 +14,7 @@ from mem_universe.note import encoding, links, notes, paths
 from mem_universe.note.text import count
 from mem_universe.store import File, Snapshot
 from mem_universe.store.worktree import MAX_FILE
-from mem_universe.transfer import formats, okf, sources
+from mem_universe.transfer import formats, okf, reach, sources
 from mem_universe.transfer.names import Places, usable_name, usable_path
 from mem_universe.transfer.sources import Source, Unreadable, is_note
 
@@ -51,7 +51,14 @@ def import_notes(
         formats.drop_hidden(source, folder)
         work = _Import(memory, source, folder, exported, progress)
         work.read()
-    outcome = memory.change_as_owner(lambda draft: work.plan(draft, dry_run=dry_run))
+
+    def plan(draft: Draft) -> Imported:
+        imported = work.plan(draft, dry_run=dry_run)
+        if not into and imported.into and imported.imported:
+            reach.warn_of_default_folder(draft, imported.into, dry_run=dry_run)
+        return imported
+
+    outcome = memory.change_as_owner(plan)
     if outcome.result.changed:
         progress("Committing", 1, 1)
     return outcome
@@ -135,6 +142,7 @@ class _Import:
             draft.describe(f"import {count(len(new), 'file')} {f'into {folder}' if folder else 'from an export'}")
         for warning in self._source.warnings:
             draft.warn(WarningCode.ENCODING, warning)
+        reach.warn_of_rules(draft, new.values())
         renamed = [name for name in new if name in moves or name in self._source.renamed]
         return Imported(
             format=self._source.format,
