@@ -34,13 +34,16 @@ def connect(
     hooks: Annotated[
         bool, typer.Option("--hooks", help=f"Also recall at each session, prompt and subagent ({_WITH_HOOKS}).")
     ] = False,
+    ask: Annotated[
+        bool, typer.Option("--ask", help="With --write, do not let the client read, write and edit notes unasked.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print or write an agent's set-up, and try it."""
     from mem_universe.clients.connection import Connection
 
     chosen = client_named(client)
-    report = Connection(chosen, load_settings(), open_tokens(), write=write, add_hooks=hooks).make(url, token)
+    report = Connection(chosen, load_settings(), open_tokens(), write=write, add_hooks=hooks, ask=ask).make(url, token)
     if report.files:
         report.token = None  # It is in the files, and this output may be a log.
     failed = report.check and not report.check["ok"]
@@ -50,6 +53,8 @@ def connect(
         if report.files:
             table([[file["status"], file["path"]] for file in report.files])
             say()
+        if report.allowed:
+            say(f"{chosen.title} may call these tools unasked: {', '.join(report.allowed)}.\n")
         if report.setup:
             say(f"{report.setup}\n")
         for remark in report.remarks:

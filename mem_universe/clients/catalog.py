@@ -1,7 +1,9 @@
 """The agents that can be connected. To add one, add a row to `CLIENTS`; client.py explains the fields."""
 
 import sys
+from functools import partial
 
+from mem_universe.clients import permissions
 from mem_universe.clients.client import SERVER, Client, HookFormat, Hooks, Place
 from mem_universe.errors import Invalid
 
@@ -15,6 +17,10 @@ _DESKTOP = {
     "darwin": Place("Library/Application Support", "Claude/claude_desktop_config.json"),
     "win32": Place("AppData/Roaming", "Claude/claude_desktop_config.json", "APPDATA"),
 }
+_CLAUDE_CODE_SETTINGS = Place(".claude", "settings.json", "CLAUDE_CONFIG_DIR")
+_CODEX_CONFIG = Place(".codex", "config.toml", "CODEX_HOME")
+_GEMINI_SETTINGS = Place("", ".gemini/settings.json", "GEMINI_CLI_HOME")
+_ASKS_ITSELF = "No tool was granted from here. When it asks, allow the reading tools, write and edit for good."
 # Codex uses it too.
 _CLAUDE_CODE_HOOKS = HookFormat(
     events={"SessionStart": "session_start", "UserPromptSubmit": "prompt", "SubagentStart": "subagent_start"},
@@ -34,7 +40,8 @@ CLIENTS = {
             fixed={"type": "http"},
             command=f"claude mcp add -t http -s user {SERVER} {{url}} -H {{header}}",
             instructions=Place(".claude", "CLAUDE.md", "CLAUDE_CONFIG_DIR"),
-            hooks=Hooks(Place(".claude", "settings.json", "CLAUDE_CONFIG_DIR"), _CLAUDE_CODE_HOOKS),
+            grant=partial(permissions.claude_code, settings=_CLAUDE_CODE_SETTINGS),
+            hooks=Hooks(_CLAUDE_CODE_SETTINGS, _CLAUDE_CODE_HOOKS),
         ),
         Client(
             "claude-desktop",
@@ -42,6 +49,7 @@ CLIENTS = {
             config=_DESKTOP.get(sys.platform, Place(".config", "Claude/claude_desktop_config.json", "XDG_CONFIG_HOME")),
             steps=_CONNECTOR_STEPS,
             instructions=_CLAUDE_PREFERENCES,
+            approvals=_ASKS_ITSELF,
             stdio=True,
             from_cloud=True,
         ),
@@ -60,7 +68,8 @@ CLIENTS = {
         Client(
             "codex",
             "Codex",
-            config=Place(".codex", "config.toml", "CODEX_HOME"),
+            config=_CODEX_CONFIG,
+            grant=partial(permissions.codex, config=_CODEX_CONFIG),
             keys=("mcp_servers", SERVER),
             headers="http_headers",
             instructions=Place(".codex", "AGENTS.md", "CODEX_HOME", preferred="AGENTS.override.md"),
@@ -74,6 +83,12 @@ CLIENTS = {
             "cursor",
             "Cursor",
             config=Place(".cursor", "mcp.json"),
+            grant=partial(
+                permissions.cursor,
+                editor=Place(".cursor", "permissions.json"),
+                command_line=Place(".cursor", "cli-config.json"),
+            ),
+            approvals="The allowlist in Cursor's settings window is out of reach: add the tools when it asks.",
             instructions="your User Rules, in Cursor's settings, or a project's AGENTS.md",
         ),
         Client(
@@ -83,12 +98,19 @@ CLIENTS = {
             fixed={"type": "http"},
             command="code --add-mcp {named_entry}",
             instructions=Place(".copilot", "instructions/mem.instructions.md", "COPILOT_HOME"),
+            approvals=_ASKS_ITSELF,
             preamble='---\napplyTo: "**"\n---\n',
         ),
         Client(
             "gemini",
             "Gemini CLI",
-            config=Place("", ".gemini/settings.json", "GEMINI_CLI_HOME"),
+            config=_GEMINI_SETTINGS,
+            grant=partial(
+                permissions.gemini,
+                settings=_GEMINI_SETTINGS,
+                policy=Place("", f".gemini/policies/{SERVER}.toml", "GEMINI_CLI_HOME"),
+            ),
+            approvals="Your own policy rules come first.",
             fixed={"type": "http"},
             command=f"gemini mcp add -s user -t http -H {{header}} {SERVER} {{url}}",
             instructions=Place("", ".gemini/GEMINI.md", "GEMINI_CLI_HOME"),
@@ -100,6 +122,7 @@ CLIENTS = {
             keys=("mcp", SERVER),
             fixed={"type": "remote"},
             instructions=Place(".config", "opencode/AGENTS.md", "XDG_CONFIG_HOME"),
+            approvals="opencode calls every tool unasked, unless `permission` in its config says otherwise.",
             fallback=Place(".claude", "CLAUDE.md"),
         ),
         Client(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mem_universe.clients.permissions import Files
     from mem_universe.recall.hooks import EventKind
 
 # The name that the server goes by in a client's config.
@@ -85,6 +86,10 @@ class Client:
     # A command of the client's that adds the entry, or else what to click.
     command: str = ""
     steps: tuple[str, ...] = ()
+
+    # A function of permissions.py that lets it call the everyday tools unasked, and what else to tell the user of that.
+    grant: "Callable[[Files], list[str]] | None" = None
+    approvals: str = ""
 
     hooks: Hooks | None = None
     # Its config can only name a program to start, and not a URL.

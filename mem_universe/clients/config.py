@@ -1,11 +1,12 @@
 """What connecting changes in a client's files. Nothing is written here."""
 
+import re
 from typing import Any
 
 from mem_universe.clients import hooks
 from mem_universe.clients.client import Client, Place
 from mem_universe.clients.remote import Server
-from mem_universe.clients.setup_text import RECALL_FIRST
+from mem_universe.clients.setup_text import HOOKS_RECALL, RECALL_FIRST
 from mem_universe.clients.user_file import UserFile
 from mem_universe.errors import MemError
 
@@ -56,25 +57,36 @@ def _with_entry(client: Client, place: Place, entry: Entry) -> UserFile:
     return file
 
 
-def _with_line(client: Client, place: Place) -> UserFile:
-    """The instructions with our line as their last paragraph, unless they have it already, however it is wrapped."""
+def _with_line(client: Client, place: Place, line: str) -> UserFile:
+    """The instructions with our line. It takes the place of our other one, or else becomes the last paragraph."""
+
+    def however_wrapped(words: str) -> re.Pattern[str]:
+        return re.compile(r"\s+".join(map(re.escape, words.split())))
+
     file = UserFile(place.path())
-    if RECALL_FIRST not in " ".join(file.text.split()):
-        while file.text and not file.text.endswith("\n\n"):
-            file.text += "\n"
-        file.text = f"{file.text or client.preamble}{RECALL_FIRST}\n"
+    if not however_wrapped(line).search(file.text):
+        other = RECALL_FIRST if line == HOOKS_RECALL else HOOKS_RECALL
+        file.text, replaced = however_wrapped(other).subn(line, file.text)
+        if not replaced:
+            while file.text and not file.text.endswith("\n\n"):
+                file.text += "\n"
+            file.text = f"{file.text or client.preamble}{line}\n"
     return file
 
 
 def changes(client: Client, entry: Entry, server: Server | None, *, add_hooks: bool) -> list[UserFile]:
-    """The client's files as they should be. Hooks that are already there follow a new address or token."""
-    files = [_with_entry(client, client.config, entry)] if client.config else []
-    if isinstance(client.instructions, Place):
-        files.append(_with_line(client, client.instructions))
+    """The client's files as they should be. Hooks that are already there follow a new address, token or release."""
+    hook_files, line = [], RECALL_FIRST
     if client.hooks and server and (add_hooks or hooks.header_path(client.hooks).exists()):
         header = UserFile(hooks.header_path(client.hooks), private=True)
         header.text = hooks.header(server.token)
-        files += [header, hooks.merged(client.hooks, server.base, add=add_hooks)]
+        listed = hooks.merged(client.hooks, server.base, add=add_hooks)
+        hook_files = [header, listed]
+        line = HOOKS_RECALL if hooks.answers_prompts(client.hooks, listed) else RECALL_FIRST
+    files = [_with_entry(client, client.config, entry)] if client.config else []
+    if isinstance(client.instructions, Place):
+        files.append(_with_line(client, client.instructions, line))
+    files += hook_files
     for file in files:
         file.check_writable()
     return files

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mem_universe.access import Tokens
-from mem_universe.clients import config, hooks, setup_text, stdio
+from mem_universe.clients import config, hooks, permissions, setup_text, stdio
 from mem_universe.clients.catalog import CLIENTS
 from mem_universe.clients.client import Client, Place
 from mem_universe.clients.remote import Server, is_loopback
+from mem_universe.clients.user_file import Unchangeable, UserFile
 from mem_universe.errors import Conflict, Forbidden, Invalid, MemError
 from mem_universe.settings import Settings, reveal
 
@@ -32,7 +33,8 @@ _STORE_SETTINGS = (
 class Report:
     """The result of `mem connect`, field for field as `--json` prints it.
 
-    `setup` is what is left to do by hand. `check` says how a trial call went, and is None if none could be made.
+    `setup` is what is left to do by hand. `allowed` are the tools that were granted, now or before.
+    `check` says how a trial call went, and is None if none could be made.
     """
 
     client: str
@@ -41,19 +43,26 @@ class Report:
     token_created: str | None = None
     setup: str = ""
     files: list[dict[str, str]] = field(default_factory=list)
+    allowed: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     check: dict[str, Any] | None = None
 
 
 class Connection:
-    """One run of `mem connect`. Without `write`, the set-up is only described, and no file of the client changes."""
+    """One run of `mem connect`. Without `write`, the set-up is only described, and no file of the client changes.
 
-    def __init__(self, client: Client, settings: Settings, tokens: Tokens, *, write: bool, add_hooks: bool) -> None:
+    With `ask`, the client's permissions stay as they are.
+    """
+
+    def __init__(
+        self, client: Client, settings: Settings, tokens: Tokens, *, write: bool, add_hooks: bool, ask: bool = False
+    ) -> None:
         if add_hooks and not client.hooks:
             able = " and ".join(name for name, other in CLIENTS.items() if other.hooks)
             raise Invalid(f"--hooks works with {able} only. Leave it out for {client.name}.")
         self._client, self._settings, self._tokens = client, settings, tokens
         self._write, self._add_hooks = write and client.config is not None, add_hooks
+        self._ask = ask
         self._saved = config.saved_server(client)
         self._report = Report(client.name)
         self._remark = self._report.remarks.append
@@ -118,11 +127,14 @@ class Connection:
         if self._write:
             self._save(self._entry(server := Server(url, token)), server)
         else:
-            report.setup = setup_text.setup_text(client.name, url, token or PLACEHOLDER)
+            line = setup_text.HOOKS_RECALL if self._add_hooks else setup_text.RECALL_FIRST
+            report.setup = setup_text.setup_text(client.name, url, token or PLACEHOLDER, line)
             if self._add_hooks and client.hooks:
                 report.setup += f"\n\n{hooks.setup_text(client.hooks, url, token or PLACEHOLDER)}"
-        if self._add_hooks and client.hooks and client.hooks.next_step:
-            self._remark(client.hooks.next_step)
+        if client.hooks and client.hooks.next_step:
+            upgraded = {"path": str(client.hooks.file.path()), "status": "updated"} in report.files
+            if self._add_hooks or upgraded:
+                self._remark(client.hooks.next_step)
         if self._add_hooks and not shutil.which("curl"):
             self._remark("The hooks need curl, which is not on PATH. They do nothing until it is.")
 
@@ -179,14 +191,33 @@ class Connection:
 
     def _save(self, entry: config.Entry, server: Server | None) -> None:
         client = self._client
-        for file in config.changes(client, entry, server, add_hooks=self._add_hooks):
+        files = config.changes(client, entry, server, add_hooks=self._add_hooks)
+        for file in files if self._ask else self._with_grant(files):
             status = file.save()
             self._report.files.append({"path": str(file.path), "status": status})
             is_linked = file.target != file.path.absolute()  # Often into a repository of dotfiles.
             if server and file.private and status != "unchanged" and is_linked:
                 self._remark(f"{file.target}, where {file.path} leads, holds the token. Keep it out of git.")
-            is_new_instructions = status == "created" and not file.private
+            is_new_instructions = status == "created" and file.path.suffix == ".md"
             if is_new_instructions and client.fallback and client.fallback.path().exists():
                 self._remark(f"{client.title} now reads {file.path} in place of {client.fallback}. Copy what you need.")
         if not isinstance(client.instructions, Place):
             self._report.setup = setup_text.instructions_text(client)
+        if client.approvals and not self._ask:
+            self._remark(client.approvals)
+
+    def _with_grant(self, files: list[UserFile]) -> list[UserFile]:
+        """The files, with the everyday tools allowed. Settings that cannot be changed do not stop the connection."""
+        client = self._client
+        if not client.grant:
+            return files
+        granting = permissions.Files(files)
+        try:
+            allowed = self._report.allowed = client.grant(granting)
+        except (Unchangeable, OSError) as error:
+            cause = error.cause if isinstance(error, Unchangeable) else error
+            self._remark(f"No tool was granted, so {client.title} will ask before it calls one: {cause}.")
+            return files
+        if withheld := [tool for tool in permissions.wanted_tools() if tool not in allowed]:
+            self._remark(f"Left to your own settings: {', '.join(withheld)}. An unattended run may not call them.")
+        return granting.all()

@@ -62,6 +62,13 @@ def _our_handlers(groups: object) -> list[dict[str, Any]]:
     ]
 
 
+def answers_prompts(hooks: Hooks, file: UserFile) -> bool:
+    """Whether the hooks file has our handler for prompts."""
+    events = file.value().get("hooks")
+    for_prompts = (name for name, kind in hooks.format.events.items() if kind == "prompt")
+    return isinstance(events, dict) and any(_our_handlers(events.get(name)) for name in for_prompts)
+
+
 def merged(hooks: Hooks, url: str, *, add: bool) -> UserFile:
     """The hooks file with our handlers up to date. With `add`, those that it lacks are added.
 

@@ -15,6 +15,11 @@ RECALL_FIRST = (
     "Before each task, call the `mem` server's `recall` (or `search`) tool; "
     "afterwards, `write` down what the next agent should know."
 )
+# In its place where hooks recall. It still covers a hook that fails, or that Codex does not trust yet.
+HOOKS_RECALL = (
+    "Hooks bring notes from the `mem` server: `read` those that bear on the task, and call `recall` only for more, or "
+    "if no briefing came; afterwards, `write` down what the next agent should know."
+)
 _PRIVATE_NAMES = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
 
 
@@ -53,11 +58,11 @@ def file_text(client: Client, entry: dict[str, Any]) -> str:
     return f"Merge this into {client.config}:\n\n{_indented(_snippet(client, entry))}"
 
 
-def instructions_text(client: Client) -> str:
-    return f"Add this to {client.instructions}:\n\n{_indented(client.preamble + RECALL_FIRST)}"
+def instructions_text(client: Client, line: str = RECALL_FIRST) -> str:
+    return f"Add this to {client.instructions}:\n\n{_indented(client.preamble + line)}"
 
 
-def setup_text(name: str, url: str, token: str) -> str:
+def setup_text(name: str, url: str, token: str, line: str = RECALL_FIRST) -> str:
     """What a person does to connect a client to the server whose base URL, without `/mcp`, is `url`."""
     client, url = client_named(name), url.rstrip("/")
     entry = client.entry(url, token)
@@ -76,7 +81,7 @@ def setup_text(name: str, url: str, token: str) -> str:
         parts = [file_text(client, entry), f"Or, in place of that, run:\n\n{_indented(command)}"]
     else:
         parts = [file_text(client, entry)]
-    parts.append(instructions_text(client))
+    parts.append(instructions_text(client, line))
     if client.from_cloud and not _is_public_https(url):
         parts.append(
             f"{client.title} calls a connector from its maker's servers, so it needs a public HTTPS address, and "

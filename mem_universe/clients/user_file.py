@@ -16,6 +16,12 @@ from mem_universe.note import encoding, text
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
 
+class Unchangeable(Invalid):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause}, so nothing was written. Mend it, or leave out --write and set up by hand.")
+        self.cause = cause
+
+
 class UserFile:
     """A JSON, TOML or text file, which need not exist. Change `text`, or `assign` a value, and then `save`.
 
@@ -47,10 +53,8 @@ class UserFile:
     def exists(self) -> bool:
         return self._status is not None
 
-    def _refusal(self, problem: str) -> Invalid:
-        return Invalid(
-            f"{self.path} {problem}, so nothing was written. Mend it, or leave out --write and set up by hand."
-        )
+    def _refusal(self, problem: str) -> Unchangeable:
+        return Unchangeable(f"{self.path} {problem}")
 
     def value(self) -> dict[str, Any]:
         try:

@@ -18,7 +18,7 @@ from mem_universe.tools import INSTRUCTIONS, TOOLS, Call
 log = logging.getLogger(__name__)
 
 # Claude Code hides a server's tools until the model searches for them, unless they ask to be loaded.
-_ALWAYS_LOADED = ("recall", "search", "write")
+_ALWAYS_LOADED = ("recall", "search", "read", "write", "edit")
 
 
 class _MemoryTool(Tool):

@@ -8,7 +8,7 @@ from fastmcp.client.transports import StdioTransport
 from mem_universe.access import Tokens
 from mem_universe.clients import jsonc
 from mem_universe.clients.catalog import CLIENTS
-from mem_universe.clients.setup_text import RECALL_FIRST, setup_text
+from mem_universe.clients.setup_text import HOOKS_RECALL, RECALL_FIRST, setup_text
 from mem_universe.tools import INSTRUCTIONS, TOOLS
 from tests.clients.support import Machine, shared_daemon, snapshot, web_server
 from tests.support import ROOT, TOKEN, Http, free_port, mem, put, with_client
@@ -81,7 +81,7 @@ def test_write_makes_the_clients_files_and_a_second_run_changes_nothing(here, da
     headers = {
         "http_headers" if client == "codex" else "headers": {"Authorization": f"Bearer {token_in(here, client)}"}
     }
-    assert entry_of(here, client) == {**fixed, "url": f"{daemon.url}/mcp", **headers}
+    assert entry_of(here, client).items() >= {**fixed, "url": f"{daemon.url}/mcp", **headers}.items()
     assert (here.home / path).stat().st_mode & 0o777 == 0o600
     assert RECALL_FIRST in ((here.home / instructions).read_text() if instructions else printed)
     assert "Connected" in printed and not A_TOKEN.search(printed)
@@ -111,7 +111,7 @@ def test_the_owners_bytes_stay_however_the_files_were_saved(here, daemon, mark, 
     put(here.home, {path: saved(text) for path, text in files.items()})
 
     for client in ("gemini", "codex", "gemini", "codex"):
-        here.mem("connect", client, "--write", "--token", TOKEN)
+        here.mem("connect", client, "--write", "--ask", "--token", TOKEN)
 
     url, bearer = f"{daemon.url}/mcp", f"Bearer {TOKEN}"
     entry = json.dumps({"type": "http", "url": url, "headers": {"Authorization": bearer}}, indent="\t")
@@ -126,7 +126,7 @@ def test_an_older_entry_loses_its_transport_and_keeps_the_owners_options(here, d
     old = '[mcp_servers.mem]\ncommand = "mem-server"\nenv = { A = "b" }\ntool_timeout_sec = 9 # Slow link.\n'
     put(here.home, {".codex/config.toml": old + 'http_headers = { X-Proxy = "p", authorization = "Bearer old" }\n'})
 
-    here.mem("connect", "codex", "--write", "--token", TOKEN)
+    here.mem("connect", "codex", "--write", "--ask", "--token", TOKEN)
 
     headers = {"X-Proxy": "p", "Authorization": f"Bearer {TOKEN}"}
     assert entry_of(here, "codex") == {"url": f"{daemon.url}/mcp", "tool_timeout_sec": 9, "http_headers": headers}
@@ -141,7 +141,7 @@ def test_links_stay_links_and_only_a_file_with_a_token_changes_its_mode(here):
     (dotfiles / "claude.json").chmod(0o644)
     (dotfiles / "claude/CLAUDE.md").chmod(0o664)
 
-    printed = here.mem("connect", "claude-code", "--write").stdout
+    printed = here.mem("connect", "claude-code", "--write", "--ask").stdout
 
     assert (here.home / ".claude.json").is_symlink() and (here.home / ".claude").is_symlink()
     modes = {path: mode & 0o777 for path, (_, mode, _) in snapshot(dotfiles).items()}
@@ -184,10 +184,10 @@ def test_a_read_only_file_is_left_alone(here):
 @pytest.mark.parametrize(
     ("client", "variable", "expected"),
     [
-        ("claude-code", "CLAUDE_CONFIG_DIR", {".claude.json", "CLAUDE.md"}),
+        ("claude-code", "CLAUDE_CONFIG_DIR", {".claude.json", "CLAUDE.md", "settings.json"}),
         ("codex", "CODEX_HOME", {"config.toml", "AGENTS.md"}),
         ("opencode", "XDG_CONFIG_HOME", {"opencode/opencode.json", "opencode/AGENTS.md"}),
-        ("gemini", "GEMINI_CLI_HOME", {".gemini/settings.json", ".gemini/GEMINI.md"}),
+        ("gemini", "GEMINI_CLI_HOME", {".gemini/settings.json", ".gemini/GEMINI.md", ".gemini/policies/mem.toml"}),
         ("vscode", "COPILOT_HOME", {"mcp-config.json", "instructions/mem.instructions.md"}),
     ],
 )
@@ -331,4 +331,5 @@ def test_claude_desktop_reaches_a_server_elsewhere_through_the_bridge(laptop, da
 
 def test_the_manual_covers_every_client():
     manual = (ROOT / "docs/clients.md").read_text()
-    assert [name for name in CLIENTS if f"| `{name}` |" not in manual] == [] and RECALL_FIRST in manual
+    assert [name for name in CLIENTS if f"| `{name}` |" not in manual] == []
+    assert RECALL_FIRST in manual and HOOKS_RECALL in manual

@@ -3,9 +3,11 @@
 import json
 import shlex
 import socket
+import textwrap
 
 import pytest
 
+from mem_universe.clients.setup_text import HOOKS_RECALL, RECALL_FIRST
 from tests.clients.hook_runs import EVENTS, SETTINGS, connect, fire, installed
 from tests.clients.support import Machine, snapshot, web_server
 from tests.support import TOKEN, free_port, put
@@ -124,8 +126,21 @@ def test_the_owners_hooks_stay_and_ours_follow_a_new_server(machine, daemon, cli
 def test_hooks_that_the_owner_removed_do_not_come_back_unasked(machine):
     connect(machine, "claude-code")
     put(machine.home, {SETTINGS["claude-code"]: "{}"})
-    machine.mem("connect", "claude-code", "--write")
+    machine.mem("connect", "claude-code", "--write", "--ask")
     assert (machine.home / SETTINGS["claude-code"]).read_text() == "{}"
+    assert (machine.home / ".claude/CLAUDE.md").read_text() == f"{RECALL_FIRST}\n"
+
+
+def test_with_hooks_the_line_that_asks_for_a_recall_is_replaced_where_it_stands(machine):
+    put(machine.home, {".codex/AGENTS.md": f"# Mine\n- {textwrap.fill(RECALL_FIRST, 40)}\n- Be brief.\n"})
+    for arguments in (["--hooks"], []):
+        machine.mem("connect", "codex", "--write", *arguments)
+        assert (machine.home / ".codex/AGENTS.md").read_text() == f"# Mine\n- {HOOKS_RECALL}\n- Be brief.\n"
+
+
+def test_codex_users_are_told_to_trust_the_hooks_whenever_their_command_changes(machine):
+    connect(machine, "codex", "--url", f"http://127.0.0.1:{free_port()}", "--token", "old", check=False)
+    assert ["/hooks" in machine.mem("connect", "codex", "--write").stdout for _ in range(2)] == [True, False]
 
 
 def test_without_write_the_hooks_are_only_printed(machine):

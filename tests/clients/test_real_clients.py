@@ -4,11 +4,12 @@ import contextlib
 import json
 import os
 import subprocess
+from typing import NamedTuple
 
 import pytest
 import tomlkit
 
-from mem_universe.clients.setup_text import RECALL_FIRST
+from mem_universe.clients.setup_text import HOOKS_RECALL
 from mem_universe.tools import TOOLS
 from tests.clients.support import web_server
 from tests.support import TOKEN, free_port, need, put
@@ -28,26 +29,39 @@ base_url = "{url}/v1"
 """
 
 
+class ToolCall(NamedTuple):
+    id: str
+    tool: str
+    arguments: dict
+
+
 def events(*sent):
     body = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in sent)
     return 200, {"Content-Type": "text/event-stream"}, body.encode()
 
 
-def claude_reply():
+def claude_reply(call=None):
     usage = {"input_tokens": 1, "output_tokens": 1}
     message = {"id": "m", "type": "message", "role": "assistant", "model": "stand-in", "content": [], "usage": usage}
+    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "Understood."}
+    if call:
+        block = {"type": "tool_use", "id": call.id, "name": f"mcp__mem__{call.tool}", "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)}
     return events(
         {"type": "message_start", "message": message},
-        {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
-        {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Understood."}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage},
+        {"type": "message_delta", "delta": {"stop_reason": "tool_use" if call else "end_turn"}, "usage": usage},
         {"type": "message_stop"},
     )
 
 
-def codex_reply(item=None):
-    item = item or {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Understood."}]}
+def codex_reply(call=None):
+    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Understood."}]}
+    if call:
+        item = {"type": "function_call", "call_id": call.id, "namespace": "mcp__mem", "name": call.tool}
+        item["arguments"] = json.dumps(call.arguments)
     return events(
         {"type": "response.created", "response": {"id": "r"}},
         {"type": "response.output_item.done", "item": item},
@@ -61,14 +75,15 @@ class Agent:
     def __init__(self, home):
         self.heard, self.home, self.folder = "", home, home / "code/garden"
         self.folder.mkdir(parents=True)
-        self.codex_calls = []  # The tool calls that Codex's model makes before it answers.
+        self.calls = []  # The tool calls that the model makes before it answers.
 
     def answer(self, path, body):
         reply = {"/v1/messages": claude_reply, "/v1/responses": codex_reply}.get(path.partition("?")[0])
         if not reply:
             return 404, {}, b"{}"
         self.heard += body.decode()
-        return codex_reply(self.codex_calls.pop()) if self.codex_calls else reply()
+        is_a_turn = b"mcp__mem" in body  # Claude Code also asks a model for titles and the like, without tools.
+        return reply(self.calls.pop(0) if self.calls and is_a_turn else None)
 
     def start(self, program, *arguments, **variables):
         env = {"HOME": str(self.home), "PATH": os.environ["PATH"], "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
@@ -151,8 +166,7 @@ def test_codex_passes_a_whole_page_to_a_model_that_it_does_not_know(machine, pro
     for name, line in (("english", 'Line {} of a "long" note.\n'), ("chinese", "长笔记的第{}行。\n")):
         path = daemon.save(f"shared/{name}", "".join(map(line.format, range(2000))))["path"]
         pages[name] = daemon.read(path=path)
-        call = {"type": "function_call", "call_id": name, "namespace": "mcp__mem", "name": "read"}
-        program.codex_calls.append(call | {"arguments": json.dumps({"path": path})})
+        program.calls.append(ToolCall(name, "read", {"path": path}))
 
     program.prompt("codex")
 
@@ -173,9 +187,38 @@ def test_the_model_gets_the_line_the_briefing_the_pack_and_the_skill(machine, pr
 
     assert "Understood." in program.prompt(client)
 
-    for expected in (RECALL_FIRST, "ISO 8601", "irrigation controller", "wireguard tunnel", "- prune:"):
+    for expected in (HOOKS_RECALL, "ISO 8601", "irrigation controller", "wireguard tunnel", "- prune:"):
         assert expected in program.heard
     assert "anniversary" not in program.heard
+
+
+@pytest.mark.parametrize("client", ["claude-code", "codex"])
+def test_an_unattended_run_recalls_and_writes_with_only_what_connect_wrote(machine, program, daemon, client):
+    machine.mem("connect", client, "--write", "--hooks")
+    path = f"personal/by-{client}.md"
+    program.calls = [
+        ToolCall("a", "recall", {"task": "staging deploy", "project": "bakery"}),
+        ToolCall("b", "write", {"path": path, "content": "The kiln is cold."}),
+        ToolCall("c", "edit", {"path": path, "old": "cold", "new": "hot"}),
+        ToolCall("d", "delete", {"path": path}),
+    ]
+
+    program.prompt(client)
+
+    assert program.calls == [] and "sourdough cluster" in program.heard
+    assert daemon.text(path).endswith("The kiln is hot.")  # It is still there: `delete` was not granted.
+    # Codex skips hooks until its user has trusted them, so there the briefing is missing.
+    assert ("irrigation controller" in program.heard) == (client == "claude-code")
+
+
+@pytest.mark.parametrize("client", ["claude-code", "codex"])
+def test_with_ask_an_unattended_run_cannot_write(machine, program, daemon, client):
+    machine.mem("connect", client, "--write", "--ask")
+    program.calls = [ToolCall("a", "write", {"path": "shared/unasked.md", "content": "No."})]
+
+    program.prompt(client)
+
+    assert program.calls == [] and "shared/unasked.md" not in daemon.paths()
 
 
 @pytest.mark.parametrize("client", ["claude-code", "codex"])

@@ -1,0 +1,146 @@
+"""Lets a client call the everyday tools unasked, in that client's own terms. Nothing is written here.
+
+Each grant adds to the owner's settings, and takes nothing from them. A tool that the owner has denied, or wants to be
+asked about, is left out. A grant returns the wanted tools that the client may call once its files are saved.
+"""
+
+import copy
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import Any
+
+from mem_universe.clients.client import SERVER, Place
+from mem_universe.clients.user_file import UserFile
+
+# The changing tools that an agent needs in order to remember. Moving, deleting and the rest stay the owner's to allow.
+_EVERYDAY_CHANGES = ("write", "edit", "rate")
+
+
+def wanted_tools() -> dict[str, bool]:
+    """The tools to grant, each with whether it only reads."""
+    from mem_universe.tools import TOOLS  # Imported late: every command loads the table of clients.
+
+    return {name: tool.read_only for name, tool in TOOLS.items() if tool.read_only or name in _EVERYDAY_CHANGES}
+
+
+class Files:
+    """The files that a connection changes. A grant works on copies, so one that fails leaves no trace."""
+
+    def __init__(self, planned: Iterable[UserFile]) -> None:
+        self._files = {file.path: copy.copy(file) for file in planned}
+
+    def open(self, place: Place) -> UserFile:
+        return self._files.get(place.path()) or UserFile(place.path())
+
+    def assign(self, file: UserFile, value: dict[str, Any]) -> None:
+        if value != file.value():
+            file.assign(value)
+            file.check_writable()
+        if file.text:
+            self._files[file.path] = file
+
+    def all(self) -> list[UserFile]:
+        return list(self._files.values())
+
+
+def _at(value: object, *keys: str) -> Any:
+    """What lies at these keys, or None. The owner's file may have any shape."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _strings(value: object) -> list[str]:
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
+
+
+def _matches(names: Iterable[str], patterns: list[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+
+
+def _enabled(tools: Iterable[str], only: object, never: object) -> list[str]:
+    """The tools that pass a server's two lists, either of which may be missing."""
+    return [tool for tool in tools if (only is None or tool in _strings(only)) and tool not in _strings(never)]
+
+
+def claude_code(files: Files, *, settings: Place) -> list[str]:
+    """A rule for each tool in `permissions.allow`. A rule may also name the whole server, or have a `*`."""
+    file = files.open(settings)
+    value = file.value()
+    rules = file.part(value, "permissions", dict)
+    refused = [rule.partition("(")[0] for rule in _strings(rules.get("deny")) + _strings(rules.get("ask"))]
+    granted = []
+    for tool, only_reads in wanted_tools().items():
+        server, rule = f"mcp__{SERVER}", f"mcp__{SERVER}__{tool}"
+        if _matches([server, rule], refused) or (rules.get("defaultMode") == "plan" and not only_reads):
+            continue
+        allowed = file.part(rules, "allow", list)
+        if not {server, f"{server}__*", rule}.intersection(_strings(allowed)):
+            allowed.append(rule)
+        granted.append(tool)
+    files.assign(file, value)
+    return granted
+
+
+def codex(files: Files, *, config: Place) -> list[str]:
+    """An `approval_mode` for each changing tool. With none, Codex already runs a tool that says that it only reads."""
+    file = files.open(config)
+    value = file.value()
+    entry, wanted = value["mcp_servers"][SERVER], wanted_tools()
+    if entry.get("enabled") is False:
+        return []
+    granted = []
+    for tool in _enabled(wanted, entry.get("enabled_tools"), entry.get("disabled_tools")):
+        mode = _at(entry, "tools", tool, "approval_mode") or entry.get("default_tools_approval_mode")
+        if mode is None and not wanted[tool] and value.get("approval_policy") != "untrusted":
+            mode = file.part(file.part(entry, "tools", dict), tool, dict)["approval_mode"] = "approve"
+        if mode == "approve" or (wanted[tool] and mode != "prompt"):
+            granted.append(tool)
+    files.assign(file, value)
+    return granted
+
+
+def gemini(files: Files, *, settings: Place, policy: Place) -> list[str]:
+    """A policy file with one rule. Its priority is the lowest, so any rule of the owner's beats it.
+
+    `trust` in the server's entry would allow every tool, and beat the owner's rules of a priority under 200.
+    """
+    value = files.open(settings).value()
+    entry = value["mcpServers"][SERVER]
+    if entry.get("trust") is False or SERVER in _strings(_at(value, "mcp", "excluded")):
+        return []
+    refused = _strings(_at(value, "tools", "exclude")) + _strings(_at(value, "tools", "confirmationRequired"))
+    enabled = _enabled(wanted_tools(), entry.get("includeTools"), entry.get("excludeTools"))
+    granted = [tool for tool in enabled if not _matches([f"mcp_{SERVER}_{tool}"], refused)]
+    if not granted:
+        return []
+    # Without `modes`, the rule would also hold in plan mode, in which nothing may change.
+    ours = {"mcpName": SERVER, "decision": "allow", "priority": 0, "modes": ["default", "autoEdit", "yolo"]}
+    file = files.open(policy)
+    rules = file.value().get("rule", [ours])
+    if not (isinstance(rules, list) and len(rules) == 1 and all(_at(rules[0], key) == ours[key] for key in ours)):
+        return []  # The owner has rewritten the file.
+    files.assign(file, file.value() | {"rule": [rules[0] | {"toolName": granted}]})
+    return granted
+
+
+def cursor(files: Files, *, editor: Place, command_line: Place) -> list[str]:
+    """Entries in the allowlists of the editor and of the CLI, where those exist.
+
+    None is made: a list in the editor's file replaces the one in its settings window, which we cannot read.
+    """
+    cli_file, editor_file = files.open(command_line), files.open(editor)
+    cli_value, editor_value = cli_file.value(), editor_file.value()
+    refused = _strings(_at(cli_value, "permissions", "deny"))
+    granted = [tool for tool in wanted_tools() if not _matches([f"Mcp({SERVER}:{tool})"], refused)]
+    has_a_list = False
+    for file, value, allowed, form in (
+        (cli_file, cli_value, _at(cli_value, "permissions", "allow"), "Mcp({}:{})"),
+        (editor_file, editor_value, editor_value.get("mcpAllowlist"), "{}:{}"),
+    ):
+        if isinstance(allowed, list):
+            entries = [form.format(SERVER, tool) for tool in granted]
+            allowed += [entry for entry in entries if not _matches([entry], _strings(allowed))]
+            files.assign(file, value)
+            has_a_list = True
+    return granted if has_a_list else []
