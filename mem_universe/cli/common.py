@@ -159,3 +159,5 @@ def report_change(result: Json, verb: str, as_json: bool) -> None:
         say(f"{verb} {what} in commit {result['commit'][:8]} ({result['sync']['state']}).")
     if result.get("similar"):
         say(f"It is nearly the same as {', '.join(result['similar'])}.", color="yellow", err=True)
+    if result.get("related"):
+        say(f"On the same topic: {', '.join(result['related'])}. --supersedes retires a note.", dim=True, err=True)

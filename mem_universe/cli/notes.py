@@ -104,6 +104,7 @@ def write(
     type: Annotated[str, typer.Option(help="Set the note's type.")] = "",
     mode: Annotated[str, typer.Option(help="overwrite, append or create.")] = "overwrite",
     base_version: BaseVersion = "",
+    supersedes: Annotated[str, typer.Option(metavar="PATH", help="Retire that note in favour of this one.")] = "",
     as_json: AsJson = False,
     url: Url = "",
     token: Token = "",
@@ -123,9 +124,10 @@ def write(
             err=True,
         )
     with tools(url, token) as call:
-        result = call(
-            "write", path=path, content=decoded.text, layer=layer, type=type, mode=mode, base_version=base_version
-        )
+        options = {"layer": layer, "type": type, "mode": mode, "base_version": base_version}
+        # Sent only where given, since a server of an earlier release refuses an argument that it does not know.
+        options |= {"supersedes": supersedes} if supersedes else {}
+        result = call("write", path=path, content=decoded.text, **options)
     report_change(result, "Wrote", as_json)
 
 

@@ -123,6 +123,8 @@ class Visit:
             said, url = done(outcome.result)
             if isinstance(outcome.result, Saved) and not outcome.result.changed:
                 said = "Nothing changed."
+            if outcome.related:
+                said += f" On the same topic: {', '.join(outcome.related)}."
             if outcome.similar:
                 warnings.append(f"It is nearly the same as {', '.join(outcome.similar)}.")
             if outcome.sync.error:

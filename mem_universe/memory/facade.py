@@ -14,7 +14,7 @@ from mem_universe.memory import proposals
 from mem_universe.memory.draft import Draft
 from mem_universe.memory.home import Home
 from mem_universe.memory.maintenance import Maintenance
-from mem_universe.memory.results import Committed, Outcome, Proposed, Saved, SyncState
+from mem_universe.memory.results import Committed, Outcome, Proposed, Saved, SyncState, Written
 from mem_universe.memory.status import Status, status_of
 from mem_universe.memory.view import View
 from mem_universe.note import paths
@@ -98,9 +98,9 @@ class Memory:
                 return Proposed(proposal.id, draft.warnings)
             commit = store.commit(draft.files, draft.author, draft.message) if draft.files else None
         commit = commit or draft.base.history.commit_showing()
-        similar = self._index_and_compare(draft, result.path if isinstance(result, Saved) else "")
+        similar, related = self._index_and_compare(draft, result)
         sync = self._home.sync_state(unscoped=caller.unscoped)
-        return Committed(result, commit or None, sync, similar, draft.warnings)
+        return Committed(result, commit or None, sync, similar, related, draft.warnings)
 
     def change_as_owner(self, plan: Callable[[Draft], T]) -> Committed[T]:
         outcome = self.change(OWNER, plan)
@@ -121,15 +121,17 @@ class Memory:
             if not hand.commit_before_change(draft.looked_at, draft.files):
                 return draft, result
 
-    def _index_and_compare(self, draft: Draft, saved: str) -> list[str]:
-        """Index the change before the reply, and name the near copies of the note that it saved."""
+    def _index_and_compare(self, draft: Draft, result: object) -> tuple[list[str], list[str]]:
+        """Index the change before the reply. Name the near copies of the note that it saved, and the related notes."""
+        saved = result.path if isinstance(result, Saved) else ""
         try:
             self._home.indexer.follow(patient=False)
             if draft.files.get(saved) and not paths.package_of(saved):
-                return draft.base.index.similar(saved)
+                similar = draft.base.index.similar(saved)
+                return similar, draft.base.index.related(saved, similar) if isinstance(result, Written) else []
         except (sqlite3.Error, MemError, OSError) as error:  # The commit stands, so the reply must say so.
             log.warning("The search index cannot be updated: %s", error)
-        return []
+        return [], []
 
     def dismiss_conflicts(self, caller: Caller, path: str = "", *, losing_commit: str = "") -> None:
         """Stop reporting the conflicts of one note, or all that the caller sees, on this machine."""

@@ -19,6 +19,11 @@ class Saved:
 
 
 @dataclass(frozen=True)
+class Written(Saved):
+    """A note that was written whole or appended to. Its author is told of related notes."""
+
+
+@dataclass(frozen=True)
 class Moved(Saved):
     links_mended: int
 
@@ -43,6 +48,7 @@ class Committed(Generic[T]):
     commit: str | None
     sync: SyncState
     similar: list[str]
+    related: list[str]
     warnings: list[MemWarning]
 
 

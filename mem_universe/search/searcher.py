@@ -11,6 +11,7 @@ from mem_universe.search.hits import Hit
 from mem_universe.search.index import Index, read_terms
 from mem_universe.search.parser import Parser
 from mem_universe.search.query import Query
+from mem_universe.search.related import Related
 from mem_universe.search.translation import Translator
 
 # The second stage reads this many notes more than were asked for.
@@ -31,6 +32,7 @@ class Searcher:
         self._embeddings = embeddings
         self._translator = translator
         self._collections = Collections()
+        self._related = Related()
 
     def search(self, text: str, where: Filter, limit: int, *, exact: bool = False) -> list[Hit]:
         """The best notes, each with its snippet. A text without words, such as `->`, is sought as it is."""
@@ -46,6 +48,11 @@ class Searcher:
         """The query as `search` understands it."""
         with self._index.db.reading() as db:
             return Parser(self._collections.open(db, where.scopes), where, self._translator).parse(text, guess=True)
+
+    def related(self, path: str, where: Filter) -> list[str]:
+        """The notes on the same topic as this one, the closest first."""
+        with self._index.db.reading() as db:
+            return self._related.find(self._collections.open(db, where.scopes), path, where)
 
     def rank(self, text: str, where: Filter, limit: int, *, guess: bool = True) -> Found:
         """The best notes, with their texts and ranked passages. With `guess`, misspelled words match too."""

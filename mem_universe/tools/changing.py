@@ -22,11 +22,12 @@ def write(
     type: str = "",
     mode: Annotated[str, {"enum": ops.MODES}] = "overwrite",
     base_version: str = "",
+    supersedes: str = "",
 ) -> Json:
     """Save a markdown note that will help a later task: a decision, fix, preference or set-up; no secrets. Search
     first. path: shared/lessons/x.md (or rules/, tools/, projects/<name>/), or personal/x.md. base_version: from read,
-    to refuse if it changed."""
-    return call.change(lambda draft: ops.write(draft, path, content, layer, type, mode, base_version))
+    to refuse if it changed. supersedes: the path of a note that this makes untrue."""
+    return call.change(lambda draft: ops.write(draft, path, content, layer, type, mode, base_version, supersedes))
 
 
 @tool(destructive=True)

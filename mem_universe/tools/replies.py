@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from mem_universe.memory import Hit, Json, MemWarning, Outcome, Proposed
-from mem_universe.memory.results import Saved
+from mem_universe.memory.results import Saved, Written
 from mem_universe.memory.view.history import HistoryEntry
 from mem_universe.memory.view.index import FileInfo
 from mem_universe.note import times
@@ -24,6 +24,8 @@ def of_change(outcome: Outcome[Any]) -> Json:
     reply = dataclasses.asdict(outcome.result) | {"commit": outcome.commit, "sync": outcome.sync._asdict()}
     if isinstance(outcome.result, Saved):
         reply["similar"] = outcome.similar
+    if isinstance(outcome.result, Written):
+        reply["related"] = outcome.related
     return with_warnings(reply, outcome.warnings)
 
 

@@ -10,6 +10,7 @@ from .programs import Json, Programs, Server, ToolError, put_files, tool_request
 _OWNER = "test-only-owner-token"
 _NOTE = "shared/lessons/vpn.md"
 _TEXT = "# Staging needs the VPN\nConnect to the VPN before you deploy to staging, or the health check times out.\n"
+_CHANGED = "# Use the proxy\nThe health check of a staging deploy now passes through it, without the VPN.\n"
 _SKILL_TEXT = "---\nname: ship\ndescription: Publish a release.\n---\nRun the script.\n"
 _BINARY = b"\x89PNG\0\xff\xfe"
 _LONG = "A line of a long note.\n" * 1200  # More than one page.
@@ -65,6 +66,8 @@ class Tour:
         self._call("write", path=_NOTE, content=f"---\ntags: [deploy]\n---\n{_TEXT}")
         self._call("write", path=_NOTE, content=_TEXT)  # Warns of the key that it drops.
         self._call("write", path="shared/copy.md", content=f"---\nsuperseded_by: {_NOTE}\n---\n{_TEXT}")
+        self._call("write", path="shared/proxy.md", content=_CHANGED)  # Names a related note.
+        self._call("write", path="shared/tunnel.md", content="Use the tunnel.\n", supersedes="shared/proxy.md")
         self._call("write", path="shared/long.md", content=_LONG)
         self._call("write", path="shared/ports.md", content="The port is 5433.\n")
         self._call("write", path="shared/index-of-notes.md", content="See [ports](ports.md).\n")

@@ -7,7 +7,8 @@ from collections import Counter
 from mem_universe.errors import Conflict, Invalid
 from mem_universe.memory import rules
 from mem_universe.memory.draft import Draft, check_version
-from mem_universe.memory.results import Saved
+from mem_universe.memory.operations.superseding import supersede
+from mem_universe.memory.results import Saved, Written
 from mem_universe.memory.view import version_of
 from mem_universe.memory.warnings import WarningCode
 from mem_universe.note import appending, encoding, frontmatter, notes, paths, stamps
@@ -32,7 +33,15 @@ def write(
     type: str = "",
     mode: str = "overwrite",
     base_version: str = "",
-) -> Saved:
+    supersedes: str = "",
+) -> Written:
+    """`supersedes` names a note that this one replaces. Marking that one counts as a change."""
+    saved = _write(draft, path, content, layer, type, mode, base_version)
+    marked = bool(supersedes) and supersede(draft, supersedes, saved.path, layer)
+    return Written(saved.path, saved.version, saved.changed or marked)
+
+
+def _write(draft: Draft, path: str, content: str, layer: str, type: str, mode: str, base_version: str) -> Saved:
     if mode not in MODES:
         raise Invalid(f"there is no mode {mode!r}. Use one of {', '.join(MODES)}.")
     rules.check_note_size(path[:200], len(encoding.encode(content)))  # Before anything parses it.

@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 MAX_QUERY = 2000
 MAX_RESULTS = 50
+_MAX_RELATED = 2
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,22 @@ class ScopedIndex:
     def similar(self, path: str) -> list[str]:
         """Near copies of a note, the closest first."""
         return self._home.index.similar(path, self._visible)
+
+    def related(self, path: str, known: Sequence[str] = ()) -> list[str]:
+        """Up to two current notes on the same topic as this one, and not in `known`, that its author could change.
+
+        A project's note is compared with that project's, and any other with those of no project.
+        """
+        project = paths.project_of(path)
+        folders = self._files.folders(paths.nfc(f"{paths.PROJECTS}{project}/") if project else "")
+        where = Filter(
+            [folder for folder in folders if not folder.startswith(paths.MOUNTS + "/")],
+            project=project or "",
+            current=True,
+            scopes=None if self._caller.unscoped else self._files.folders(),
+        )
+        found = self._on_index(lambda: self._home.searcher.related(path, where))
+        return [other for other in found if other not in known and not paths.package_of(other)][:_MAX_RELATED]
 
     def mentioning(self, name: str) -> list[str] | None:
         """The notes that may link to a file or folder of this name. None while the index cannot tell."""

@@ -1,0 +1,111 @@
+"""Finds the notes that are on the same topic as a given one, though in other words than a near copy has.
+
+Two notes are close by the weight of the words that they share, where a rare word weighs most. Among many notes that are
+alike, each has close neighbours, so one counts as related only where it leads the eighth closest by a margin.
+
+This runs in every write, so its work is bounded: the note's rarest terms find a few candidates, and only those are
+compared in full.
+"""
+
+import json
+import math
+import threading
+from collections import Counter
+from typing import NamedTuple
+
+import cachetools
+import numpy as np
+
+from mem_universe.search import analysis, candidates, document
+from mem_universe.search.collection import Collection
+from mem_universe.search.filters import Filter
+
+_LEAST_LEAD = 0.11
+_LEAST_SHARED_TERMS = 2
+_BACKGROUND_RANK = 8
+_CANDIDATES = 20
+_MAX_TERMS = 80
+# How many notes the rarest terms may be in, all added up.
+_POSTINGS = 500
+# Of a long note, only the terms in so many characters count.
+_COMPARED = 20_000
+# From so many notes on, a term's frequency is slow to count and changes little.
+_COMMON = 50
+
+
+class _Neighbour(NamedTuple):
+    closeness: float
+    shared_terms: int
+    path: str
+
+
+class Related:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._common: cachetools.LRUCache[object, int] = cachetools.LRUCache(5000)
+
+    def find(self, collection: Collection, path: str, where: Filter) -> list[str]:
+        """The related notes among those that pass the filter, the closest first."""
+        sql = f"SELECT id, substr(t.body, 1, {_COMPARED}) FROM notes n JOIN terms t USING (id) WHERE n.path = ?"
+        own = collection.db.execute(sql, (path,)).fetchone()
+        if not own:
+            return []
+        terms = [term for term, _ in Counter(document.content_terms(own[1])).most_common(_MAX_TERMS)]
+        frequencies = self._frequencies(collection, terms, where)
+        weights = {
+            term: collection.idf(notes) * (document.UNSPACED_TERM_LENGTH if analysis.unspaced(term) else 1)
+            for term, notes in frequencies.items()
+        }
+        found = _candidates(collection, own[0], _rarest(frequencies), weights, where)
+        ranked = sorted(_closeness(collection, own[0], found, weights), reverse=True)
+        background = ranked[_BACKGROUND_RANK - 1].closeness if len(ranked) >= _BACKGROUND_RANK else 0
+        leading = (other for other in ranked if other.closeness - background >= _LEAST_LEAD)
+        return [other.path for other in leading if other.shared_terms >= _LEAST_SHARED_TERMS]
+
+    def _frequencies(self, collection: Collection, terms: list[str], where: Filter) -> dict[str, int]:
+        """How many notes hold each term. A common term's count is kept until the notes have grown by a tenth."""
+        era = (None if where.scopes is None else tuple(where.scopes), int(math.log(collection.totals.notes or 1, 1.1)))
+        with self._lock:
+            kept = {term: notes for term in terms if (notes := self._common.get((era, term)))}
+        counted = collection.frequencies(term for term in terms if term not in kept)
+        with self._lock:
+            self._common.update(((era, term), notes) for term, notes in counted.items() if notes >= _COMMON)
+        return kept | counted
+
+
+def _rarest(frequencies: dict[str, int]) -> list[str]:
+    """The rarest terms that some other note has too, as many as `_POSTINGS` allows."""
+    chosen, postings = [], 0
+    for notes, term in sorted((notes, term) for term, notes in frequencies.items() if notes > 1):
+        postings += notes
+        if postings > _POSTINGS:
+            break
+        chosen.append(term)
+    return chosen
+
+
+def _candidates(
+    collection: Collection, own_id: int, terms: list[str], weights: dict[str, float], where: Filter
+) -> list[int]:
+    """The notes with the most weight in these terms, for their length."""
+    if not terms:
+        return []
+    found = collection.occurrences(terms)
+    # A note's id and a term's position are packed into one number, so that a term counts once in each note.
+    holders, held = np.divmod(np.unique(found.ids * len(terms) + found.terms), len(terms))
+    ids, note_of_holder = np.unique(holders, return_inverse=True)
+    shared = np.bincount(note_of_holder, np.take([weights[term] for term in terms], held))
+    ranked = ids[np.argsort(shared / np.sqrt(collection.lengths[ids].clip(1)), kind="stable")[::-1]]
+    return candidates.passing(ranked[ranked != own_id], collection, where, _CANDIDATES)
+
+
+def _closeness(collection: Collection, own_id: int, ids: list[int], weights: dict[str, float]) -> list[_Neighbour]:
+    """Each note's share of the weight. Scaling by both lengths makes that about a cosine."""
+    sql = f"""SELECT n.path, n.length, substr(t.body, 1, {_COMPARED})
+        FROM json_each(?) j CROSS JOIN notes n ON n.id = j.value JOIN terms t ON t.id = n.id"""
+    whole, scored = sum(weights.values()), []
+    for path, length, body in collection.db.execute(sql, (json.dumps(ids),)):
+        shared = weights.keys() & body.split()
+        share = math.fsum(weights[term] for term in shared) / whole
+        scored.append(_Neighbour(share * math.sqrt(collection.lengths[own_id] / max(length, 1)), len(shared), path))
+    return scored
