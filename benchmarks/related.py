@@ -59,7 +59,7 @@ def related(folder: Path) -> None:
     with tempfile.TemporaryDirectory(prefix="mem-bench-") as home:
         save(Path(home, "store"), own | library)
         # A library about programming has examples of keys, which would be held back.
-        with Memory(Settings(mem_home=Path(home), mem_secrets="off")) as memory:
+        with Memory(Settings.model_validate({"mem_home": home, "mem_secrets": "off"})) as memory:
             memory.maintenance.index_everything(lambda *_: None, embed=False)
             store = _Store(memory, own | library)
             sampled = random.Random(1).sample(sorted(library), min(_FROM_LIBRARY, len(library)))

@@ -11,6 +11,7 @@ import pytest
 from mem_universe.access import TokenSigner
 from mem_universe.errors import Forbidden
 from mem_universe.server.tickets import Tickets
+from mem_universe.tools import INSTRUCTIONS
 from tests.server.clients import LIST_TOOLS, running
 from tests.support import TOKEN, git, mem, with_client
 
@@ -112,3 +113,11 @@ def test_a_ticket_outlives_a_restart_but_not_ten_minutes(daemon, monkeypatch):
     for later, terms in ((590, ("owner", "abc", "prune")), (660, None)):
         monkeypatch.setattr(time, "time", lambda later=later: now + later)
         assert tickets().redeem(ticket) == terms
+
+
+def test_what_every_agent_is_sent_is_small_and_loads_read_and_edit_with_write(daemon):
+    tools = json.loads(daemon.request("/mcp", LIST_TOOLS, TOKEN)[1])["result"]["tools"]
+    assert len(json.dumps(tools, separators=(",", ":"))) <= 7000
+    assert len(INSTRUCTIONS.encode()) <= 2000  # Claude Code cuts the rest.
+    loaded = {tool["name"] for tool in tools if tool.get("_meta", {}).get("anthropic/alwaysLoad")}
+    assert loaded == {"recall", "search", "read", "write", "edit"}
