@@ -6,7 +6,7 @@ import platform
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import histories, parsers, quality, speed, stress
+from benchmarks import histories, parsers, quality, related, speed, stress
 from benchmarks.notes import Writer, read_notes, read_sets
 
 _NEED_SETS = ("search", "hybrid", "recall", "secrets")
@@ -17,6 +17,7 @@ def main() -> None:
         "search": lambda: quality.search(searched, alone=given.alone),
         "hybrid": lambda: quality.search_with_meaning(searched, model, given.vectors, given.peer_notes),
         "recall": lambda: quality.recall(sets, model),
+        "related": lambda: related.related(library.parent),
         "secrets": lambda: quality.secrets(sets),
         "parsers": parsers.growth,
         "peer": lambda: speed.against_peer(Writer(sets)),
@@ -57,6 +58,8 @@ def main() -> None:
     for name in given.parts or parts:
         if name in _NEED_SETS and not sets:
             print(f"\nSkipped {name}: it needs SETS=<folder of retrieval sets>.")
+        elif name == "related" and not (library and library.with_name("pairs.jsonl").exists()):
+            print(f"\nSkipped {name}: it needs --library <file>, with notes.jsonl and pairs.jsonl beside it.")
         elif name in ("hybrid", "meaning") and not model:
             print(f"\nSkipped {name}: it needs MODEL=<folder or hub id>.")
         else:

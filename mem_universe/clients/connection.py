@@ -79,6 +79,8 @@ class Connection:
             self._use_local_program()
         else:
             self._use_server(Server(url or self._usual_url(), token).without_path_token())
+        if self._write and self._client.approvals and not self._ask:
+            self._remark(self._client.approvals)
         return self._report
 
     def _usual_url(self) -> str:
@@ -203,8 +205,6 @@ class Connection:
                 self._remark(f"{client.title} now reads {file.path} in place of {client.fallback}. Copy what you need.")
         if not isinstance(client.instructions, Place):
             self._report.setup = setup_text.instructions_text(client)
-        if client.approvals and not self._ask:
-            self._remark(client.approvals)
 
     def _with_grant(self, files: list[UserFile]) -> list[UserFile]:
         """The files, with the everyday tools allowed. Settings that cannot be changed do not stop the connection."""

@@ -30,7 +30,8 @@ _POSTINGS = 500
 # Of a long note, only the terms in so many characters count.
 _COMPARED = 20_000
 # From so many notes on, a term's frequency is slow to count and changes little.
-_COMMON = 50
+_COMMON = 20
+_MAX_KEPT, _CACHED_SCOPES = 5000, 4
 
 
 class _Neighbour(NamedTuple):
@@ -42,7 +43,7 @@ class _Neighbour(NamedTuple):
 class Related:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._common: cachetools.LRUCache[object, int] = cachetools.LRUCache(5000)
+        self._common: cachetools.LRUCache[object, dict[str, int]] = cachetools.LRUCache(_CACHED_SCOPES)
 
     def find(self, collection: Collection, path: str, where: Filter) -> list[str]:
         """The related notes among those that pass the filter, the closest first."""
@@ -66,10 +67,11 @@ class Related:
         """How many notes hold each term. A common term's count is kept until the notes have grown by a tenth."""
         era = (None if where.scopes is None else tuple(where.scopes), int(math.log(collection.totals.notes or 1, 1.1)))
         with self._lock:
-            kept = {term: notes for term in terms if (notes := self._common.get((era, term)))}
+            common = self._common.setdefault(era, {})
+        kept = {term: common[term] for term in terms if term in common}
         counted = collection.frequencies(term for term in terms if term not in kept)
-        with self._lock:
-            self._common.update(((era, term), notes) for term, notes in counted.items() if notes >= _COMMON)
+        if len(common) < _MAX_KEPT:
+            common.update({term: notes for term, notes in counted.items() if notes >= _COMMON})
         return kept | counted
 
 

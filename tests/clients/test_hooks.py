@@ -140,7 +140,7 @@ def test_with_hooks_the_line_that_asks_for_a_recall_is_replaced_where_it_stands(
 
 def test_codex_users_are_told_to_trust_the_hooks_whenever_their_command_changes(machine):
     connect(machine, "codex", "--url", f"http://127.0.0.1:{free_port()}", "--token", "old", check=False)
-    assert ["/hooks" in machine.mem("connect", "codex", "--write").stdout for _ in range(2)] == [True, False]
+    assert ["enter /hooks" in machine.mem("connect", "codex", "--write").stdout for _ in range(2)] == [True, False]
 
 
 def test_without_write_the_hooks_are_only_printed(machine):
