@@ -23,7 +23,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.dev
-	$(BIN)/python -m benchmarks $(if $(SETS),--sets "$(SETS)") $(if $(MODEL),--model "$(MODEL)") $(ARGS)
+	$(BIN)/python -m benchmarks $(if $(SETS),--sets "$(SETS)") $(if $(PROMPTS),--prompts "$(PROMPTS)") $(if $(MODEL),--model "$(MODEL)") $(ARGS)
 
 pins:
 	$(EXPORT) --no-dev -o requirements.txt

@@ -6,7 +6,7 @@ import platform
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import histories, parsers, quality, related, speed, stress
+from benchmarks import histories, parsers, prompts, quality, related, speed, stress
 from benchmarks.notes import Writer, read_notes, read_sets
 
 _NEED_SETS = ("search", "hybrid", "recall", "secrets")
@@ -18,6 +18,7 @@ def main() -> None:
         "hybrid": lambda: quality.search_with_meaning(searched, model, given.vectors, given.peer_notes),
         "recall": lambda: quality.recall(sets, model),
         "related": lambda: related.related(library.parent),
+        "prompts": lambda: prompts.measure(prompt_set, model, given.held_out or [], given.unrelated, given.vectors),
         "secrets": lambda: quality.secrets(sets),
         "parsers": parsers.growth,
         "peer": lambda: speed.against_peer(Writer(sets)),
@@ -33,11 +34,14 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--sets", type=Path, help="a folder of retrieval sets")
+    parser.add_argument("--prompts", type=Path, help="a folder of labelled prompts (SETS/../prompts)")
+    parser.add_argument("--held-out", action="append", metavar="PROJECT", help="in `prompts`, also report these apart")
+    parser.add_argument("--unrelated", type=Path, help="in `prompts`, JSON lines with a `prompt` from other work")
     parser.add_argument("--model", default="", help="a model's folder or hub id, to measure search by meaning too")
-    parser.add_argument("--library", type=Path, help="notes to crowd a set with (SETS/../prompts/library.jsonl)")
+    parser.add_argument("--library", type=Path, help="notes to crowd a set with (PROMPTS/library.jsonl)")
     parser.add_argument("--only", action="append", metavar="SET", help="in `search` and `hybrid`, only this set")
     parser.add_argument("--alone", action="store_true", help="in `search`, leave out the peer and the baseline")
-    parser.add_argument("--vectors", type=Path, help="a file that keeps the embeddings of `hybrid` between runs")
+    parser.add_argument("--vectors", type=Path, help="a file that keeps embeddings between runs")
     parser.add_argument("--peer-notes", type=int, default=200, help="the largest set that the peer gets in `hybrid`")
     parser.add_argument("--largest", type=int, default=100_000, help="the most notes in `growth`")
     parser.add_argument("--kills", type=int, default=200)
@@ -47,7 +51,10 @@ def main() -> None:
     model = os.path.abspath(given.model) if os.path.isdir(given.model) else given.model
     if given.sets and not sets:
         parser.error(f"no folder in {given.sets} has a corpus.jsonl")
-    library = given.library or (given.sets and given.sets.resolve().parent / "prompts/library.jsonl")
+    prompt_set = given.prompts or (given.sets and given.sets.resolve().parent / "prompts")
+    if given.prompts and not (given.prompts / "prompts.jsonl").exists():
+        parser.error(f"{given.prompts} has no prompts.jsonl")
+    library = given.library or (prompt_set and prompt_set / "library.jsonl")
     searched = quality.with_a_crowded_set(sets, read_notes(library) if library and library.exists() else {})
     if unknown := set(given.only or ()) - searched.keys():
         parser.error(f"there is no set {unknown.pop()}")
@@ -60,6 +67,8 @@ def main() -> None:
             print(f"\nSkipped {name}: it needs SETS=<folder of retrieval sets>.")
         elif name == "related" and not (library and library.with_name("pairs.jsonl").exists()):
             print(f"\nSkipped {name}: it needs --library <file>, with notes.jsonl and pairs.jsonl beside it.")
+        elif name == "prompts" and not (prompt_set and (prompt_set / "prompts.jsonl").exists()):
+            print(f"\nSkipped {name}: it needs PROMPTS=<folder of labelled prompts>.")
         elif name in ("hybrid", "meaning") and not model:
             print(f"\nSkipped {name}: it needs MODEL=<folder or hub id>.")
         else:

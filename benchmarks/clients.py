@@ -61,6 +61,9 @@ class Http(Client):
         text = self._exchange("POST", "/mcp", json.dumps(message).encode())
         return text if text.startswith("{") else text.rpartition("\ndata: ")[2]
 
+    def post(self, path: str, body: Json) -> Any:
+        return json.loads(self._exchange("POST", path, json.dumps(body).encode()))
+
     def get(self, path: str) -> Any:
         return json.loads(self._exchange("GET", path))
 

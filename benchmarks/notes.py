@@ -27,12 +27,12 @@ class RetrievalSet:
     questions: list[Question]
 
 
-def _rows(path: Path) -> list[dict[str, Any]]:
+def read_rows(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
 
 
 def read_notes(file: Path) -> Notes:
-    return {row["path"]: row["content"] for row in _rows(file)}
+    return {row["path"]: row["content"] for row in read_rows(file)}
 
 
 def read_sets(folder: Path) -> dict[str, RetrievalSet]:
@@ -41,7 +41,7 @@ def read_sets(folder: Path) -> dict[str, RetrievalSet]:
             read_notes(corpus),
             [
                 Question(row["query"], row["relevant"], row.get("prefix") or "")
-                for row in _rows(corpus.with_name("queries.jsonl"))
+                for row in read_rows(corpus.with_name("queries.jsonl"))
             ],
         )
         for corpus in sorted(folder.glob("*/corpus.jsonl"))

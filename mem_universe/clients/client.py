@@ -49,6 +49,11 @@ class HookFormat:
     folder_field: str
     # Given the event's name and some text, the JSON that makes the client add that text to the model's context.
     reply: Callable[[str, str], dict[str, Any]]
+    # The fields that hold the ids of the conversation and of a subagent in it.
+    session_field: str = "session_id"
+    subagent_field: str = "agent_id"
+    # The field that says why a session starts, and its value for one that goes on with its earlier context.
+    resumed: tuple[str, str] = ("source", "resume")
 
 
 @dataclass(frozen=True)

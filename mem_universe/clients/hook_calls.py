@@ -24,9 +24,16 @@ def reply_to(given: Mapping[str, Any], context_for: Callable[[HookEvent], str], 
     for format in (client.hooks.format for client in CLIENTS.values() if client.hooks):
         name = text(format.event_field)
         if name in format.events:
-            prompt, folder = text(format.prompt_field), text(format.folder_field)
-            context = context_for(
-                HookEvent(format.events[name], prompt, folder, repository=git_header.parse(repository))
+            source_field, resume = format.resumed
+            event = HookEvent(
+                format.events[name],
+                text(format.prompt_field),
+                text(format.folder_field),
+                repository=git_header.parse(repository),
+                session=text(format.session_field),
+                subagent=text(format.subagent_field),
+                resumed=text(source_field) == resume,
             )
+            context = context_for(event)
             return format.reply(name, context) if context else {}
     return {}

@@ -3,7 +3,7 @@
 from starlette.routing import BaseRoute, Route
 
 from mem_universe.console import assets
-from mem_universe.console.pages import actions, editor, finding, history, home, inbox, notes, sign_in, tokens
+from mem_universe.console.pages import actions, editor, finding, history, home, inbox, notes, recall, sign_in, tokens
 from mem_universe.console.site import Site
 from mem_universe.memory import Memory
 from mem_universe.memory.workers import Workers
@@ -27,7 +27,7 @@ def console_routes(memory: Memory, settings: Settings, workers: Workers) -> list
         site.route("/move/{path:path}", post=actions.move),
         site.route("/delete/{path:path}", post=actions.delete),
         site.route("/search", finding.search),
-        site.route("/recall", finding.recall_preview),
+        site.route("/recall", recall.preview),
         site.route("/skills", notes.skill_list),
         site.route("/history", history.changes),
         site.route("/deleted", history.deleted),

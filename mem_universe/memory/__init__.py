@@ -7,10 +7,12 @@ from mem_universe.memory.results import Committed, Json, Outcome, Proposed
 from mem_universe.memory.view import Selection, View, version_of
 from mem_universe.memory.view.projects import Repository
 from mem_universe.memory.warnings import MemWarning, WarningCode
-from mem_universe.search import Hit, NoteRow
+from mem_universe.search import Candidate, Candidates, Hit, NoteRow
 from mem_universe.store import File
 
 __all__ = [
+    "Candidate",
+    "Candidates",
     "Committed",
     "Draft",
     "File",

@@ -32,7 +32,7 @@ class Draft:
         self.files: dict[str, File | None] = {}
         self.looked_at: set[str] = set()
         self.sent: dict[str, str] = {}
-        self.message = Message("")
+        self.message = Message("", scoped=not caller.unscoped)
 
     @property
     def view(self) -> View:

@@ -2,31 +2,65 @@
 
 from typing import Literal, NamedTuple
 
-from mem_universe.memory import Repository, View
-from mem_universe.recall.recall import recall
+from mem_universe.memory import Repository, Selection, View
+from mem_universe.memory.view.projects import Project
+from mem_universe.recall import prompts
+from mem_universe.recall.briefing import Briefing
+from mem_universe.recall.choosing import UNASKED, Chooser
+from mem_universe.recall.conversations import Conversation, Conversations
+from mem_universe.recall.pack import Pack
 
 EventKind = Literal["session_start", "prompt", "subagent_start"]
 
 # In tokens. Codex cuts a hook's output at 2,500, and Claude Code at 10,000 characters.
-_BUDGETS: dict[EventKind, int] = {"session_start": 1500, "prompt": 600, "subagent_start": 800}
+BRIEFING_BUDGET = 2000
+PROMPT_BUDGET = 400
 
 
 class HookEvent(NamedTuple):
-    """A moment in an agent's session, whichever client reports it. `folder` is the agent's working directory."""
+    """A moment in an agent's session, whichever client reports it.
+
+    `folder` is the agent's working directory. `session` and `subagent` are the client's ids, where it gives any.
+    `resumed` says that a session starts with its earlier context, as it does not after compacting or clearing.
+    """
 
     kind: EventKind
     prompt: str
     folder: str
     repository: Repository | None = None
+    session: str = ""
+    subagent: str = ""
+    resumed: bool = False
 
 
-def hook_context(view: View, event: HookEvent) -> str:
-    """The text to add to the agent's context, or "". A start brings the pinned notes, so a prompt need not."""
-    is_prompt = event.kind == "prompt"
-    task = event.prompt if is_prompt else ""
-    if is_prompt and not task.strip():
-        return ""
-    budget = _BUDGETS[event.kind]
-    return recall(
-        view, task, event.folder, budget, pins=not is_prompt, personal=False, repository=event.repository
-    ).render()
+def hook_context(view: View, event: HookEvent, conversations: Conversations) -> str:
+    """The text to add to the agent's context, or ""."""
+    # A subagent has a context of its own. Without its id, what it is told must not count for its parent.
+    is_known = event.session and (event.subagent or event.kind != "subagent_start")
+    names = (view.caller.name, event.session, event.subagent)
+    goes_on = event.kind == "prompt" or event.resumed
+    conversation = conversations.load(names) if is_known and goes_on else Conversation()
+
+    project = view.project(event.folder, event.repository)
+    if event.kind == "prompt":
+        pack = prompt_pack(view, event.prompt, project, conversation)
+    else:
+        pack = briefing_pack(view, project, conversation)
+    if is_known:
+        conversations.save(names, conversation)
+    return pack.render()
+
+
+def briefing_pack(view: View, project: Project | None, conversation: Conversation) -> Pack:
+    pack = Pack(BRIEFING_BUDGET)
+    Briefing(view, pack, project, conversation, personal=False).add_all()
+    return pack
+
+
+def prompt_pack(view: View, prompt: str, project: Project | None, conversation: Conversation) -> Pack:
+    pack = Pack(PROMPT_BUDGET)
+    if task := prompts.typed(prompt):
+        where = Selection(project=project.name if project else None, personal=False)
+        # If the briefing is not on record, as after a restart, it is taken to have had every pin.
+        Chooser(view, pack, where, UNASKED, conversation).add_for(task, pins=conversation.briefed)
+    return pack

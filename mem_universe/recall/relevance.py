@@ -1,122 +1,188 @@
-"""Whether a match is good enough to put in an agent's context unasked. Search shows its best; recall may show none."""
+"""The one rule by which a note is judged for a prompt:
 
-import functools
-import itertools
+    keywords = (words + title + phrase) / √(1 + prompt / 3)
+    score = keywords × place, or with search by meaning (0.75 × keywords + 5.5 × lead) × place
+
+Each of the prompt's words weighs by its rarity, up to about 1. `prompt` is the weight of all of them, `words` that of
+those in the note's best passage, and `title` a bonus for those in its title. `phrase` is a bonus for words that stand
+in the same order, as an error message's do. `place` says how likely a note is to be needed, by where it lies.
+`lead` is how much nearer in meaning the note is than the crowd of other notes.
+docs/recall.md explains the numbers, and `make bench ARGS=prompts` measures a change to them.
+"""
+
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
-from mem_universe.memory import Hit
+from mem_universe.memory import Candidate, Candidates, NoteRow
 from mem_universe.note import paths
-from mem_universe.note.notes import Note
+from mem_universe.recall.everyday import is_everyday, is_programming_word, is_small_talk
 from mem_universe.search import analysis
-from mem_universe.search.query import Query
 
-_SMALL_TALK = """
-hi hello hey yo howdy greetings thanks thank thx ty cheers please pls ok okay sure yes yeah yep nope alright right fine
-good great nice cool awesome perfect excellent wonderful lovely well morning afternoon evening night day today bye
-goodbye see later lol haha wow oh hmm sorry welcome continue go going ahead proceed keep sounds looks lgtm done got
-lot help job work works really let lets
-"""
-_SMALL_TALK_CHINESE = """
-你好 您好 你们好 大家好 嗨 哈喽 早上好 上午好 中午好 下午好 晚上好 早安 晚安 谢谢你 谢谢您 谢谢 多谢 感谢 辛苦了
-辛苦 好的 好吧 好啊 很好 太好了 太棒了 不错 非常 没问题 没关系 不客气 对不起 抱歉 再见 拜拜 明天见 继续 收到
-明白了 明白 知道了 在吗 今天 最近 怎么样 天气 哈哈 麻烦 帮我 帮忙 一下 请问 请 嗯 哦 好 行 呀 啦
-"""
-
-_SENTENCE_END = re.compile(r"[.?!:;]\s|[。？！；：\n]")
-
-# Evidence is counted in words that only one note holds. A commoner word is worth less.
-ENOUGH = 2.0
-ENOUGH_SIDE_BY_SIDE = 1.1
-LEAST_FOR_A_SENTENCE = 0.7
-SHARE_OF_TASK = 1 / 3
-SHARE_FOR_ONE_WORD = 0.6
-SHARE_IN_A_NAME = 0.18
-SHARE_OF_BEST = 0.3
-SIMILARITY = 0.5
+# What a word weighs.
 # A small store makes every word look common, so it is taken to have this many notes more, about other things.
-_UNSEEN_NOTES = 100
-# A passage of so few words is about each of them, so one in common is no accident.
-_FEW_WORDS = 12
-_JUDGED_HITS, _JUDGED_PASSAGES = 5, 2
+UNSEEN_NOTES = 100
+# The IDF of a word that weighs 1: one that a single note in about 2,000 holds.
+RARE = 7.3
+EVERYDAY = 0.25
+IDENTIFIER = 1.5
+# Bonuses.
+TITLE = 0.25
+PHRASE = 0.2
+# A prompt of this weight needs √2 times the evidence of a very short one: more words meet more notes by chance.
+LONG_PROMPT = 3
+# So do more notes. A shelf of this many passages has the place 1, and one 25 times as large has half of that.
+SMALL_SHELF = 20
+SHELF_EXPONENT = 0.22
+OWN_PROJECT = 1.5
+# With search by meaning. All texts on programming are somewhat alike, so only a lead over the crowd counts.
+KEYWORDS_BESIDE_MEANING = 0.75
+LEAD = 5.5
+CROWD_RANK = 30
+# Fewer notes than this make no crowd, and the similarity that one usually has stands in.
+FEWEST_FOR_A_CROWD = 1000
+USUAL_CROWD = 0.33
+
+_IDENTIFIER = re.compile(r"[a-z][A-Z]|\w[._]\w\w|[A-Za-z]\d|^\d{3,}$|^[A-Z]{3,}$")
+_PHRASE_LENGTH = 3
+_MAX_PHRASES = 2
 
 
-@functools.cache
-def _small_talk_terms() -> frozenset[str]:
-    return frozenset(analysis.terms(_SMALL_TALK))
+@dataclass(frozen=True)
+class Match:
+    """A note's score, and what it rests on.
+
+    `coverage` is the share of the prompt's weight that it has, and `telling` how many of those words are not everyday
+    ones. `words` are the ones that count most, and `passages` the numbers of those worth showing, best first.
+    """
+
+    note: NoteRow
+    score: float
+    coverage: float
+    telling: int
+    words: tuple[str, ...]
+    passages: tuple[int, ...]
 
 
-def _without_chinese_small_talk(task: str, shortest: int) -> str:
-    for phrase in () if task.isascii() else sorted(_SMALL_TALK_CHINESE.split(), key=len, reverse=True):
-        task = task.replace(phrase, " ") if len(phrase) >= shortest else task
-    return task
+class Judge:
+    """Scores notes for one prompt. `subjects` is what an everyday word counts for that may be a note's subject."""
+
+    def __init__(self, found: Candidates, project: str | None, subjects: float = EVERYDAY) -> None:
+        self._found = found
+        self._in_project = project is not None
+        # Every note of a project is about it, and its name is in every path of a stack trace.
+        project_name = set(analysis.terms(project or ""))
+        self._words = [
+            word for word in found.query.words if not is_small_talk(word.text) and not project_name.issuperset(word.own)
+        ]
+        self._rarities = [self._rarity(word.notes) for word in self._words]
+        self._everyday = [is_everyday(word.text) for word in self._words]
+        self._weights = [
+            rarity * (subjects if is_programming_word(word.text) else EVERYDAY if everyday else 1)
+            for word, rarity, everyday in zip(self._words, self._rarities, self._everyday, strict=True)
+        ]
+        self._prompt = sum(self._weights)
+        self._crowd = _crowd(found)
+
+        identifiers = {analysis.fold(word) for word in analysis.words(found.query.text) if _IDENTIFIER.search(word)}
+        self._identifiers = [word.text in identifiers for word in self._words]
+        self._phrases = _phrases(analysis.terms(found.query.text))
+        self._words_of_term: dict[str, list[int]] = {}
+        for at, word in enumerate(self._words):
+            for term in {*word.own, *word.others}:
+                self._words_of_term.setdefault(term, []).append(at)
+
+    @property
+    def sought(self) -> list[str]:
+        """The terms that stand for the prompt's words, other than everyday ones."""
+        return [term for term, words in self._words_of_term.items() if not all(self._everyday[at] for at in words)]
+
+    def matches(self) -> list[Match]:
+        """Best first. Of a skill, only the SKILL.md is judged."""
+        if not self._words:
+            return []
+        notes = [
+            found
+            for found in self._found.notes
+            if not (package := paths.package_of(found.note.path)) or found.note.path == package + "SKILL.md"
+        ]
+        return sorted(map(self._match, notes), key=lambda match: (-match.score, -match.note.updated, match.note.path))
+
+    def _rarity(self, holders: float) -> float:
+        return math.log((self._found.total + UNSEEN_NOTES) / (max(holders, 1) + 0.5)) / RARE
+
+    def _shares(self, terms: Collection[str]) -> dict[int, float]:
+        """How much a text has of each word, by the word's position.
+
+        Shares are squared: half of an identifier, or half of a translation, is much less than half the evidence.
+        """
+        present = sorted({at for term in self._words_of_term.keys() & terms for at in self._words_of_term[term]})
+        return {at: self._words[at].share_in(terms) ** 2 for at in present}
+
+    def _weigh(self, shares: dict[int, float]) -> dict[int, float]:
+        return {
+            at: share * self._weights[at] * (IDENTIFIER if self._identifiers[at] and share == 1 else 1)
+            for at, share in shares.items()
+        }
+
+    def _title_bonus(self, at: int, is_own: bool) -> float:
+        """A project has few titles, so in one of them an everyday word such as "build" has its full weight."""
+        if is_own and is_programming_word(self._words[at].text):
+            return self._rarities[at] - self._weights[at]
+        return TITLE * self._weights[at]
+
+    def _match(self, found: Candidate) -> Match:
+        is_own = self._in_project and bool(found.note.project)
+        names, passages = found.names, found.passages or {1: []}
+        is_skill = bool(paths.package_of(found.note.path))
+        if is_skill:  # Its names have its description, which is all that may match.
+            names, passages = set(), {1: sorted(names)}
+
+        weighed = {number: self._weigh(self._shares(names.union(terms))) for number, terms in passages.items()}
+        best = max(weighed, key=lambda number: sum(weighed[number].values()))
+        words = sum(weighed[best].values())
+        coverage = min(words / self._prompt, 1)
+        in_title = self._shares(names)
+        title = sum(share * self._title_bonus(at, is_own) for at, share in in_title.items())
+        phrase = PHRASE * min(max(len(self._phrases & _phrases(terms)) for terms in passages.values()), _MAX_PHRASES)
+
+        place = (max(found.shelf, SMALL_SHELF) / SMALL_SHELF) ** -SHELF_EXPONENT * (OWN_PROJECT if is_own else 1)
+        keywords = (words + title + phrase) / math.sqrt(1 + self._prompt / LONG_PROMPT)
+        telling = [at for at in weighed[best] if not self._everyday[at]]
+        if len(telling) == 1 and not (is_own or telling[0] in in_title or self._identifiers[telling[0]]):
+            # One word in passing is mostly chance, unless the prompt has little else.
+            keywords *= min(2 * coverage, 1)
+
+        strongest = sorted(weighed[best], key=lambda at: -weighed[best][at])
+        shown = [number for number in weighed if number and sum(weighed[number].values()) * 3 >= words * 2]
+        shown.sort(key=lambda number: number != best)
+
+        evidence = keywords
+        if found.nearest and not is_skill:
+            meaning = LEAD * max(found.nearest.similarity - self._crowd, 0)
+            evidence = KEYWORDS_BESIDE_MEANING * keywords + meaning
+            if meaning > keywords:
+                shown = list(dict.fromkeys([found.nearest.passage, *shown]))
+        return Match(
+            found.note,
+            round(evidence * place, 6),  # So that equal matches tie, whatever order their parts were added in.
+            coverage,
+            len(telling),
+            tuple(self._words[at].text for at in strongest if weighed[best][at] * 4 >= weighed[best][strongest[0]]),
+            tuple(shown) or (1,),
+        )
 
 
-def is_small_talk(task: str) -> bool:
-    task = _without_chinese_small_talk(analysis.fold(task), shortest=1)
-    words = (term for term in analysis.terms(task) if not term.startswith(analysis.STOP) and term[0].isalnum())
-    return all(term in _small_talk_terms() or analysis.only_stop_characters(term) for term in words)
+def _crowd(found: Candidates) -> float:
+    """The similarity that a note has to the prompt by chance."""
+    if len(found.similarities) <= CROWD_RANK:
+        return USUAL_CROWD
+    return max(found.similarities[CROWD_RANK], USUAL_CROWD if found.total < FEWEST_FOR_A_CROWD else 0)
 
 
-def _topical(text: str) -> list[str]:
-    return [term for term in analysis.terms(text) if term[0] != analysis.STOP and term not in _small_talk_terms()]
-
-
-def _pairs(terms: list[str]) -> set[frozenset[str]]:
-    return {frozenset(pair) for pair in itertools.pairwise(terms)}
-
-
-class _Task:
-    """What a passage must share with the task. A wordy prompt often has its point in one sentence, or one phrase."""
-
-    def __init__(self, query: Query, total: int) -> None:
-        task = _without_chinese_small_talk(query.text, shortest=2)  # One character may be part of any word.
-        sentences = [_topical(sentence) for sentence in _SENTENCE_END.split(task)]
-        self._sentences = list(map(set, sentences))
-        self._pairs = {pair for terms in sentences for pair in _pairs(terms)}
-        self._worth: dict[str, float] = {}
-        notes = total + _UNSEEN_NOTES + 1
-        for term in itertools.chain(*sentences):
-            holders = query.notes.get(term, 0)
-            rarity = math.log(notes / (max(holders, 1) + 0.5)) / math.log(notes / 1.5)
-            # A Chinese word gives about two terms, and one that no note holds is often just a pair across two words.
-            self._worth[term] = rarity / (1 if not analysis.unspaced(term) else 2 if holders else 8)
-
-    def _sum(self, terms: Iterable[str]) -> float:
-        return sum(self._worth[term] for term in sorted(terms))
-
-    def about(self, names: str) -> bool:
-        """A note's title, file name and tags say what it is about, so less of the task need be there."""
-        found = self._sum(self._worth.keys() & _topical(names))
-        return found > 0 and found >= SHARE_IN_A_NAME * self._sum(self._worth)
-
-    def met_by(self, passage: str) -> bool:
-        terms = _topical(passage)
-        shared = self._worth.keys() & terms
-        found = self._sum(shared)
-        share = SHARE_OF_TASK if len(shared) > 1 or len(terms) <= _FEW_WORDS else SHARE_FOR_ONE_WORD
-        if found >= ENOUGH or (found and found >= share * self._sum(self._worth)):
-            return True
-        return any(
-            len(both := shared & sentence) > 1
-            and self._sum(both) >= max(LEAST_FOR_A_SENTENCE, SHARE_OF_TASK * self._sum(sentence))
-            for sentence in self._sentences
-        ) or any(self._sum(pair) >= ENOUGH_SIDE_BY_SIDE for pair in self._pairs & _pairs(terms))
-
-
-def good_matches(hits: list[Hit], query: Query, total: int) -> list[Hit]:
-    """The hits worth showing: none unless one passage meets the task, and then those not far behind the best."""
-    task, ranked = _Task(query, total), sorted(hits, key=lambda hit: -hit.match)
-
-    def convincing(hit: Hit) -> bool:
-        names = " ".join([hit.note.title, paths.stem(hit.note.path), *Note.of(hit.note.path, hit.text).tags])
-        if hit.similarity >= SIMILARITY or task.about(names):
-            return True
-        head = f"{hit.note.title} {hit.text[slice(*hit.spans[0])]}"
-        passages = [hit.text[slice(*hit.spans[number])] for _, number in hit.passages[:_JUDGED_PASSAGES] if number]
-        return any(task.met_by(f"{head}\n{passage}") for passage in passages or [""])
-
-    if not any(map(convincing, ranked[:_JUDGED_HITS])):
-        return []
-    return [hit for hit in hits if hit.match >= SHARE_OF_BEST * ranked[0].match]
+def _phrases(terms: Iterable[str]) -> set[tuple[str, ...]]:
+    """Each run of three terms, unless two of them are stop words."""
+    listed = list(terms)
+    runs = zip(*(listed[start:] for start in range(_PHRASE_LENGTH)), strict=False)
+    return {run for run in runs if sum(map(analysis.is_stop, run)) < 2}

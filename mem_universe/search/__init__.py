@@ -1,6 +1,7 @@
 """Text analysis, the index and ranking. It knows paths and texts, and nothing of git or callers."""
 
 from mem_universe.search.embeddings import Embeddings
+from mem_universe.search.evidence import Candidate, Candidates
 from mem_universe.search.filters import Filter
 from mem_universe.search.hits import Hit
 from mem_universe.search.index import Index, NoteRow, Queued
@@ -9,6 +10,8 @@ from mem_universe.search.searcher import Found, Searcher
 from mem_universe.search.translation import Translator
 
 __all__ = [
+    "Candidate",
+    "Candidates",
     "Embeddings",
     "Filter",
     "Found",

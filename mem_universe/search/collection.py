@@ -16,6 +16,7 @@ import cachetools
 import numpy as np
 from numpy.typing import NDArray
 
+from mem_universe.search import shelves
 from mem_universe.search.analysis import Language
 from mem_universe.search.filters import Filter
 from mem_universe.search.index import match_any
@@ -46,6 +47,8 @@ class Occurrences(NamedTuple):
 class _Scope(NamedTuple):
     totals: Totals
     contains: NDArray[np.bool_] | None  # By note id. None stands for every note.
+    folders: Sequence[str] | None
+    on_shelves: dict[shelves.Shelf, int]  # The passages on each, counted when first asked for.
 
 
 def _numbers(joined: str | None) -> Ids:
@@ -60,6 +63,7 @@ class Collection:
         self.db = db
         self.totals = scope.totals
         self.lengths = lengths  # By note id.
+        self._scope = scope
         self._contains = scope.contains
         self._frequencies: dict[str, int] = {}
 
@@ -70,6 +74,13 @@ class Collection:
         """The inverse document frequency of a word that so many notes hold: Lucene's, which is never 0 or less."""
         notes = min(notes, self.totals.notes)
         return math.log(1 + (self.totals.notes - notes + 0.5) / (notes + 0.5))
+
+    def on_shelf_of(self, path: str) -> int:
+        """How many passages lie on a note's shelf."""
+        shelf, counted = shelves.shelf_of(path), self._scope.on_shelves
+        if shelf not in counted:
+            counted[shelf] = shelves.count_passages(self.db, shelf, self._scope.folders)
+        return counted[shelf]
 
     def frequencies(self, terms: Iterable[str]) -> dict[str, int]:
         """How many notes hold each term."""
@@ -124,16 +135,12 @@ class Collections:
         totals = Totals(*sums)
         with self._lock:
             lengths = self._lengths_up_to(db, epoch, last_id)
-            if scopes is None:
-                return Collection(db, _Scope(totals, None), lengths)
-            key = (
-                tuple(scopes),
-                epoch,
-                last_id,
-                totals.notes,
-            )  # A write raises the id, and a deletion lowers the count.
+            # A write raises the last id, and a deletion lowers the count.
+            key = (None if scopes is None else tuple(scopes), epoch, last_id, totals.notes)
             if key not in self._scopes:
-                self._scopes[key] = _read_scope(db, scopes, last_id)
+                self._scopes[key] = (
+                    _Scope(totals, None, None, {}) if scopes is None else _read_scope(db, scopes, last_id)
+                )
             return Collection(db, self._scopes[key], lengths)
 
     def _lengths_up_to(self, db: sqlite3.Connection, epoch: str, last_id: int) -> Ids:
@@ -155,4 +162,4 @@ def _read_scope(db: sqlite3.Connection, scopes: Sequence[str], last_id: int) -> 
     ids, *sums = db.execute(sql, values).fetchone()
     contains = np.zeros(last_id + 1, np.bool_)
     contains[_numbers(ids)] = True
-    return _Scope(Totals(*map(int, sums)), contains)
+    return _Scope(Totals(*map(int, sums)), contains, scopes, {})

@@ -206,6 +206,11 @@ class Index:
     def text(self, note: NoteRow) -> str:
         return next((str(row[0]) for row in self.select("SELECT text FROM texts WHERE id = ?", (note.id,))), "")
 
+    def passages(self, note: NoteRow) -> tuple[str, list[tuple[int, int]]]:
+        """As `read_text`. A note that has changed meanwhile has no text, and only its empty frontmatter."""
+        rows = self.select("SELECT text, spans FROM texts WHERE id = ?", (note.id,))
+        return (rows[0][0], _spans(rows[0][1])) if rows else ("", [(0, 0)])
+
     def count_stored(self) -> int:
         """How many of the store's files are indexed or queued. Paths in mounts sort before the two layers."""
         sql = "SELECT count(*) FROM (SELECT path FROM notes UNION SELECT path FROM queue) WHERE path >= 'personal/'"
@@ -252,8 +257,12 @@ def read_terms(db: sqlite3.Connection, ids: Iterable[int]) -> list[NoteTerms]:
 def read_text(db: sqlite3.Connection, note_id: int) -> tuple[str, list[tuple[int, int]]]:
     """A note's text, and where each of its passages starts and ends."""
     text, packed = db.execute("SELECT text, spans FROM texts WHERE id = ?", (note_id,)).fetchone()
+    return text, _spans(packed)
+
+
+def _spans(packed: bytes) -> list[tuple[int, int]]:
     offsets = array.array("I", packed)
-    return text, list(zip(offsets[::2], offsets[1::2], strict=True))
+    return list(zip(offsets[::2], offsets[1::2], strict=True))
 
 
 def match_any(terms: Iterable[str]) -> str:

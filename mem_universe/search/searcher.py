@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mem_universe.search import analysis, candidates, fusion, hits, phrases, scoring, snippets, substring
+import numpy as np
+
+from mem_universe.search import analysis, candidates, evidence, fusion, hits, phrases, scoring, snippets, substring
 from mem_universe.search.collection import Collection, Collections
 from mem_universe.search.embeddings import Embeddings
 from mem_universe.search.filters import Filter
@@ -18,6 +20,7 @@ from mem_universe.search.translation import Translator
 SPARE_CANDIDATES = 24
 _MOST_CANDIDATES = 20_000
 _WIDENING = 8
+_NEAREST_CONSIDERED = 200
 
 
 class Found(NamedTuple):
@@ -75,6 +78,29 @@ class Searcher:
             for hit in best:
                 hit.load_text(db)
             return Found(best, query, collection.totals.notes)
+
+    def candidates(self, text: str, where: Filter, wanted: int) -> evidence.Candidates:
+        """The notes that a search would score, unranked: about `wanted` by keyword, and more by meaning."""
+        vector = self._embeddings.embed_query(text) if self._embeddings else None
+        with self._index.db.reading() as db:
+            collection = self._collections.open(db, where.scopes)
+            query = Parser(collection, where, self._translator).parse(text, guess=False)
+            ids = set(next(_wider_and_wider(query, collection, where, wanted))[0])
+            nearness = self._embeddings.nearness(db, vector, where) if self._embeddings and vector is not None else None
+            by_meaning = nearness.nearest(_NEAREST_CONSIDERED) if nearness else {}
+            # A project's notes get places of their own here too.
+            nearest = np.array(list(by_meaning), np.int64)
+            ids.update(list(by_meaning)[: wanted // 2])
+            if where.project:
+                ids.update(candidates.passing(nearest, collection, where, wanted // 4, in_a_project=True))
+
+            notes = read_terms(db, sorted(ids))
+            near = nearness.matches(sorted(ids)) if nearness else {}
+            found = [
+                evidence.candidate(terms, scored, collection.on_shelf_of(terms.note.path), near.get(terms.note.id))
+                for terms, scored in zip(notes, scoring.score(notes, query.groups, collection.totals), strict=True)
+            ]
+            return evidence.Candidates(query, found, collection.totals.notes, list(by_meaning.values()))
 
 
 def _wider_and_wider(

@@ -15,7 +15,7 @@ from mem_universe.clients import git_header, hook_calls
 from mem_universe.errors import Forbidden, MemError
 from mem_universe.memory import Memory
 from mem_universe.memory.workers import Workers
-from mem_universe.recall import HookEvent, hook_context
+from mem_universe.recall import Conversations, HookEvent, hook_context
 from mem_universe.server.gate import refusal, refusal_of_stranger, too_many_calls
 from mem_universe.server.tickets import Tickets
 from mem_universe.settings import Settings
@@ -28,6 +28,7 @@ class Routes:
         self._memory = memory
         self._workers = workers
         self._tickets = tickets
+        self._conversations = Conversations()
         self._downloads = RateLimit(settings.mem_rate_limit)
         source_commit()  # Now, before a `git pull` in the checkout can change the answer.
 
@@ -64,7 +65,7 @@ class Routes:
             return refusal(400, "invalid: send the client's hook input, a JSON object.")
 
         def context_for(event: HookEvent) -> str:
-            return hook_context(self._memory.view(request.scope["caller"]), event)
+            return hook_context(self._memory.view(request.scope["caller"]), event, self._conversations)
 
         repository = request.headers.get(git_header.NAME, "")
         try:

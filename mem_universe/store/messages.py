@@ -18,6 +18,8 @@ class Message:
     subject: str
     action: str = ""
     approved_by: str = ""
+    # Its author's token saw only some folders. The token may be gone, or on another machine, when that matters.
+    scoped: bool = False
     moves: list[tuple[str, str]] = field(default_factory=list)
     conflicts: list[tuple[str, str]] = field(default_factory=list)
     # Git's own times are whole seconds, too coarse to say which of two writes came later.
@@ -32,7 +34,7 @@ class Message:
         # The subject is a user's text: kept to one line, it cannot pass for a trailer.
         subject = " ".join("".join(char if char.isprintable() else " " for char in self.subject).split())
         trailers: list[tuple[str, object]] = [("Time", self.time and round(self.time, 3))]
-        trailers += [("Action", self.action), ("Approved-By", self.approved_by)]
+        trailers += [("Action", self.action), ("Approved-By", self.approved_by), ("Scoped", self.scoped)]
         trailers += [("Move", move) for move in self.moves] + [("Conflict", lost) for lost in self.conflicts]
         lines = [f"Mem-{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in trailers if value]
         return f"{subject[:_MAX_SUBJECT] or 'change'}\n\n{''.join(lines)}".encode(errors="replace")
@@ -55,6 +57,8 @@ class Message:
                     message.action = value
                 case "Mem-Approved-By", str():
                     message.approved_by = value
+                case "Mem-Scoped", True:
+                    message.scoped = True
                 case "Mem-Move", [str(one), str(other)]:
                     message.moves.append((one, other))
                 case "Mem-Conflict", [str(one), str(other)]:

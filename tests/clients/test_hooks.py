@@ -60,7 +60,8 @@ def test_a_full_memory_stays_within_both_clients_caps(machine, daemon):
     connect(machine, "codex")
     for event in EVENTS:
         context = fire(machine, "codex", event, cwd="/vast", prompt="kiln firing schedule")
-        assert 800 < len(context.encode()) <= 2 * 2500  # Codex allows 2,500 tokens, Claude Code 10,000 characters.
+        # Codex allows 2,500 tokens, and Claude Code 10,000 characters.
+        assert 500 < len(context.encode()) <= 3 * (400 if event == "UserPromptSubmit" else 2000)
 
 
 @each_client

@@ -115,6 +115,7 @@ def test_a_projects_notes_come_first_and_other_projects_stay_out(stocked, projec
 def test_no_task_gives_a_briefing(stocked):
     pack = stocked.recall(project="garden")
     assert pack["sources"][3:] == ["shared/projects/garden/README.md", "shared/projects/garden/deploy.md"]
+    assert "shared/projects/garden/deploy.md (" in pack["context"]
     assert "> A watering scheduler." in pack["context"]
 
 
@@ -130,12 +131,12 @@ def test_a_notes_text_cannot_pass_for_the_packs_own(agent):
     assert all(line.startswith("> ") for line in agent.recall(task="hi")["context"].splitlines()[3:])
 
 
-def test_a_scoped_token_cannot_set_pins_or_aliases_but_may_keep_them(agent):
+def test_a_scoped_token_cannot_set_pins_or_aliases_but_may_keep_aliases(agent):
     guest = agent.acting_as(Caller("guest", "write", ("shared/projects/garden/",)))
     for key in ("pinned: true", "aliases: [shop]"):
         with pytest.raises(Forbidden, match=key.partition(":")[0]):
             guest.save("shared/projects/garden/README.md", f"---\n{key}\n---\ntext")
-    agent.save("shared/projects/garden/README.md", PINNED + "text")
+    agent.save("shared/projects/garden/README.md", "---\naliases: [yard]\n---\ntext")
     assert guest.edit(path="shared/projects/garden/README.md", old="text", new="more")["changed"]
 
 

@@ -1,22 +1,18 @@
-"""Search, and the preview of what `recall` gives an agent."""
+"""The search page."""
 
-import math
 import re
 
 from starlette.responses import Response
 
 from mem_universe.console.highlight import Highlighter
 from mem_universe.console.visit import Visit, status_of
-from mem_universe.errors import Invalid, MemError
+from mem_universe.errors import MemError
 from mem_universe.memory import Hit, Selection
 from mem_universe.memory.view.index import MAX_RESULTS
 from mem_universe.note import paths, times
-from mem_universe.recall import DEFAULT_BUDGET, recall
-from mem_universe.recall.pack import BYTES_PER_TOKEN
 
 _FILTERS = ("prefix", "type", "tag", "since", "until")
 _FIRST_RESULTS = 20
-_MAX_PROJECTS_OFFERED = 200
 _MARKUP = re.compile(r"^(?:#{1,6} +|> ?|```.*)|`|\*\*|\[\[|\]\]", re.MULTILINE)
 
 
@@ -44,19 +40,3 @@ def _prose(hit: Hit) -> str:
     """The snippet without markdown's marks, or the title that stands above it."""
     snippet = _MARKUP.sub("", hit.snippet) if paths.is_markdown(hit.note.path) else hit.snippet
     return snippet.removeprefix(hit.note.title + "\n").strip()
-
-
-def recall_preview(visit: Visit) -> Response:
-    task, project = visit.query("task"), visit.query("project")
-    budget = visit.query("budget").strip() or str(DEFAULT_BUDGET)
-    projects = list(visit.view.subfolders(paths.PROJECTS))[:_MAX_PROJECTS_OFFERED]
-    values = {"task": task, "project": project, "budget": budget, "projects": projects}
-    try:
-        if not re.fullmatch("[0-9]{1,9}", budget):
-            raise Invalid(f"the budget is a number of tokens, such as {DEFAULT_BUDGET}.")
-        pack = recall(visit.view, task, project, int(budget))
-    except MemError as error:
-        return visit.render("recall", status_of(error), error=error, **values)
-    context = pack.render()
-    tokens = math.ceil(len(context.encode()) / BYTES_PER_TOKEN)
-    return visit.render("recall", pack=pack, context=context, tokens=tokens, **values)

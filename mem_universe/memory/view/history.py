@@ -1,5 +1,6 @@
 """The memory's past, as far as one caller may see it: changes with their diffs, and old versions."""
 
+import contextlib
 import math
 import re
 from dataclasses import dataclass, replace
@@ -22,6 +23,8 @@ from mem_universe.store.objects import MissingObject
 _MAX_LINEAGE = 5000
 # After a merge, a file's newest changes may be the losing side's. This many are passed over to find the winner's.
 _MAX_LOSING_CHANGES = 200
+# A merge's row, one for a conflict, and one for each side.
+_MERGE_AND_SIDES = 4
 
 
 @dataclass(frozen=True)
@@ -149,6 +152,26 @@ class ScopedHistory:
         """The commit that gave each of these files its latest content."""
         rows = self._home.history.last_changes([path for path in wanted if self._files.sees(path)])
         return {path: row.commit for path, row in rows.items()}
+
+    def changed_last_by_scoped(self, wanted: list[str]) -> set[str]:
+        """Those of these files that a scoped token changed last. An approved proposal counts as the owner's change."""
+        rows = self._home.history.last_changes([path for path in wanted if self._files.sees(path)])
+
+        def sides(row: Change) -> list[Change]:
+            """A merge is nobody's change: it joins the last of each side."""
+            return self._rows(row.path, _MERGE_AND_SIDES) if row.action == "merge" else [row]
+
+        return {path for path, row in rows.items() if any(map(self._is_by_scoped, sides(row)))}
+
+    def _is_by_scoped(self, row: Change) -> bool:
+        if row.approved_by:
+            return False
+        with contextlib.suppress(MissingObject):
+            if self._home.store.objects.commit(row.commit).message.scoped:
+                return True
+        # A commit of the first release does not say, so the token of that name is asked.
+        token = self._home.tokens.by_name(row.by)
+        return bool(token and not token.unscoped)
 
     def deleted(self, limit: int) -> list[HistoryEntry]:
         """Deletions of files that have not come back, newest first."""

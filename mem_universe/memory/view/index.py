@@ -16,7 +16,7 @@ from mem_universe.memory.indexer import read_note
 from mem_universe.memory.view.files import Files
 from mem_universe.memory.warnings import WarningCode
 from mem_universe.note import links, paths, text
-from mem_universe.search import Filter, Hit, NoteRow, mentions
+from mem_universe.search import Candidates, Filter, Hit, NoteRow, mentions
 from mem_universe.search.searcher import Found
 
 T = TypeVar("T")
@@ -81,6 +81,11 @@ class ScopedIndex:
         query, where = query[:MAX_QUERY].encode(errors="replace").decode(), self._filter(selection)
         return list(self._on_index(lambda: self._home.searcher.parse(query, where)).weights)
 
+    def candidates(self, query: str, selection: Selection, wanted: int) -> Candidates:
+        """Notes that may match, with what it takes to judge each. No spelling is guessed."""
+        where = self._filter(selection)
+        return self._on_index(lambda: self._home.searcher.candidates(query, where, wanted))
+
     def pins(self, selection: Selection, limit: int) -> list[NoteRow]:
         """Pinned notes, newest first."""
         return self._home.index.newest(self._filter(selection), limit, pinned=True)
@@ -94,6 +99,10 @@ class ScopedIndex:
 
     def text(self, note: NoteRow) -> str:
         return self._home.index.text(note) if self._files.sees(note.path) else ""
+
+    def passages(self, note: NoteRow) -> tuple[str, list[tuple[int, int]]]:
+        """A note's text, and where each passage starts and ends in it. Passage 0 is the frontmatter."""
+        return self._home.index.passages(note) if self._files.sees(note.path) else ("", [(0, 0)])
 
     def describe(self, listed: Sequence[str]) -> list[FileInfo]:
         """The type, title, size and date of each file. It is right even while the index is being rebuilt."""

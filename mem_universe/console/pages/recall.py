@@ -1,0 +1,32 @@
+"""The preview of what an agent is told, with the reason why each note came or stayed out."""
+
+import re
+
+from starlette.responses import Response
+
+from mem_universe.console.visit import Visit, status_of
+from mem_universe.errors import Invalid, MemError
+from mem_universe.note import paths
+from mem_universe.recall import DEFAULT_BUDGET, recall
+from mem_universe.recall.conversations import Conversation
+from mem_universe.recall.hooks import briefing_pack, prompt_pack
+
+_MAX_PROJECTS_OFFERED = 200
+
+
+def preview(visit: Visit) -> Response:
+    """What the hooks bring in a new conversation, and what the tool gives for the same words."""
+    view, task, project = visit.view, visit.query("task").strip(), visit.query("project")
+    budget = visit.query("budget").strip() or str(DEFAULT_BUDGET)
+    projects = list(view.subfolders(paths.PROJECTS))[:_MAX_PROJECTS_OFFERED]
+    values = {"task": task, "project": project, "budget": budget, "projects": projects}
+    try:
+        if not re.fullmatch("[0-9]{1,9}", budget):
+            raise Invalid(f"the budget is a number of tokens, such as {DEFAULT_BUDGET}.")
+        by_tool = recall(view, task, project, int(budget))
+        chosen, conversation = view.project(project), Conversation()
+        briefing = briefing_pack(view, chosen, conversation)
+        for_prompt = prompt_pack(view, task, chosen, conversation)
+    except MemError as error:
+        return visit.render("recall", status_of(error), error=error, **values)
+    return visit.render("recall", briefing=briefing, for_prompt=for_prompt, by_tool=by_tool, **values)

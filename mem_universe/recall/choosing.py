@@ -1,0 +1,256 @@
+"""Chooses the notes for a prompt or a task, and the form of each: its text, a pointer, or nothing."""
+
+from dataclasses import dataclass, replace
+
+from mem_universe import skills
+from mem_universe.memory import NoteRow, Selection, View
+from mem_universe.note import paths
+from mem_universe.recall import excerpts, prompts, rules
+from mem_universe.recall.conversations import Conversation, Wording
+from mem_universe.recall.pack import Item, Pack
+from mem_universe.recall.relevance import EVERYDAY, Judge, Match
+
+
+@dataclass(frozen=True)
+class Bar:
+    """How much evidence a note needs, in the scores of `relevance`."""
+
+    likely: float  # For a pointer.
+    sure: float  # For its text.
+    of_best: float  # A note far behind the best is left out, however good.
+    most: int
+    subjects: float  # What an everyday subject such as "commit" counts for.
+    # A note that covers the prompt needs no score, if the prompt has so many words that are not everyday ones.
+    # They may all be common, as in a project with hundreds of notes on one subject.
+    covered_words: int
+
+
+UNASKED = Bar(likely=0.55, sure=0.85, of_best=0.4, most=2, subjects=EVERYDAY, covered_words=3)
+# An agent that calls the tool has chosen its words, and wants an answer.
+ASKED = Bar(likely=0.3, sure=0.3, of_best=0.3, most=50, subjects=0.6, covered_words=1)
+# A note with this share of the prompt covers it. If it is likely it is then sure: a short prompt has no more to give.
+_COVERS = 0.75
+
+_CANDIDATES = 32
+_MAX_SKILLS = 3
+# So many of the best notes get their pointers first, which no text may then push out.
+_SURE_OF_A_PLACE = 3
+# In bytes.
+_WHOLE_NOTE = 800
+_MAX_DESCRIPTION = 200
+_LEAST = 80
+# Notes that share so much of their terms are on one topic.
+_ONE_TOPIC = 0.25
+
+
+@dataclass(frozen=True)
+class _Pick:
+    """A note that may come. `passages` are its texts by their numbers, best first."""
+
+    match: Match
+    passages: dict[int, str]
+    wording: Wording
+    label: str = ""
+
+    @property
+    def note(self) -> NoteRow:
+        return self.match.note
+
+
+class Chooser:
+    """Adds to a pack what one task needs, and records it in the conversation."""
+
+    def __init__(self, view: View, pack: Pack, where: Selection, bar: Bar, conversation: Conversation) -> None:
+        self._view = view
+        self._pack = pack
+        self._where = where
+        self._bar = bar
+        self._conversation = conversation
+        self._sought: list[str] = []
+        self._replaced: dict[str, str] = {}  # The superseded note that each successor stands in for.
+
+    def add_for(self, task: str, *, pins: bool) -> None:
+        """Without `pins`, pinned notes stay out."""
+        wanted = max(_CANDIDATES, min(self._bar.most, self._pack.budget // 100))
+        found = self._view.index.candidates(prompts.as_query(task), self._where, wanted)
+        judge = Judge(found, self._where.project, self._bar.subjects)
+        self._sought = judge.sought
+        matches = [match for match in self._current(judge.matches()) if self._is_open(match.note, pins)]
+        picks = [pick for pick in self._best(matches) if self._is_news(pick)]
+        self._fill(picks)
+
+    def _omit(self, match: Match, why: str) -> None:
+        self._pack.omit(match.note, f"{why} ({_evidence(match)})")
+
+    def _current(self, matches: list[Match]) -> list[Match]:
+        """The likely matches, best first. A superseded note gives its score to its successor."""
+        current: dict[str, Match] = {}
+        own_passages = {match.note.path: match.passages for match in matches}
+        for match in matches:
+            if not self._is_likely(match):
+                if match.note.path not in current:
+                    self._omit(match, f"it scores under {self._bar.likely}")
+            elif not match.note.outdated:
+                current.setdefault(match.note.path, match)
+            else:
+                self._omit(match, f"it is {match.note.outdated}")
+                successor = self._view.successor(match.note)
+                if successor and successor.path not in current and self._is_selected(successor):
+                    passages = own_passages.get(successor.path, (1,))
+                    current[successor.path] = replace(match, note=successor, passages=passages)
+                    self._replaced[successor.path] = match.note.path
+        return list(current.values())
+
+    def _is_selected(self, note: NoteRow) -> bool:
+        project = self._where.project
+        in_another_project = project is not None and note.project not in ("", paths.fold(project))
+        return not in_another_project and (self._where.personal or not note.path.startswith("personal/"))
+
+    def _is_open(self, note: NoteRow, pins: bool) -> bool:
+        """Whether the note competes. One that came anyway must not set the standard for the others."""
+        if note in self._pack:
+            return False
+        given = self._conversation.had(note)
+        if (given and given.text and not given.score) or (note.pinned and not pins):
+            self._pack.omit(note, "it matches, but comes with the briefing")
+            return False
+        return True
+
+    def _best(self, matches: list[Match]) -> list[_Pick]:
+        """Those near the best. Near copies count as one, and of two that match alike the newer stays."""
+        picks: list[_Pick] = []
+        for match in matches:
+            if match.score < self._bar.of_best * matches[0].score:
+                self._omit(match, "it is far behind the best match")
+                continue
+            pick = self._pick(match)
+            copy = next((other for other in picks if pick.wording.repeats(other.wording, self._sought)), None)
+            briefed = self._briefed_copy(pick)
+            if briefed:
+                self._omit(match, f"the same came already, in {briefed}")
+            elif copy and pick.note.updated > copy.note.updated and copy.wording.repeats(pick.wording, self._sought):
+                picks[picks.index(copy)] = replace(pick, match=replace(match, score=copy.match.score))
+                self._omit(copy.match, f"it is an older near copy of {pick.note.path}")
+            elif copy:
+                self._omit(match, f"it is a near copy of {copy.note.path}")
+            elif len(picks) >= self._bar.most or (_is_skill(pick) and sum(map(_is_skill, picks)) >= _MAX_SKILLS):
+                self._omit(match, "enough notes match better")
+            else:
+                picks.append(pick)
+        return picks
+
+    def _briefed_copy(self, pick: _Pick) -> str:
+        """The path of a pin, rule or overview that said the same. The briefing records only wording that it showed."""
+        copies = self._conversation.copies(pick.note, pick.wording, self._sought)
+        return next((path for path, given in copies.items() if not given.score), "")
+
+    def _pick(self, match: Match) -> _Pick:
+        if package := paths.package_of(match.note.path):
+            description = excerpts.cut(skills.description(self._view, package), _MAX_DESCRIPTION)
+            return _Pick(match, {1: description}, Wording(description), f"skill: get_skill {package.split('/')[2]}")
+        text, spans = self._view.index.passages(match.note)
+        body = text[spans[1][0] :].strip() if len(spans) > 1 else match.note.title
+        if len(body) <= _WHOLE_NOTE and len(body.encode()) <= _WHOLE_NOTE:
+            passages = {1: body}
+        else:
+            passages = {number: text[slice(*spans[number])] for number in match.passages if number < len(spans)} or {
+                1: body
+            }
+        return _Pick(match, passages, Wording(next(iter(passages.values()))))
+
+    def _is_likely(self, match: Match) -> bool:
+        return match.score >= self._bar.likely or (
+            match.coverage >= _COVERS and match.telling >= self._bar.covered_words
+        )
+
+    def _is_sure(self, match: Match) -> bool:
+        return match.score >= self._bar.sure or match.coverage >= _COVERS
+
+    def _is_news(self, pick: _Pick) -> bool:
+        """A text comes once. A pointer comes once too, and its text may follow when a prompt matches it better."""
+        earlier = self._conversation.copies(pick.note, pick.wording, self._sought)
+        if own := self._conversation.had(pick.note):
+            earlier[pick.note.path] = own
+        if any(given.text for given in earlier.values()):
+            self._omit(pick.match, "the conversation has had this text")
+            return False
+        best_before = max((given.score for given in earlier.values()), default=0)
+        if best_before and not (self._is_sure(pick.match) and pick.match.score > best_before):
+            self._omit(pick.match, "the conversation has had a pointer to it")
+            return False
+        return True
+
+    def _fill(self, picks: list[_Pick]) -> None:
+        pack, untrusted = self._pack, rules.untrusted(self._view, (pick.note for pick in picks))
+        skills_and_best = [pick for at, pick in enumerate(picks) if at < _SURE_OF_A_PLACE or _is_skill(pick)]
+        for pick in skills_and_best:
+            pack.put(self._pointer(pick, untrusted), keep_free=pack.size // 3 if pick is not picks[0] else 0)
+        with_text = [
+            pick
+            for pick in picks
+            if self._is_sure(pick.match)
+            and pick.note.path not in untrusted
+            and pack.put(self._text(pick, 1), least=_LEAST if pick is picks[0] else 0)
+        ]
+        for pick in picks:
+            if pick.note not in pack and not pack.put(self._pointer(pick, untrusted)):
+                pack.omit(pick.note)
+        if self._bar is ASKED:  # An agent that did not ask gets one passage of a note.
+            for pick in with_text:
+                for number in range(2, len(pick.passages) + 1):
+                    pack.put(self._text(pick, number))
+
+        taken = [pick for pick in picks if pick.note in pack]
+        places = {pick.note.path: at for at, pick in enumerate(self._in_order(taken))}
+        pack.sort(lambda item: places.get(item.note.path, -1))
+        for pick in taken:
+            self._conversation.record(pick.note, text=pick in with_text, wording=pick.wording, score=pick.match.score)
+
+    def _why(self, pick: _Pick, verdict: str) -> str:
+        replaced = self._replaced.get(pick.note.path)
+        return f"{verdict}{f' on {replaced}, which it supersedes' if replaced else ''} ({_evidence(pick.match)})"
+
+    def _text(self, pick: _Pick, how_many: int) -> Item:
+        """With its best passages, in the note's order."""
+        numbers = sorted(list(pick.passages)[:how_many])
+        text = "\n…\n".join(pick.passages[number] for number in numbers)
+        return Item(pick.note, self._why(pick, "a sure match"), pick.label, text)
+
+    def _pointer(self, pick: _Pick, untrusted: set[str]) -> Item:
+        if pick.note.path in untrusted:
+            return Item(pick.note, f"{rules.UNTRUSTED} ({_evidence(pick.match)})")
+        verdict = "a sure match, with no room for its text" if self._is_sure(pick.match) else "a likely match"
+        # A long note's title may say nothing of the passage that matched.
+        says_little = excerpts.has_vague_title(pick.note) or 1 not in pick.passages or _is_skill(pick)
+        summary = excerpts.summary(next(iter(pick.passages.values()))) if says_little else ""
+        return Item(pick.note, self._why(pick, verdict), pick.label, summary=summary)
+
+    def _in_order(self, picks: list[_Pick]) -> list[_Pick]:
+        """The project's notes, others, and skills. Each are best first, but the newer of two on one topic leads."""
+
+        def group(pick: _Pick) -> tuple[bool, bool]:
+            return _is_skill(pick), not (self._where.project and pick.note.project)
+
+        ordered: list[_Pick] = []
+        for pick in sorted(picks, key=group):
+            older = (
+                at
+                for at, other in enumerate(ordered)
+                if group(other) == group(pick) and other.note.updated < pick.note.updated and _one_topic(pick, other)
+            )
+            ordered.insert(next(older, len(ordered)), pick)
+        return ordered
+
+
+def _is_skill(pick: _Pick) -> bool:
+    return bool(paths.package_of(pick.note.path))
+
+
+def _one_topic(one: _Pick, other: _Pick) -> bool:
+    """Whether they answer mostly the same words of the prompt, or are worded much alike."""
+    ours, theirs = set(one.match.words), set(other.match.words)
+    return 2 * len(ours & theirs) >= max(len(ours), len(theirs), 1) or one.wording.overlap(other.wording) >= _ONE_TOPIC
+
+
+def _evidence(match: Match) -> str:
+    return f"{match.score:.2f}: {', '.join(match.words[:6]) or 'by meaning'}"

@@ -1,0 +1,132 @@
+"""What each conversation has been given, so that nothing comes twice. It is kept in memory, and holds no prompt."""
+
+import array
+import hashlib
+import json
+import threading
+import time
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from cachetools import LRUCache
+
+from mem_universe.memory import NoteRow
+from mem_universe.search import analysis
+
+# When all conversations take more, those that have been silent longest are forgotten. Their notes may then come again.
+MAX_BYTES = 8 * 1024 * 1024
+MAX_NOTES = 300
+# Near copies share this much of their terms.
+_NEAR = 0.6
+_MAX_COMPARED = 1500  # Characters.
+# About what Python needs for a conversation, and for each note in it, besides its path and terms.
+_OVERHEAD = 500
+
+
+class Wording:
+    """The terms of a text, as checksums, by which its near copies are known. Headings do not count."""
+
+    __slots__ = ("_checksums",)
+
+    def __init__(self, text: str) -> None:
+        text = text[:_MAX_COMPARED]
+        prose = "\n".join(line for line in text.splitlines() if not line.startswith("#")).strip() or text
+        self._checksums = array.array("I", _checksums(t for t in analysis.terms(prose) if not analysis.is_stop(t)))
+
+    @property
+    def size(self) -> int:
+        return len(self._checksums) * self._checksums.itemsize
+
+    def overlap(self, other: "Wording") -> float:
+        """The terms that both have, as a share of those that either has."""
+        both = len(set(self._checksums).intersection(other._checksums))
+        return both / (len(self._checksums) + len(other._checksums) - both) if both else 0
+
+    def repeats(self, other: "Wording", sought: Iterable[str]) -> bool:
+        """Whether this is a near copy of the other, and has none of the `sought` terms that the other lacks.
+
+        Notes made from one template differ only in a name, which matters just when the prompt asks for it.
+        """
+        if self.overlap(other) < _NEAR:
+            return False
+        return _checksums(sought).intersection(self._checksums).issubset(other._checksums)
+
+
+def _checksums(terms: Iterable[str]) -> set[int]:
+    return {zlib.crc32(term.encode()) for term in terms}
+
+
+class Given(NamedTuple):
+    """One note, as a conversation last got it.
+
+    `text` says that its text came, and not just a pointer or an opening. `wording` is of what was shown or pointed to.
+    `score` is how well it matched a prompt, and 0 if it came with the briefing.
+    """
+
+    version: str
+    text: bool
+    wording: Wording | None
+    score: float
+    time: float
+
+
+@dataclass
+class Conversation:
+    """What one agent's context holds. A new one holds nothing. `briefed` is set once it has had a briefing."""
+
+    briefed: bool = False
+    notes: dict[str, Given] = field(default_factory=dict)
+
+    def had(self, note: NoteRow) -> Given | None:
+        """How the note was given, unless it has changed since."""
+        given = self.notes.get(note.path)
+        return given if given and given.version == note.version else None
+
+    def copies(self, note: NoteRow, wording: Wording, sought: Iterable[str]) -> dict[str, Given]:
+        """What was given that says the same, by path. A note that was written afterwards may be news, and has none."""
+        return {
+            path: given
+            for path, given in self.notes.items()
+            if given.wording
+            and (given.version == note.version or (path != note.path and note.updated <= given.time))
+            and wording.repeats(given.wording, sought)
+        }
+
+    def record(self, note: NoteRow, *, text: bool, wording: Wording | None, score: float = 0) -> None:
+        self.notes.pop(note.path, None)
+        self.notes[note.path] = Given(note.version, text, wording, score, time.time())
+        if len(self.notes) > MAX_NOTES:
+            del self.notes[next(iter(self.notes))]
+
+    @property
+    def size(self) -> int:
+        """About the bytes that it takes."""
+        return _OVERHEAD + sum(
+            _OVERHEAD + len(path.encode()) + (given.wording.size if given.wording else 0)
+            for path, given in self.notes.items()
+        )
+
+
+class Conversations:
+    """A server's conversations. Each is known by some names: the token's, the client's session id, and a subagent's."""
+
+    def __init__(self, max_bytes: int = MAX_BYTES) -> None:
+        self._kept = LRUCache[bytes, Conversation](max_bytes, getsizeof=lambda conversation: conversation.size)
+        self._lock = threading.Lock()
+
+    def load(self, names: tuple[str, ...]) -> Conversation:
+        """A copy, which the caller may change and then `save`."""
+        with self._lock:
+            kept = self._kept.get(_key(names)) or Conversation()
+        return Conversation(kept.briefed, dict(kept.notes))
+
+    def save(self, names: tuple[str, ...], conversation: Conversation) -> None:
+        with self._lock:
+            self._kept[_key(names)] = conversation
+
+
+def _key(names: tuple[str, ...]) -> bytes:
+    """A digest, since a client may send an id of any length."""
+    return hashlib.sha256(json.dumps(names).encode()).digest()

@@ -1,0 +1,38 @@
+"""What a person typed, taken out of what a client sends as a prompt."""
+
+import re
+
+from mem_universe.memory.view.index import MAX_QUERY
+
+# Clients put their own words between these tags. `hook_context` holds what our own hook added.
+_CLIENT_TAGS = (
+    "task-notification system-reminder hook_context environment_context user_instructions turn_aborted "
+    "subagent_notification teammate-message user-prompt-submit-hook ide_opened_file ide_selection ide_diagnostics "
+    "command-name command-message local-command-stdout local-command-stderr local-command-caveat "
+    "bash-input bash-stdout bash-stderr"
+)
+# A block that is never closed runs to the end, which also keeps the search linear.
+_CLIENT_BLOCK = re.compile(rf"<({_CLIENT_TAGS.replace(' ', '|')})[\s>].*?(?:</\1>|\Z)", re.DOTALL)
+_ARGUMENTS_TAG = re.compile(r"</?command-args>")
+# `/review` is a command, and `/etc/hosts` is not.
+_COMMAND = re.compile(r"/([a-z][\w:-]*)(?:\s+|\Z)")
+# These act on the client, so their arguments are no task. Those of any other command may be.
+_CLIENT_COMMANDS = """
+add-dir agents clear compact config context cost exit export help hooks login logout mcp memory model new permissions
+quit rename resume rewind status theme usage
+"""
+
+
+def typed(prompt: str) -> str:
+    """The prompt without the client's own blocks and commands. It is "" for a turn that no person wrote."""
+    text = _ARGUMENTS_TAG.sub(" ", _CLIENT_BLOCK.sub(" ", prompt)).strip()
+    if command := _COMMAND.match(text):
+        return "" if command[1] in _CLIENT_COMMANDS.split() else text[command.end() :]
+    return text
+
+
+def as_query(task: str) -> str:
+    """Valid text within a query's limit. A long task says what it wants at its start or its end."""
+    if len(task) > MAX_QUERY:
+        task = f"{task[: MAX_QUERY // 2]} {task[-MAX_QUERY // 2 + 1 :]}"
+    return task.encode(errors="replace").decode()

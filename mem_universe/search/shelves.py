@@ -1,0 +1,36 @@
+"""Shelves: groups of notes of one kind. The larger a shelf, the likelier that one of its notes matches by chance."""
+
+import sqlite3
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mem_universe.disk.cache_db import below
+from mem_universe.note import paths
+from mem_universe.search.filters import Filter
+
+# A shelf is counted no further than this many notes, which bounds the time that it takes.
+_MAX_COUNTED = 3000
+
+
+class Shelf(NamedTuple):
+    folder: str
+    with_subfolders: bool
+
+
+def shelf_of(path: str) -> Shelf:
+    """The notes that are of a kind with this one: a project, or a top folder such as `shared/lessons/`.
+
+    Those directly in a top folder are a shelf apart: agents write there, and an import goes into a subfolder.
+    """
+    if project := paths.project_of(path):
+        return Shelf(f"{paths.PROJECTS}{project}/", with_subfolders=True)
+    folders = path.split("/")[:-1]
+    return Shelf("/".join(folders[:2]) + "/", with_subfolders=len(folders) > 2)
+
+
+def count_passages(db: sqlite3.Connection, shelf: Shelf, scopes: Sequence[str] | None) -> int:
+    test, values = Filter([""] if scopes is None else scopes).sql()
+    sql = f"""SELECT total(passages) FROM (SELECT passages FROM notes n
+        WHERE path >= ? AND path < ? AND (? OR NOT instr(substr(path, ?), '/')) {test} LIMIT {_MAX_COUNTED})"""
+    bounds = below(shelf.folder)
+    return int(db.execute(sql, [*bounds, shelf.with_subfolders, len(shelf.folder) + 1, *values]).fetchone()[0])

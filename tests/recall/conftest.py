@@ -1,0 +1,36 @@
+import itertools
+
+import pytest
+
+from mem_universe.clients.hook_calls import reply_to
+from mem_universe.recall import Conversations, hook_context
+
+
+class Talk:
+    """One conversation of Claude Code's, whose hooks' input goes where `/hook` sends it."""
+
+    def __init__(self, agent, conversations, **fields):
+        self.agent, self.conversations, self.fields = agent, conversations, fields
+
+    def send(self, event, **fields):
+        given = self.fields | fields | {"hook_event_name": event}
+        reply = reply_to(given, lambda event: hook_context(self.agent.view(), event, self.conversations))
+        return reply["hookSpecificOutput"]["additionalContext"] if reply else ""
+
+    def start(self, source="startup"):
+        return self.send("SessionStart", source=source)
+
+    def say(self, prompt, **fields):
+        return self.send("UserPromptSubmit", prompt=prompt, **fields)
+
+
+@pytest.fixture
+def talk():
+    """Makes conversations with one server. Each has a new id, unless it is given one."""
+    conversations, ids = Conversations(), itertools.count()
+
+    def new(agent, project="garden", session=None):
+        session = f"session-{next(ids)}" if session is None else session
+        return Talk(agent, conversations, cwd=f"/home/me/{project}", session_id=session)
+
+    return new
