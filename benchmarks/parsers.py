@@ -4,6 +4,7 @@ import contextlib
 import functools
 import gc
 import random
+import statistics
 import string
 import time
 from collections.abc import Callable, Iterator
@@ -157,21 +158,25 @@ _PARSERS: dict[str, tuple[Callable[[str], object], int, dict[str, Input]]] = {
 }
 
 
-def _cpu_seconds(parse: Callable[[str], object], text: str) -> float:
-    start = time.process_time()
-    parse(text)
-    return time.process_time() - start
-
-
-def _best_times(parse: Callable[[str], object], small: str, large: str) -> tuple[float, float]:
-    """The least of several runs of each, in turn. The collector is off: its work depends on all else that is loaded."""
-    gc.collect()
+def _cpu_seconds(parse: Callable[[str], object], text: str, runs: int) -> float:
+    """The mean time of a run. The garbage collector is off: its work depends on all else that is loaded."""
     gc.disable()
     try:
-        runs = [(_cpu_seconds(parse, small), _cpu_seconds(parse, large)) for _ in range(5)]
+        start = time.process_time()
+        for _ in range(runs):
+            parse(text)
+        return (time.process_time() - start) / runs
     finally:
         gc.enable()
-    return min(run[0] for run in runs), min(run[1] for run in runs)
+
+
+def _measure(parse: Callable[[str], object], small: str, large: str) -> tuple[float, float]:
+    """How many times as slow the large text is, and its seconds: the medians of three rounds.
+
+    A round runs the small text ten times, so that both take about as long, and meet the same noise.
+    """
+    rounds = [(_cpu_seconds(parse, small, 10), _cpu_seconds(parse, large, 1)) for _ in range(3)]
+    return statistics.median(long / short for short, long in rounds), statistics.median(long for _, long in rounds)
 
 
 def growth() -> None:
@@ -180,11 +185,11 @@ def growth() -> None:
 
     def rows() -> Iterator[list[object]]:
         for name, (parse, size, inputs) in _PARSERS.items():
-            times = {shape: _best_times(parse, make(size), make(10 * size)) for shape, make in inputs.items()}
-            growths = {shape: large / small for shape, (small, large) in times.items()}
+            measured = {shape: _measure(parse, make(size), make(10 * size)) for shape, make in inputs.items()}
+            growths = {shape: factor for shape, (factor, _) in measured.items()}
             too_slow.extend(f"{name} on {shape}" for shape, factor in growths.items() if factor > MAX_GROWTH)
             worst = max(growths, key=growths.__getitem__)
-            slowest = max(large for _, large in times.values())
+            slowest = max(seconds for _, seconds in measured.values())
             yield [name, len(inputs), f"{10 * size:,}", growths[worst], worst, 1000 * slowest]
 
     header = ["parser", "inputs", "characters", "most growth", "on", "slowest input, ms"]
