@@ -17,7 +17,7 @@ def main() -> None:
         "search": lambda: quality.search(searched, alone=given.alone),
         "hybrid": lambda: quality.search_with_meaning(searched, model, given.vectors, given.peer_notes),
         "recall": lambda: quality.recall(sets, model),
-        "related": lambda: related.related(library.parent),
+        "related": lambda: related.related(prompt_set),
         "prompts": lambda: prompts.measure(prompt_set, model, given.held_out or [], given.unrelated, given.vectors),
         "secrets": lambda: quality.secrets(sets),
         "parsers": parsers.growth,
@@ -65,8 +65,8 @@ def main() -> None:
     for name in given.parts or parts:
         if name in _NEED_SETS and not sets:
             print(f"\nSkipped {name}: it needs SETS=<folder of retrieval sets>.")
-        elif name == "related" and not (library and library.with_name("pairs.jsonl").exists()):
-            print(f"\nSkipped {name}: it needs --library <file>, with notes.jsonl and pairs.jsonl beside it.")
+        elif name == "related" and not (prompt_set and (prompt_set / "pairs.jsonl").exists()):
+            print(f"\nSkipped {name}: it needs PROMPTS=<folder with labelled pairs of notes>.")
         elif name == "prompts" and not (prompt_set and (prompt_set / "prompts.jsonl").exists()):
             print(f"\nSkipped {name}: it needs PROMPTS=<folder of labelled prompts>.")
         elif name in ("hybrid", "meaning") and not model:

@@ -83,6 +83,17 @@ def test_an_edit_changes_only_the_edited_line_and_history_takes_it_back(sign_in,
     assert daemon.text("shared/crlf.txt") == original
 
 
+def test_a_new_note_is_shown_its_related_note_and_a_retired_one_says_so(sign_in, daemon):
+    daemon.save("shared/projects/hives/old", "The varroa treatment uses oxalic acid.")
+    page = sign_in(at="new")
+    page.get_by_label("Path").fill("shared/projects/hives/new")
+    page.get_by_label("Text").fill("---\nstale_after: 2020-01-01\n---\nFormic pads are now our varroa treatment.")
+    with page.expect_navigation():
+        page.keyboard.press("Control+Enter")
+    expect(page.get_by_text("On the same topic: shared/projects/hives/old.md")).to_be_visible()
+    expect(page.get_by_text("This note has expired")).to_be_visible()
+
+
 def test_a_refused_save_keeps_what_was_typed(sign_in):
     page = sign_in(at="new")
     page.get_by_label("Path").fill("shared/what?")

@@ -1,6 +1,7 @@
 """Reading: folders, notes, their bytes, and skills."""
 
 import posixpath
+import time
 from urllib.parse import quote
 
 from starlette.responses import Response
@@ -65,6 +66,7 @@ def note(visit: Visit) -> Response:
         at=at,
         exists=bool(current),
         note=read,
+        expired=read.expires is not None and read.expires <= time.time(),
         size=len(file.data),
         cut=bool(decoded and len(decoded.text) > len(read.text)),
         binary=decoded is None,
