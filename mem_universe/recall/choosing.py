@@ -16,6 +16,7 @@ class Bar:
     """How much evidence a note needs, in the scores of `relevance`."""
 
     likely: float  # For a pointer.
+    second: float  # For a pointer beside a better note's: the second best is wrong more often.
     sure: float  # For its text.
     of_best: float  # A note far behind the best is left out, however good.
     most: int
@@ -25,9 +26,9 @@ class Bar:
     covered_words: int
 
 
-UNASKED = Bar(likely=0.55, sure=0.85, of_best=0.4, most=2, subjects=EVERYDAY, covered_words=3)
+UNASKED = Bar(likely=0.55, second=0.7, sure=0.9, of_best=0.4, most=2, subjects=EVERYDAY, covered_words=3)
 # An agent that calls the tool has chosen its words, and wants an answer.
-ASKED = Bar(likely=0.3, sure=0.3, of_best=0.3, most=50, subjects=0.6, covered_words=1)
+ASKED = Bar(likely=0.3, second=0.3, sure=0.3, of_best=0.3, most=50, subjects=0.6, covered_words=1)
 # A note with this share of the prompt covers it. If it is likely it is then sure: a short prompt has no more to give.
 _COVERS = 0.75
 
@@ -122,6 +123,9 @@ class Chooser:
         for match in matches:
             if match.score < self._bar.of_best * matches[0].score:
                 self._omit(match, "it is far behind the best match")
+                continue
+            if picks and match.score < self._bar.second and match.coverage < _COVERS:
+                self._omit(match, f"beside a better match it needs {self._bar.second}")
                 continue
             pick = self._pick(match)
             copy = next((other for other in picks if pick.wording.repeats(other.wording, self._sought)), None)

@@ -12,7 +12,7 @@ docs/recall.md explains the numbers, and `make bench ARGS=prompts` measures a ch
 
 import math
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from mem_universe.memory import Candidate, Candidates, NoteRow
@@ -45,7 +45,6 @@ FEWEST_FOR_A_CROWD = 1000
 USUAL_CROWD = 0.33
 
 _IDENTIFIER = re.compile(r"[a-z][A-Z]|\w[._]\w\w|[A-Za-z]\d|^\d{3,}$|^[A-Z]{3,}$")
-_PHRASE_LENGTH = 3
 _MAX_PHRASES = 2
 
 
@@ -87,7 +86,8 @@ class Judge:
 
         identifiers = {analysis.fold(word) for word in analysis.words(found.query.text) if _IDENTIFIER.search(word)}
         self._identifiers = [word.text in identifiers for word in self._words]
-        self._phrases = _phrases(analysis.terms(found.query.text))
+        runs = _runs_of_three(analysis.terms(found.query.text))
+        self._phrases = {run for run in runs if sum(map(analysis.is_stop, run)) < 2}
         self._words_of_term: dict[str, list[int]] = {}
         for at, word in enumerate(self._words):
             for term in {*word.own, *word.others}:
@@ -145,7 +145,8 @@ class Judge:
         coverage = min(words / self._prompt, 1)
         in_title = self._shares(names)
         title = sum(share * self._title_bonus(at, is_own) for at, share in in_title.items())
-        phrase = PHRASE * min(max(len(self._phrases & _phrases(terms)) for terms in passages.values()), _MAX_PHRASES)
+        phrases = max(len(self._phrases.intersection(_runs_of_three(terms))) for terms in passages.values())
+        phrase = PHRASE * min(phrases, _MAX_PHRASES)
 
         place = (max(found.shelf, SMALL_SHELF) / SMALL_SHELF) ** -SHELF_EXPONENT * (OWN_PROJECT if is_own else 1)
         keywords = (words + title + phrase) / math.sqrt(1 + self._prompt / LONG_PROMPT)
@@ -181,8 +182,5 @@ def _crowd(found: Candidates) -> float:
     return max(found.similarities[CROWD_RANK], USUAL_CROWD if found.total < FEWEST_FOR_A_CROWD else 0)
 
 
-def _phrases(terms: Iterable[str]) -> set[tuple[str, ...]]:
-    """Each run of three terms, unless two of them are stop words."""
-    listed = list(terms)
-    runs = zip(*(listed[start:] for start in range(_PHRASE_LENGTH)), strict=False)
-    return {run for run in runs if sum(map(analysis.is_stop, run)) < 2}
+def _runs_of_three(terms: list[str]) -> Iterator[tuple[str, str, str]]:
+    return zip(terms, terms[1:], terms[2:], strict=False)
