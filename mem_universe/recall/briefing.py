@@ -18,6 +18,7 @@ _LATEST = 8
 _LEAST = 40
 _LEAST_FOR_A_PIN = 160
 _MAX_OVERVIEW = 900
+_MAX_FRONTMATTER = 4096
 _ROOM_TO_CLOSE = 60  # For the line that counts what did not fit, besides the folder that it names.
 _DATED = re.compile(r"\d{4}-?\d\d-?\d\d")
 
@@ -153,7 +154,7 @@ class Briefing:
         for note in sorted(standing, key=lambda note: (not note.project, note.size)):
             if note.path in untrusted:
                 self._pack.put(Item(note, rules.UNTRUSTED, "rule"))
-            elif self._pack.room > keep_free:
+            elif note.size < self._pack.room - keep_free + _MAX_FRONTMATTER:  # Else it need not even be read.
                 self._pack.put(Item(note, "it is a rule", "rule", body_of(self._view, note)), keep_free=keep_free)
 
     def _point_to_notes(self, pointers: list[Item], keep_free: int) -> None:

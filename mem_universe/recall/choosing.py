@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from mem_universe import skills
 from mem_universe.memory import NoteRow, Selection, View
 from mem_universe.note import paths
 from mem_universe.recall import excerpts, prompts, rules
-from mem_universe.recall.conversations import Conversation, Wording
+from mem_universe.recall.conversations import Conversation
 from mem_universe.recall.pack import Item, Pack
+from mem_universe.recall.picks import Pick, in_order
 from mem_universe.recall.relevance import EVERYDAY, Judge, Match
 
 
@@ -36,26 +36,7 @@ _CANDIDATES = 32
 _MAX_SKILLS = 3
 # So many of the best notes get their pointers first, which no text may then push out.
 _SURE_OF_A_PLACE = 3
-# In bytes.
-_WHOLE_NOTE = 800
-_MAX_DESCRIPTION = 200
-_LEAST = 80
-# Notes that share so much of their terms are on one topic.
-_ONE_TOPIC = 0.25
-
-
-@dataclass(frozen=True)
-class _Pick:
-    """A note that may come. `passages` are its texts by their numbers, best first."""
-
-    match: Match
-    passages: dict[int, str]
-    wording: Wording
-    label: str = ""
-
-    @property
-    def note(self) -> NoteRow:
-        return self.match.note
+_LEAST = 80  # A text is cut no shorter, in bytes.
 
 
 class Chooser:
@@ -117,9 +98,9 @@ class Chooser:
             return False
         return True
 
-    def _best(self, matches: list[Match]) -> list[_Pick]:
+    def _best(self, matches: list[Match]) -> list[Pick]:
         """Those near the best. Near copies count as one, and of two that match alike the newer stays."""
-        picks: list[_Pick] = []
+        picks: list[Pick] = []
         for match in matches:
             if match.score < self._bar.of_best * matches[0].score:
                 self._omit(match, "it is far behind the best match")
@@ -127,7 +108,7 @@ class Chooser:
             if picks and match.score < self._bar.second and match.coverage < _COVERS:
                 self._omit(match, f"beside a better match it needs {self._bar.second}")
                 continue
-            pick = self._pick(match)
+            pick = Pick.of(self._view, match)
             copy = next((other for other in picks if pick.wording.repeats(other.wording, self._sought)), None)
             briefed = self._briefed_copy(pick)
             if briefed:
@@ -137,30 +118,18 @@ class Chooser:
                 self._omit(copy.match, f"it is an older near copy of {pick.note.path}")
             elif copy:
                 self._omit(match, f"it is a near copy of {copy.note.path}")
-            elif len(picks) >= self._bar.most or (_is_skill(pick) and sum(map(_is_skill, picks)) >= _MAX_SKILLS):
+            elif len(picks) >= self._bar.most or (
+                pick.is_skill and sum(other.is_skill for other in picks) >= _MAX_SKILLS
+            ):
                 self._omit(match, "enough notes match better")
             else:
                 picks.append(pick)
         return picks
 
-    def _briefed_copy(self, pick: _Pick) -> str:
+    def _briefed_copy(self, pick: Pick) -> str:
         """The path of a pin, rule or overview that said the same. The briefing records only wording that it showed."""
         copies = self._conversation.copies(pick.note, pick.wording, self._sought)
         return next((path for path, given in copies.items() if not given.score), "")
-
-    def _pick(self, match: Match) -> _Pick:
-        if package := paths.package_of(match.note.path):
-            description = excerpts.cut(skills.description(self._view, package), _MAX_DESCRIPTION)
-            return _Pick(match, {1: description}, Wording(description), f"skill: get_skill {package.split('/')[2]}")
-        text, spans = self._view.index.passages(match.note)
-        body = text[spans[1][0] :].strip() if len(spans) > 1 else match.note.title
-        if len(body) <= _WHOLE_NOTE and len(body.encode()) <= _WHOLE_NOTE:
-            passages = {1: body}
-        else:
-            passages = {number: text[slice(*spans[number])] for number in match.passages if number < len(spans)} or {
-                1: body
-            }
-        return _Pick(match, passages, Wording(next(iter(passages.values()))))
 
     def _is_likely(self, match: Match) -> bool:
         return match.score >= self._bar.likely or (
@@ -170,7 +139,7 @@ class Chooser:
     def _is_sure(self, match: Match) -> bool:
         return match.score >= self._bar.sure or match.coverage >= _COVERS
 
-    def _is_news(self, pick: _Pick) -> bool:
+    def _is_news(self, pick: Pick) -> bool:
         """A text comes once. A pointer comes once too, and its text may follow when a prompt matches it better."""
         earlier = self._conversation.copies(pick.note, pick.wording, self._sought)
         if own := self._conversation.had(pick.note):
@@ -184,10 +153,11 @@ class Chooser:
             return False
         return True
 
-    def _fill(self, picks: list[_Pick]) -> None:
+    def _fill(self, picks: list[Pick]) -> None:
         pack, untrusted = self._pack, rules.untrusted(self._view, (pick.note for pick in picks))
-        skills_and_best = [pick for at, pick in enumerate(picks) if at < _SURE_OF_A_PLACE or _is_skill(pick)]
+        skills_and_best = [pick for at, pick in enumerate(picks) if at < _SURE_OF_A_PLACE or pick.is_skill]
         for pick in skills_and_best:
+            # In a tiny budget, the others' pointers must leave some room for the best note's text.
             pack.put(self._pointer(pick, untrusted), keep_free=pack.size // 3 if pick is not picks[0] else 0)
         with_text = [
             pick
@@ -205,55 +175,31 @@ class Chooser:
                     pack.put(self._text(pick, number))
 
         taken = [pick for pick in picks if pick.note in pack]
-        places = {pick.note.path: at for at, pick in enumerate(self._in_order(taken))}
+        places = {
+            pick.note.path: at for at, pick in enumerate(in_order(taken, project_first=self._where.project is not None))
+        }
         pack.sort(lambda item: places.get(item.note.path, -1))
         for pick in taken:
             self._conversation.record(pick.note, text=pick in with_text, wording=pick.wording, score=pick.match.score)
 
-    def _why(self, pick: _Pick, verdict: str) -> str:
+    def _why(self, pick: Pick, verdict: str) -> str:
         replaced = self._replaced.get(pick.note.path)
         return f"{verdict}{f' on {replaced}, which it supersedes' if replaced else ''} ({_evidence(pick.match)})"
 
-    def _text(self, pick: _Pick, how_many: int) -> Item:
+    def _text(self, pick: Pick, how_many: int) -> Item:
         """With its best passages, in the note's order."""
         numbers = sorted(list(pick.passages)[:how_many])
         text = "\n…\n".join(pick.passages[number] for number in numbers)
         return Item(pick.note, self._why(pick, "a sure match"), pick.label, text)
 
-    def _pointer(self, pick: _Pick, untrusted: set[str]) -> Item:
+    def _pointer(self, pick: Pick, untrusted: set[str]) -> Item:
         if pick.note.path in untrusted:
             return Item(pick.note, f"{rules.UNTRUSTED} ({_evidence(pick.match)})")
         verdict = "a sure match, with no room for its text" if self._is_sure(pick.match) else "a likely match"
         # A long note's title may say nothing of the passage that matched.
-        says_little = excerpts.has_vague_title(pick.note) or 1 not in pick.passages or _is_skill(pick)
+        says_little = excerpts.has_vague_title(pick.note) or 1 not in pick.passages or pick.is_skill
         summary = excerpts.summary(next(iter(pick.passages.values()))) if says_little else ""
         return Item(pick.note, self._why(pick, verdict), pick.label, summary=summary)
-
-    def _in_order(self, picks: list[_Pick]) -> list[_Pick]:
-        """The project's notes, others, and skills. Each are best first, but the newer of two on one topic leads."""
-
-        def group(pick: _Pick) -> tuple[bool, bool]:
-            return _is_skill(pick), not (self._where.project and pick.note.project)
-
-        ordered: list[_Pick] = []
-        for pick in sorted(picks, key=group):
-            older = (
-                at
-                for at, other in enumerate(ordered)
-                if group(other) == group(pick) and other.note.updated < pick.note.updated and _one_topic(pick, other)
-            )
-            ordered.insert(next(older, len(ordered)), pick)
-        return ordered
-
-
-def _is_skill(pick: _Pick) -> bool:
-    return bool(paths.package_of(pick.note.path))
-
-
-def _one_topic(one: _Pick, other: _Pick) -> bool:
-    """Whether they answer mostly the same words of the prompt, or are worded much alike."""
-    ours, theirs = set(one.match.words), set(other.match.words)
-    return 2 * len(ours & theirs) >= max(len(ours), len(theirs), 1) or one.wording.overlap(other.wording) >= _ONE_TOPIC
 
 
 def _evidence(match: Match) -> str:

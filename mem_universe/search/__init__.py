@@ -6,7 +6,7 @@ from mem_universe.search.filters import Filter
 from mem_universe.search.hits import Hit
 from mem_universe.search.index import Index, NoteRow, Queued
 from mem_universe.search.query import Query, QueryWord
-from mem_universe.search.searcher import Found, Searcher
+from mem_universe.search.searcher import Searcher
 from mem_universe.search.translation import Translator
 
 __all__ = [
@@ -14,7 +14,6 @@ __all__ = [
     "Candidates",
     "Embeddings",
     "Filter",
-    "Found",
     "Hit",
     "Index",
     "NoteRow",

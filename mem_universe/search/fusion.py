@@ -1,7 +1,6 @@
 """Mixes each note's keyword score with its nearness in meaning."""
 
 from dataclasses import replace
-from statistics import fmean
 
 from mem_universe.search.hits import Hit
 from mem_universe.search.scoring import Passage
@@ -12,13 +11,11 @@ KEYWORD_SHARE = 0.35
 LEAST_SIMILARITY = 0.3
 # Where no note is this near, meaning does not get its full share. A search for an error code is then led by keywords.
 CONVINCING_SIMILARITY = 0.5
-_NEIGHBOURS = 30
 
 
 def fuse(hits: list[Hit], nearness: Nearness) -> list[Hit]:
     """The hits with `match` from 0 to 1. Each of the two scores counts as a share of the best of its kind."""
-    neighbours = list(nearness.nearest(_NEIGHBOURS).values())
-    best_similarity = max([*neighbours, CONVINCING_SIMILARITY])
+    best_similarity = max([*nearness.nearest(1).values(), CONVINCING_SIMILARITY])
     best_by_keyword = max((hit.match for hit in hits), default=0) or 1
     matches = nearness.matches([hit.note.id for hit in hits])
     fused = []
@@ -36,7 +33,6 @@ def fuse(hits: list[Hit], nearness: Nearness) -> list[Hit]:
                     match=KEYWORD_SHARE * by_keyword + (1 - KEYWORD_SHARE) * by_meaning,
                     passages=hit.passages or [Passage(similarity, passage)],
                     similarity=similarity,
-                    lead=similarity - fmean(neighbours),
                 )
             )
     return fused

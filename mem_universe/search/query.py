@@ -5,8 +5,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import Enum
 
-from mem_universe.search import analysis
-
 
 class Source(Enum):
     """How a term came to stand for a word of the query."""
@@ -74,9 +72,3 @@ class Query:
             for term, share in group.terms.items():
                 weights[term] = weights.get(term, 0) + share * group.weight
         return weights
-
-    def coverage(self, text: str) -> float:
-        """The share of the query that a passage or title has, in either language, from 0 to 1. Words count by IDF."""
-        terms = set(analysis.terms(text))
-        whole = sum(word.idf for word in self.words)
-        return sum(word.idf * word.share_in(terms) for word in self.words) / whole if whole else 0

@@ -26,7 +26,6 @@ _NEAREST_CONSIDERED = 200
 class Found(NamedTuple):
     hits: list[Hit]
     query: Query
-    total: int  # How many notes the caller can see.
 
 
 class Searcher:
@@ -42,7 +41,7 @@ class Searcher:
         if exact or not analysis.terms(text):
             with self._index.db.reading() as db:
                 return substring.search(db, text if exact else text.strip(), where, limit)
-        found = self.rank(text, where, limit)
+        found = self._rank(text, where, limit)
         for hit in found.hits:
             snippets.show_match(hit, found.query)
         return found.hits
@@ -57,12 +56,12 @@ class Searcher:
         with self._index.db.reading() as db:
             return self._related.find(self._collections.open(db, where.scopes), path, where)
 
-    def rank(self, text: str, where: Filter, limit: int, *, guess: bool = True) -> Found:
-        """The best notes, with their texts and ranked passages. With `guess`, misspelled words match too."""
+    def _rank(self, text: str, where: Filter, limit: int) -> Found:
+        """The best notes, with their texts and ranked passages. Misspelled words match too."""
         vector = self._embeddings.embed_query(text) if self._embeddings else None
         with self._index.db.reading() as db:
             collection = self._collections.open(db, where.scopes)
-            query = Parser(collection, where, self._translator).parse(text, guess=guess)
+            query = Parser(collection, where, self._translator).parse(text, guess=True)
             nearness = self._embeddings.nearness(db, vector, where) if self._embeddings and vector is not None else None
             quoted = phrases.holders(db, query.phrases, where, limit + SPARE_CANDIDATES)
             for by_keyword, wanted in _wider_and_wider(query, collection, where, limit + SPARE_CANDIDATES):
@@ -77,7 +76,7 @@ class Searcher:
                     break
             for hit in best:
                 hit.load_text(db)
-            return Found(best, query, collection.totals.notes)
+            return Found(best, query)
 
     def candidates(self, text: str, where: Filter, wanted: int) -> evidence.Candidates:
         """The notes that a search would score, unranked: about `wanted` by keyword, and more by meaning."""

@@ -10,7 +10,7 @@ GUEST = Caller("guest", "write", ("shared/garden/",))
 PINNED = "---\npinned: true\n---\nSow the runner beans in May, and see [[beans]].\n"
 READS = {
     "search": lambda view: [hit.note.path for hit in view.index.search("beans", Selection(), 50)],
-    "ranking": lambda view: [hit.note.path for hit in view.index.rank("beans", Selection(), 50).hits],
+    "candidates": lambda view: [found.note.path for found in view.index.candidates("beans", Selection(), 50).notes],
     "pins": lambda view: [row.path for row in view.index.pins(Selection(), 50)],
     "latest": lambda view: [row.path for row in view.index.latest(Selection(), 50)],
     "rows": lambda view: list(view.index.rows(["shared/garden/pin.md", "personal/pin.md"])),

@@ -125,8 +125,9 @@ def test_nothing_outside_a_scope_moves_its_scores_by_meaning(open_home, semantic
 
     def scores():
         embed_everything(agent)
-        hits = reader.view().index.rank("tyres for the vehicle", Selection(), 5).hits
-        return [(hit.note.path, hit.score, hit.lead) for hit in hits]
+        index, query = reader.view().index, "tyres for the vehicle"
+        hits = index.search(query, Selection(), 5)
+        return [(hit.note.path, hit.score) for hit in hits] + index.candidates(query, Selection(), 5).similarities
 
     agent.by_hand(NOTES)
     before = scores()

@@ -77,16 +77,13 @@ def test_the_snippet_shows_the_translated_match_and_the_console_marks_it(agent):
     assert mark("<b>防火墙只开放") == "&lt;b&gt;<mark>防火墙</mark>只开放"
 
 
-def test_a_ranked_query_tells_how_much_of_it_a_text_covers(bilingual):
-    query = bilingual.view().index.rank("deploy the database to the moon", Selection(), 5).query
+def test_a_querys_word_tells_how_much_of_it_a_text_has(bilingual):
+    query = bilingual.view().index.candidates("deploy the database to the moon", Selection(), 5).query
     assert [word.text for word in query.words] == ["deploy", "database", "moon"]
     deploy, _, moon = query.words
     assert (deploy.own, deploy.others, deploy.notes) == ({"deploy": 1}, {"部署": 1}, 1)
     assert (moon.others, moon.notes) == ({}, 0)
-    assert (
-        0 < query.coverage("部署") < query.coverage(NOTES["shared/1.md"]) == query.coverage("deploying databases") < 1
-    )
-    assert query.coverage("moon database deploy") == pytest.approx(1)
+    assert [deploy.share_in(terms) for terms in ({"部署"}, {"deploy"}, {"moon"})] == [1, 1, 0]
 
 
 def test_with_translation_off_a_query_stays_in_its_language(open_home):

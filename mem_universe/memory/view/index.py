@@ -17,7 +17,6 @@ from mem_universe.memory.view.files import Files
 from mem_universe.memory.warnings import WarningCode
 from mem_universe.note import links, paths, text
 from mem_universe.search import Candidates, Filter, Hit, NoteRow, mentions
-from mem_universe.search.searcher import Found
 
 T = TypeVar("T")
 
@@ -70,11 +69,6 @@ class ScopedIndex:
             raise TooLarge(f"the query has {len(query):,} characters, and may have {MAX_QUERY:,}. Use its keywords.")
         query, where = _encodable(query), self._filter(selection)
         return self._on_index(lambda: self._home.searcher.search(query, where, limit, exact=exact))
-
-    def rank(self, query: str, selection: Selection, limit: int) -> Found:
-        """Matches with their passages, and with no guesses at spelling."""
-        where = self._filter(selection)
-        return self._on_index(lambda: self._home.searcher.rank(query, where, limit, guess=False))
 
     def terms_sought(self, query: str, selection: Selection) -> list[str]:
         """The index terms that `search` looks for: the query's own, its translations and its likely spellings."""
