@@ -16,7 +16,7 @@ def main() -> None:
     parts: dict[str, Callable[[], None]] = {
         "search": lambda: quality.search(searched, alone=given.alone),
         "hybrid": lambda: quality.search_with_meaning(searched, model, given.vectors, given.peer_notes),
-        "recall": lambda: quality.recall(sets, model),
+        "recall": lambda: quality.recall(sets, model, given.vectors),
         "related": lambda: related.related(prompt_set),
         "prompts": lambda: prompts.measure(prompt_set, model, given.held_out or [], given.unrelated, given.vectors),
         "secrets": lambda: quality.secrets(sets),

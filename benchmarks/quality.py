@@ -62,7 +62,7 @@ def _in_project(path: str) -> str:
     return "shared/projects/" + "/".join(path.split("/")[-2:])
 
 
-def recall(sets: Sets, model: str) -> None:
+def recall(sets: Sets, model: str, vectors: Path | None) -> None:
     """`locomo` with each conversation as a project. The Python FAQ's questions have nothing to do with it."""
     if not {"locomo", "pyfaq-en"} <= sets.keys():
         return print("\nRecall is measured on the sets locomo and pyfaq-en, which were not given.")
@@ -73,7 +73,8 @@ def recall(sets: Sets, model: str) -> None:
     ]
 
     def row(model: str) -> list[object]:
-        with Ours(notes, model) as ours:
+        with Ours(notes, model, vectors=vectors if model else None) as ours:
+            ours.reconnect()
             call = ours.client.call
             held = [q.recall(call("recall", task=q.query, project=q.prefix)["sources"]) for q in questions]
             empty = [100.0 * (not call("recall", task=q.query)["sources"]) for q in sets["pyfaq-en"].questions]

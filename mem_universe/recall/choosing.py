@@ -167,7 +167,10 @@ class Chooser:
             and pack.put(self._text(pick, 1), least=_LEAST if pick is picks[0] else 0)
         ]
         for pick in picks:
-            if pick.note not in pack and not pack.put(self._pointer(pick, untrusted)):
+            if pick.note in pack:
+                continue
+            # A summary takes time to make, and most of a long list has no room even for its path.
+            if pack.room < len(pick.note.path) or not pack.put(self._pointer(pick, untrusted)):
                 pack.omit(pick.note)
         if self._bar is ASKED:  # An agent that did not ask gets one passage of a note.
             for pick in with_text:
