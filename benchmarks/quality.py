@@ -23,8 +23,7 @@ def _recall_at_5(system: System, questions: list[Question]) -> float:
                 raise
             return 0  # The peer reads some punctuation as query syntax.
 
-    with system:
-        return float(mean(map(recall, questions)))
+    return float(mean(map(recall, questions)))
 
 
 def with_a_crowded_set(sets: Sets, library: Notes) -> Sets:
@@ -40,7 +39,10 @@ def search(sets: Sets, *, alone: bool) -> None:
 
     def row(name: str) -> list[object]:
         notes, questions = sets[name].notes, sets[name].questions
-        scores = [_recall_at_5(kind(notes), questions) for kind in kinds]
+        scores = []
+        for kind in kinds:
+            with kind(notes) as system:
+                scores.append(_recall_at_5(system, questions))
         return [name, f"{len(notes):,}", f"{len(questions):,}", *scores]
 
     table("Recall@5 by keyword", ["set", "notes", "queries", *(kind.name for kind in kinds)], map(row, sets))
@@ -48,14 +50,22 @@ def search(sets: Sets, *, alone: bool) -> None:
 
 def search_with_meaning(sets: Sets, model: str, vectors: Path | None, most_for_peer: int) -> None:
     """The peer gets our model, and only the sets of at most so many notes: it must embed them anew in every run."""
+    modes = ("semantic", "hybrid")
     with endpoint.serving(model) as url:
 
         def row(name: str) -> list[object]:
             notes, questions = sets[name].notes, sets[name].questions
-            ours = _recall_at_5(Ours(notes, model, vectors=vectors), questions)
-            return [name, ours, _recall_at_5(Peer(notes, url), questions) if len(notes) <= most_for_peer else ""]
+            with Ours(notes, model, vectors=vectors) as ours:
+                scores = [_recall_at_5(ours, questions)]
+            if len(notes) > most_for_peer:
+                return [name, *scores, *("" for _ in modes)]
+            with Peer(notes, url) as peer:
+                for mode in modes:
+                    peer.mode = mode
+                    scores.append(_recall_at_5(peer, questions))
+            return [name, *scores]
 
-        table("Recall@5 with meaning", ["set", Ours.name, f"{Peer.name}, hybrid"], map(row, sets))
+        table("Recall@5 with meaning", ["set", Ours.name, *(f"{Peer.name}, {mode}" for mode in modes)], map(row, sets))
 
 
 def _in_project(path: str) -> str:

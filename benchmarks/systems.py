@@ -182,9 +182,9 @@ class Peer(Server):
     name = "markdown-vault-mcp"
 
     def __init__(self, notes: Notes, embeddings_url: str = "") -> None:
-        """With the URL of an embeddings API, it searches in its hybrid mode: by keyword and by meaning."""
+        """With the URL of an embeddings API, `mode` may also be `hybrid` or `semantic`."""
         super().__init__(notes)
-        self._mode = "hybrid" if embeddings_url else "keyword"
+        self.mode = "hybrid" if embeddings_url else "keyword"
         if embeddings_url:
             self.env |= {
                 "MARKDOWN_VAULT_MCP_EMBEDDING_PROVIDER": "openai",
@@ -212,10 +212,10 @@ class Peer(Server):
         busy = any(status[key] for key in ("queue_depth", "in_flight", "dirty_paths", "dirty_embeddings"))
         if status["status"] != "queryable" or busy:
             return False
-        return self._mode == "keyword" or bool(self.client.call("embeddings_status")["chunk_count"])
+        return self.mode == "keyword" or bool(self.client.call("embeddings_status")["chunk_count"])
 
     def search(self, query: str, prefix: str = "", limit: int = 8) -> list[str]:
-        found = self.client.call("search", query=query, limit=limit, mode=self._mode, folder=prefix.rstrip("/") or None)
+        found = self.client.call("search", query=query, limit=limit, mode=self.mode, folder=prefix.rstrip("/") or None)
         return [result["path"] for result in found["result"]]
 
 
