@@ -6,7 +6,7 @@ BIN := .venv/bin
 PIP := $(if $(UV),$(UV) pip install --quiet --compile-bytecode --python .venv,$(BIN)/python -m pip install --quiet)
 EXPORT := uv export --quiet --no-hashes --no-header --no-annotate --no-emit-project
 
-.PHONY: run install test lint bench pins
+.PHONY: run install test test-installing lint bench pins
 
 run: install
 	@exec $(BIN)/mem serve
@@ -14,7 +14,11 @@ run: install
 install: .venv/.base $(if $(EXTRAS),.venv/.$(EXTRAS))
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not installing" $(ARGS)
+
+# Apart from `test`, since these need a package index and take a minute.
+test-installing: .venv/.dev
+	$(BIN)/pytest --numprocesses 2 -m installing $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # onnxruntime reads this when it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime reads this when it is imported.
 
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic

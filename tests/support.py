@@ -40,6 +40,11 @@ def need(program):
     return found
 
 
+def chromium():
+    """The headless shell is the same engine without the browser around it, and takes half the CPU."""
+    return shutil.which("chromium-headless-shell") or need("chromium")
+
+
 def eventually(check, seconds=120):
     """The check's first true result. The limit is generous: it ends a hang, and measures nothing."""
     deadline = time.monotonic() + seconds

@@ -125,6 +125,7 @@ def image(checkout):
         shutil.rmtree(scratch)
 
 
+@pytest.mark.installing
 def test_the_dockerfiles_commands_install_and_serve_without_root(image, checkout, tmp_path):
     assert image.stage.settings["USER"] == "mem"
     assert any(re.fullmatch(r"useradd --uid [1-9]\d+ .* mem", rest) for _, rest in instructions())

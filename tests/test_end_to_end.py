@@ -46,6 +46,7 @@ def test_one_agent_writes_another_finds_it_and_it_is_a_commit_on_the_remote(serv
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.installing
 def test_an_installed_copy_does_the_same(source, serve, remote, tmp_path):
     uv = need("uv")
     checkout = tmp_path / "checkout"

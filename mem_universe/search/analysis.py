@@ -17,6 +17,8 @@ Language = Literal["en", "zh"]
 
 # A stop word is indexed with this prefix, so that it can be told from other terms without a lookup.
 STOP = "_"
+# Marks the term that says "this character occurs in the note, perhaps inside a word".
+CHARACTER = "/"
 _MAX_TERM = 64
 _MAX_CACHED_WORD = 32
 _MAX_CACHED_CHARACTERS = 30_000

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from mem_universe.note import frontmatter, paths
 from mem_universe.note.notes import Note
 from mem_universe.search import analysis, minhash, passages
+from mem_universe.search.analysis import CHARACTER
 
-# Marks the term that says "this character occurs in the note, perhaps inside a word".
-CHARACTER = "/"
 # A Chinese text gives about three times as many terms as its English translation. Counted in full, they would make
 # every Chinese note look long beside English ones, and BM25 ranks long notes lower.
 UNSPACED_TERM_LENGTH = 0.33

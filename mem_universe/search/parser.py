@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from mem_universe.search import analysis, glossary, phrases
+from mem_universe.search.analysis import CHARACTER
 from mem_universe.search.collection import Collection
-from mem_universe.search.document import CHARACTER
 from mem_universe.search.filters import Filter
 from mem_universe.search.query import Query, QueryWord, Source, TermGroup
 from mem_universe.search.spelling import Speller

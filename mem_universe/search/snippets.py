@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from mem_universe.note.text import clip, line_at, lines
 from mem_universe.search import analysis, passages
-from mem_universe.search.document import CHARACTER
+from mem_universe.search.analysis import CHARACTER
 from mem_universe.search.hits import Hit
 from mem_universe.search.phrases import flat, has_phrase
 from mem_universe.search.query import Query

@@ -28,8 +28,8 @@ def _bounded(limit: int, most: int) -> int:
 
 @tool()
 def recall(call: Call, task: str = "", project: str = "", budget: int = DEFAULT_BUDGET) -> Json:
-    """Call first on any task: pinned notes and the best passages for it, within budget tokens. No task gives a
-    briefing. project: a name, working directory or git URL."""
+    """What the memory holds for a task, unless a hook has brought it: pins and the best notes, within budget tokens.
+    No task gives a briefing. project: a name, working directory or git URL."""
     pack = make_pack(call.view, task, project, budget)
     return call.reply({"context": pack.render(), "sources": pack.sources, "left_out": pack.left_out})
 

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.server.clients import running
-from tests.support import TOKEN, need
+from tests.support import TOKEN, chromium
 
 
 @pytest.fixture(scope="module")
@@ -11,10 +11,10 @@ def daemon(tmp_path_factory):
         yield started
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=need("chromium"))
+        yield playwright.chromium.launch(executable_path=chromium())
 
 
 @pytest.fixture

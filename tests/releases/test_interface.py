@@ -7,9 +7,13 @@ import pytest
 from scripts.record_release import interface
 from tests.releases.support import RELEASES, current_programs
 
+# Defaults that have changed on purpose, each with the new one. docs/releases.md says what an old home does then.
+NEW_DEFAULTS = {"setting MEM_SEMANTIC_MODEL": "ibm-granite/granite-embedding-97m-multilingual-r2"}
+
 
 def interface_of(release):
-    return json.loads((release / "interface.json").read_text())
+    recorded = json.loads((release / "interface.json").read_text())
+    return recorded | {name: recorded[name] | {"default": default} for name, default in NEW_DEFAULTS.items()}
 
 
 def test_todays_interface_keeps_that_of_every_release(tmp_path):

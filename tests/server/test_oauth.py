@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 
 from mem_universe.errors import Forbidden, NotFound, Secret
 from tests.server.clients import CALLBACK, LIST_TOOLS, OAuthClient, answer_of, running
-from tests.support import TOKEN, git, mem, need, with_client
+from tests.support import TOKEN, chromium, git, mem, need, with_client
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +72,7 @@ def test_a_person_approves_in_a_browser_after_a_wrong_token(daemon):
     name = '<img src=x onerror="alert(1)">\u202e'
     client = OAuthClient(daemon.url, client_name=name, redirect_uris=[callback])
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=need("chromium")).new_page()
+        page = playwright.chromium.launch(executable_path=chromium()).new_page()
         messages = []
         page.on("console", lambda message: messages.append(message.text))
         page.goto(client.page())
