@@ -191,7 +191,7 @@ class Peer(Server):
                 "MARKDOWN_VAULT_MCP_EMBEDDINGS_PATH": str(self.home / "embeddings"),
                 "MARKDOWN_VAULT_MCP_OPENAI_BASE_URL": embeddings_url,
                 "OPENAI_API_KEY": "unused",
-                # By default it divides a long note's cosine, which buries such notes where all cosines are close.
+                # By default it divides a long note's cosine, and the cosines of our model lie close together.
                 "MARKDOWN_VAULT_MCP_LENGTH_DOWNWEIGHT_ALPHA": "0",
             }
 
