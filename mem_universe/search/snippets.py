@@ -1,9 +1,11 @@
 """The piece of a note that shows why it matched."""
 
 import bisect
+import itertools
 import re
 from collections.abc import Mapping
 
+from mem_universe.note import unicode
 from mem_universe.note.text import clip, line_at, lines
 from mem_universe.search import analysis, passages
 from mem_universe.search.analysis import CHARACTER
@@ -51,11 +53,16 @@ def _best_line_start(text: str, span: tuple[int, int], weights: Mapping[str, flo
     rows = lines(text[start:end])
     if len(rows) < 2:
         return start
-    characters = [term for term in weights if term.startswith(CHARACTER)]
+    # Cutting Chinese into words is slow, and a line holds such a term if it holds its characters.
+    pieces = {term: piece for term in weights if analysis.unspaced(piece := term.lstrip(CHARACTER + analysis.STOP))}
 
     def worth(row: str) -> float:
-        by_terms = sum(weights[term] for term in sorted(weights.keys() & analysis.terms(row)))
-        return by_terms + sum(weights[term] for term in characters if term[1:] in analysis.fold(row))
+        spaced = (word for word in analysis.words(row) if word.isascii() or not analysis.unspaced(word))
+        held = weights.keys() & itertools.chain.from_iterable(map(analysis.word_terms, spaced))
+        if pieces and not row.isascii():
+            plain = analysis.simplified(unicode.normalize("NFKC", row))
+            held.update(term for term, piece in pieces.items() if piece in plain)
+        return sum(weights[term] for term in sorted(held))
 
     worths = list(map(worth, rows))
     first = next(number for number, value in enumerate(worths) if value * 2 >= max(worths))
