@@ -51,6 +51,7 @@ def _restart(server: Server) -> float:
 def against_peer(writer: Writer) -> None:
     notes = writer.notes(1000)
     with Ours(notes) as ours, Peer(notes) as peer, Baseline(notes) as baseline:
+        peer.reconnect()  # It closes a connection that was idle while the baseline started.
         words = [word for word in writer.words(notes, 2 * CALLS) if peer.search(word)][:CALLS]
         servers: dict[str, Server] = {"ours": ours, "peer": peer}
         search, asked, write = _times(writer, servers, words)
