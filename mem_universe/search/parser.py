@@ -79,7 +79,7 @@ class Parser:
             return
         found = (
             (positions, synonym)
-            for key, positions in glossary.phrases_in([word.term for word in sequence], owners.longest)
+            for key, positions in owners.found_in([word.term for word in sequence])
             for synonym in owners.synonyms(key)
             if self._translator or analysis.has_chinese(key) == analysis.has_chinese("".join(synonym))
         )

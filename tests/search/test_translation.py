@@ -169,6 +169,13 @@ def test_the_glossary_takes_effect_at_once_in_every_direction(agent):
     assert agent.found("k8s") == ["shared/3.md"]
 
 
+def test_a_chinese_name_in_the_glossary_is_found_where_the_segmenter_joins_it_to_a_neighbour(agent):
+    agent.by_hand({"shared/a.md": "Restart athena with systemctl.", "shared/glossary.md": "小蓝 = athena"})
+    for query in ("小蓝挂了", "把小蓝停掉", "重启小蓝吧"):
+        assert "shared/a.md" in agent.found(query)
+    assert "shared/a.md" not in agent.found("大小蓝图")  # The two characters belong to two other words.
+
+
 def test_the_glossary_applies_only_for_those_who_can_see_it(agent):
     agent.by_hand({"shared/team/a.md": "The merger closes in May.", "shared/glossary.md": "bluebird = merger"})
     assert agent.found("bluebird", prefix="shared/team") == ["shared/team/a.md"]
