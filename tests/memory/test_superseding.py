@@ -99,6 +99,12 @@ def test_the_author_is_told_of_a_lost_pin_and_of_a_rival_successor(agent):
     assert "superseded by shared/ops/heroku.md, which stays in use" in warning and f"{OLD} was pinned" in warning
 
 
+def test_the_author_is_told_when_a_rule_gives_way_to_a_plain_note(agent):
+    agent.by_hand({"shared/rules/tabs.md": "Indent with tabs.", "shared/rules/npm.md": "Install with npm."})
+    assert "was a rule" in agent.save("shared/spaces", "Spaces.", supersedes="shared/rules/tabs")["warning"]
+    assert "warning" not in agent.save("shared/rules/pnpm", "Use pnpm.", supersedes="shared/rules/npm")
+
+
 def test_a_batch_supersedes_its_own_notes_and_refuses_a_cycle_among_them(agent):
     first = {"op": "write", "path": OLD, "content": "Render"}
     second = {"op": "write", "path": NEW, "content": "Fly", "supersedes": OLD}

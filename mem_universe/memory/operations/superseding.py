@@ -34,6 +34,8 @@ def supersede(draft: Draft, path: str, successor: str, layer: str = "") -> bool:
         draft.warn(WarningCode.SUPERSEDED, message)
     if _note(view, path).meta.flag("pinned") and not _note(view, successor).meta.flag("pinned"):
         draft.warn(WarningCode.SUPERSEDED, f"{path} was pinned, and {successor} is not.")
+    if (rules := paths.rules_folder_of(path)) and not paths.rules_folder_of(successor):
+        draft.warn(WarningCode.SUPERSEDED, f"{path} was a rule, and {successor} is not. Move it to {rules} to be one.")
     return True
 
 
