@@ -1,6 +1,7 @@
 """Commands that look after the local home."""
 
 import dataclasses
+import shlex
 from typing import Annotated
 
 import typer
@@ -113,13 +114,19 @@ def undelete(
     from mem_universe.access import OWNER
 
     restored: list[str] = []
+    skipped: dict[str, str] = {}
     with open_memory() as memory:
         if dismiss:
             memory.maintenance.mass_deletions.dismiss(commit)
         else:
-            restored = memory.maintenance.mass_deletions.undo(commit, OWNER.name)
-    if not printed_as_json({"restored": restored}, as_json):
-        say("They stay deleted." if dismiss else f"Brought back {count(len(restored), 'file')}.")
+            restored, skipped = memory.maintenance.mass_deletions.undo(commit, OWNER.name)
+    if printed_as_json({"restored": restored, "skipped": skipped}, as_json):
+        return
+    say("They stay deleted." if dismiss else f"Brought back {count(len(restored), 'file')}.")
+    if skipped:
+        say(f"Left out {count(len(skipped), 'file')} whose place has been taken since. To see the old text:")
+    for path, before in skipped.items():
+        say(f"  mem read {shlex.quote(path)} --at {before[:12]}")
 
 
 @app.command()

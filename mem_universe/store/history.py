@@ -150,6 +150,13 @@ class History(HistoryTable):
     def dismiss(self, dismissed: Sequence[Change]) -> None:
         self._dismissals.add((conflict.path, conflict.other) for conflict in dismissed)
 
+    def deletions_between(self, start: float, end: float, by: str) -> list[Change]:
+        """One author's deletions between two times, whether or not the files have come back."""
+        values = _Parameters()
+        sql = f"""SELECT * FROM changes c WHERE action = 'delete' AND author = {values.add(by)}
+            AND time BETWEEN {values.add(start)} AND {values.add(end)} ORDER BY id"""
+        return [Change(*row) for row in self.select(sql, values)]
+
     def deleted(self, scopes: Sequence[str], limit: int = _NO_LIMIT, *, by: str = "", since: float = 0) -> list[Change]:
         """Deletions of files that have not come back, newest first."""
         values = _Parameters()

@@ -31,6 +31,13 @@ class MassDeletion(NamedTuple):
     files: int
 
 
+class Undone(NamedTuple):
+    """`skipped` has the files whose place has been taken since, each with the last commit that holds the old one."""
+
+    restored: list[str]
+    skipped: dict[str, str]
+
+
 class MassDeletions:
     def __init__(self, store: Store, history: History, hand: HandEdits) -> None:
         self._store = store
@@ -56,20 +63,30 @@ class MassDeletions:
     def dismiss(self, commit: str) -> None:
         self._dismissals.add([("", self._group_of(commit)[0].commit)])
 
-    def undo(self, commit: str, author: str) -> list[str]:
-        """Bring back, in one commit, the files that went with this one, and return their paths. Nothing is replaced."""
+    def undo(self, commit: str, author: str) -> Undone:
+        """Bring back, in one commit, the files that went with this one. Nothing is replaced."""
         store = self._store
         with store.changing():
             self._hand.commit_before_merge([change.path for change in self._group_of(commit)])
-            now, files = store.snapshot(), {}
-            for change in self._group_of(commit):
+            now, files, group = store.snapshot(), {}, self._group_of(commit)
+            for change in group:
                 before = store.snapshot(change.parent)
                 if (entry := before.file(change.path)) and _has_room(change.path, before, now):
                     files[change.path] = entry
             if files:
                 subject = f"restore {count(len(files), 'file')} deleted by hand in {commit[:12]}"
                 store.commit(files, author, Message(subject, action="restore"))
-        return sorted(files)
+            return Undone(sorted(files), self._skipped(group))
+
+    def _skipped(self, group: list[Change]) -> dict[str, str]:
+        """What went with this group and is not as it was, such as a note that an agent's append has begun anew."""
+        now, times = self._store.snapshot(), [change.time for change in group]
+        start, end = min(times) - _SAME_SLIP_SECONDS, max(times) + _SAME_SLIP_SECONDS
+        return {
+            change.path: change.parent
+            for change in self._history.deletions_between(start, end, by=AUTHOR)
+            if now.file(change.path) != self._store.snapshot(change.parent).file(change.path)
+        }
 
     def _groups(self, since: float) -> list[list[Change]]:
         """The deletions by hand of files that have not come back, in groups that were made together."""
