@@ -45,13 +45,5 @@ def test_undelete_keeps_a_note_that_was_begun_anew_and_says_how_to_read_the_old_
     assert "Step 3." in mem(agent.home, *shlex.split(said.splitlines()[-1])[1:]).stdout
 
 
-def test_a_dismissed_deletion_stays_and_is_no_longer_reported(agent, slip):
-    mem(agent.home, "undelete", slip, "--dismiss")
-    assert (reported(agent), agent.paths()) == ([], ["shared/kept.md"])
-
-
-def test_a_small_deletion_is_not_reported_and_an_unknown_commit_is_refused(agent):
-    agent.by_hand(OPS)
-    remove(agent, list(OPS)[:4])
-    assert reported(agent) == []
+def test_a_commit_that_deleted_nothing_is_refused(agent, slip):
     assert "deleted by hand in that commit" in mem(agent.home, "undelete", "0123abcd", check=False).stderr

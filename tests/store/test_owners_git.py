@@ -151,7 +151,7 @@ def test_a_large_deletion_by_hand_is_committed_and_reported_with_the_way_back(ag
     assert warning in mem(agent.home, "doctor").stdout
 
     _, *pasted = shlex.split(re.search("`(.*)`", warning)[1])
-    assert mem(agent.home, *pasted).stdout == "Brought back 7 files.\n"
+    assert mem(agent.home, *pasted).stdout.startswith("Brought back 7 files.\nLeft out 1 file ")
     assert (len(agent.paths()), agent.status()["warnings"], agent.git("status", "--porcelain")) == (16, [], "")
     assert agent.text("shared/gone/0") == "note shared/gone 0\n"
     assert agent.text("shared/gone/3").endswith("written since") and "edited" in agent.text("shared/kept/0")
