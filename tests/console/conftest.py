@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.console.support import Reader
 from tests.server.clients import running
 from tests.support import TOKEN, chromium
 
@@ -9,6 +10,11 @@ from tests.support import TOKEN, chromium
 def daemon(tmp_path_factory):
     with running(tmp_path_factory) as started:
         yield started
+
+
+@pytest.fixture(scope="module")
+def reader(daemon):
+    return Reader(daemon)
 
 
 @pytest.fixture(scope="module")
