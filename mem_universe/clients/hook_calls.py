@@ -8,10 +8,15 @@ from mem_universe.clients.catalog import CLIENTS
 from mem_universe.recall import HookEvent
 
 
-def reply_to(given: Mapping[str, Any], context_for: Callable[[HookEvent], str], repository: str = "") -> dict[str, Any]:
+def reply_to(
+    given: Mapping[str, Any],
+    context_for: Callable[[HookEvent], str],
+    repository: str = "",
+    query: Mapping[str, str] | None = None,
+) -> dict[str, Any]:
     """The reply to a hook's input. It is empty if there is nothing to add, or no client has such an event.
 
-    `repository` is the value of the header that `git_header` describes.
+    `repository` is the value of the header that `git_header` describes, and `query` has the URL's parameters.
 
     A call does not say which client it is from, so the first one that has an event of this name is taken. Two clients
     that share a name must therefore share its format.

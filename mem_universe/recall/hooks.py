@@ -4,13 +4,14 @@ from typing import Literal, NamedTuple
 
 from mem_universe.memory import Repository, Selection, View
 from mem_universe.memory.view.projects import Project
+from mem_universe.note.journal import Usage
 from mem_universe.recall import prompts
 from mem_universe.recall.briefing import Briefing
 from mem_universe.recall.choosing import UNASKED, Chooser
 from mem_universe.recall.conversations import Conversation, Conversations
 from mem_universe.recall.pack import Pack
 
-EventKind = Literal["session_start", "prompt", "subagent_start"]
+EventKind = Literal["session_start", "prompt", "subagent_start", "answer", "compaction"]
 
 # In tokens. Codex cuts a hook's output at 2,500, and Claude Code at 10,000 characters.
 BRIEFING_BUDGET = 2000
@@ -22,6 +23,10 @@ class HookEvent(NamedTuple):
 
     `folder` is the agent's working directory. `session` and `subagent` are the client's ids, where it gives any.
     `resumed` says that a session starts with its earlier context, as it does not after compacting or clearing.
+
+    An "answer" ends a turn, with the agent's last message in `answer`. A "compaction" has the client's summary there.
+    `turn` is the client's id for the turn, and `agent` the client's title, where they are known.
+    `machine_made` says that no person typed the prompt, and `capture` that the hook was installed to keep a journal.
     """
 
     kind: EventKind
@@ -31,10 +36,18 @@ class HookEvent(NamedTuple):
     session: str = ""
     subagent: str = ""
     resumed: bool = False
+    answer: str = ""
+    turn: str = ""
+    machine_made: bool = False
+    agent: str = ""
+    capture: bool = False
+    usage: tuple[Usage, ...] = ()
 
 
 def hook_context(view: View, event: HookEvent, conversations: Conversations) -> str:
     """The text to add to the agent's context, or ""."""
+    if event.kind in ("answer", "compaction") or event.machine_made:
+        return ""
     # A subagent has a context of its own. Without its id, what it is told must not count for its parent.
     is_known = event.session and (event.subagent or event.kind != "subagent_start")
     names = (view.caller.name, event.session, event.subagent)

@@ -69,7 +69,10 @@ class Routes:
 
         repository = request.headers.get(git_header.NAME, "")
         try:
-            return JSONResponse(await self._workers.read(lambda: hook_calls.reply_to(given, context_for, repository)))
+            reply = await self._workers.read(
+                lambda: hook_calls.reply_to(given, context_for, repository, request.query_params)
+            )
+            return JSONResponse(reply)
         except Exception as error:  # Nothing may fail a prompt, and an error's text might quote it.
             log.warning("A hook got no answer: %s", type(error).__name__)
             return JSONResponse({})

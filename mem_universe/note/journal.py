@@ -1,0 +1,120 @@
+"""A journal's text: one conversation, entry by entry. docs/store-format.md describes the format.
+
+All that was said is quoted with `>`, so none of it can pass for an entry's heading or for a record of usage.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mem_universe.note import times
+
+TYPE = "journal"
+CAPTURED_BY = "captured_by"
+
+_ASKED, _ANSWERED, _SUMMARY = "**Asked**", "**Answered**", "**Summary**"
+_HEADING = re.compile(r"^## (\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d) UTC[ \t\r]*$", re.MULTILINE)
+_USAGE = re.compile(r"<!-- usage (\{.*\}) -->")
+_MARKUP = re.compile(r"^(?:## [\d: -]+ UTC|\*\*(?:Asked|Answered|Summary)\*\*|<!-- usage .*)\r?$", re.MULTILINE)
+
+
+class Usage(NamedTuple):
+    """The tokens that one model took. `input_tokens` includes those that were read from a cache or written to it.
+
+    `cost` is an estimate in US dollars, and None where the model has no known price.
+    """
+
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost: float | None = None
+
+
+class Entry(NamedTuple):
+    """A turn, which may lack its prompt or its answer, or else the `summary` that a client made when it compacted.
+
+    `time` is kept to the second.
+    """
+
+    time: float
+    prompt: str = ""
+    answer: str = ""
+    summary: str = ""
+    usage: tuple[Usage, ...] = ()
+
+    @property
+    def outcome(self) -> str:
+        """What the agent said."""
+        return self.answer or self.summary
+
+    def render(self) -> str:
+        """The entry as it is appended to a journal."""
+        day, clock = times.iso(self.time).removesuffix("Z").split("T")
+        parts = [f"## {day} {clock} UTC"]
+        for label, text in ((_ASKED, self.prompt), (_ANSWERED, self.answer), (_SUMMARY, self.summary)):
+            if text:
+                parts += [label, "\n".join(f"> {line}" if line else ">" for line in text.splitlines())]
+        for usage in self.usage:
+            # With `>` escaped, no model's name can end the comment.
+            record = json.dumps(usage._asdict()).replace(">", "\\u003e")
+            parts.append(f"<!-- usage {record} -->")
+        return "\n" + "\n\n".join(parts) + "\n"
+
+
+def entries(text: str) -> list[Entry]:
+    """A journal's entries, in the order of the file. Lines that the owner added without `>` are passed over."""
+    return [_entry(time, text[start:end]) for time, start, end in _sections(text)]
+
+
+def entry_at(text: str, offset: int) -> Entry | None:
+    """The entry in which this character of a journal lies."""
+    return next((_entry(time, text[start:end]) for time, start, end in _sections(text) if offset < end), None)
+
+
+def without_markup(text: str) -> str:
+    """A piece of a journal without the lines that every entry has, which no search is after."""
+    return _MARKUP.sub("", text)
+
+
+def unquoted(text: str) -> str:
+    """A piece of a journal as it was said."""
+    return "\n".join(map(_unquote, without_markup(text).splitlines())).strip()
+
+
+def _unquote(line: str) -> str:
+    return line[1:].removeprefix(" ") if line.startswith(">") else line
+
+
+def _sections(text: str) -> Iterator[tuple[float, int, int]]:
+    """Each entry's time, and where it starts and ends."""
+    found = [(times.parse(f"{heading[1]}T{heading[2]}"), heading.start()) for heading in _HEADING.finditer(text)]
+    ends = [start for _, start in found[1:]] + [len(text)]
+    return ((time, start, end) for (time, start), end in zip(found, ends, strict=False) if time is not None)
+
+
+def _entry(time: float, section: str) -> Entry:
+    said: dict[str, list[str]] = {_ASKED: [], _ANSWERED: [], _SUMMARY: []}
+    label, usage = _ANSWERED, []
+    for line in section.splitlines():
+        if line.startswith(">"):
+            said[label].append(_unquote(line))
+        elif line.strip() in said:
+            label = line.strip()
+        elif (record := _USAGE.fullmatch(line.strip())) and (parsed := _usage(record[1])):
+            usage.append(parsed)
+    prompt, answer, summary = ("\n".join(lines) for lines in said.values())
+    return Entry(time, prompt, answer, summary, tuple(usage))
+
+
+def _usage(record: str) -> Usage | None:
+    """None if an edit by hand has damaged the record."""
+    try:
+        fields = json.loads(record)
+        model, *counts, cost = (fields.get(name, Usage._field_defaults.get(name)) for name in Usage._fields)
+        read, written, from_cache, to_cache = map(int, counts)
+        return Usage(str(model), read, written, from_cache, to_cache, None if cost is None else float(cost))
+    except (ValueError, TypeError, OverflowError, RecursionError):
+        return None
