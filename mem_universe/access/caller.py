@@ -1,6 +1,6 @@
 """The holder of a token: a name, a role and the folders that it may see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mem_universe.errors import Forbidden
 
@@ -10,11 +10,23 @@ EVERYTHING = ("",)
 
 @dataclass(frozen=True)
 class Caller:
-    """Whoever makes a call. Each scope is a folder, with its last slash; the empty scope is everything."""
+    """Whoever makes a call. Each scope is a folder, with its last slash; the empty scope is everything.
+
+    A name can be used again, so key nothing by it. `id` stands for one token or OAuth grant, for good, and is no
+    secret. `token_id` is the same, except that a grant has that of the token which approved it. Key by that what a
+    token may do only once, such as rate a note: it can approve any number of clients. The owner's ids are "owner".
+    """
 
     name: str
     role: str = "write"
     scopes: tuple[str, ...] = EVERYTHING
+    id: str = field(default="", compare=False)
+    token_id: str = field(default="", compare=False)
+
+    def __post_init__(self) -> None:
+        # A caller that has no token behind it goes by its name. A frozen dataclass can be set only in this way.
+        object.__setattr__(self, "id", self.id or self.name)
+        object.__setattr__(self, "token_id", self.token_id or self.id)
 
     @property
     def unscoped(self) -> bool:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mem_universe.access.caller import Caller
-from mem_universe.access.secret import digest, new_token
+from mem_universe.access.caller import OWNER, Caller
+from mem_universe.access.secret import digest, id_of, new_token
 from mem_universe.disk import StateFile
 from mem_universe.note import times
 
@@ -44,7 +44,8 @@ class Grant:
 
     @property
     def caller(self) -> Caller:
-        return Caller(self.name, self.role, tuple(self.scopes))
+        token_id = OWNER.id if self.token == OWNER.name else id_of(self.token_sha256)
+        return Caller(self.name, self.role, tuple(self.scopes), id_of(self.token_sha256, self.client_id), token_id)
 
 
 @dataclass(frozen=True)

@@ -16,3 +16,8 @@ def new_token() -> str:
 def digest(token: str) -> str:
     """What is stored in a token's place. A token is too random to guess, so a fast hash with no salt is enough."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def id_of(token_sha256: str, client_id: str = "") -> str:
+    """The id of the token that has this digest, or of its grant to a client. It is derived, so every token has one."""
+    return digest(f"id {token_sha256} {client_id}")[:16]

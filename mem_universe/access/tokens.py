@@ -13,7 +13,7 @@ from typing import Any
 
 from mem_universe.access.caller import EVERYTHING, OWNER, READER, ROLES, Caller
 from mem_universe.access.grants import Approval, Grant, Grants, Issued
-from mem_universe.access.secret import digest, new_token
+from mem_universe.access.secret import digest, id_of, new_token
 from mem_universe.disk import Lock, StateFile
 from mem_universe.errors import Conflict, Invalid, NotFound
 from mem_universe.note import paths, times
@@ -181,7 +181,9 @@ class Tokens:
 
     def _callers(self) -> list[tuple[str, Caller]]:
         """Each token's digest, with its caller."""
-        given = [(digest(token), who) for token, who in ((self._known_owner(), OWNER), (self._reader, READER)) if token]
+        reader = Caller(READER.name, READER.role, READER.scopes, id_of(digest(self._reader)))
+        given = [(digest(token), who) for token, who in ((self._known_owner(), OWNER), (self._reader, reader)) if token]
         return given + [
-            (row["sha256"], Caller(row["name"], row["role"], tuple(row["scopes"]))) for row in self._records()
+            (row["sha256"], Caller(row["name"], row["role"], tuple(row["scopes"]), id_of(row["sha256"])))
+            for row in self._records()
         ]

@@ -143,7 +143,7 @@ class Site:
         if not public:
             self.memory.tokens.note_use(visit.caller.name)
             with self._lock:
-                seconds = self._rate.wait(visit.caller.name) if posting else 0
+                seconds = self._rate.wait(visit.caller.id) if posting else 0
             if seconds:
                 refusal = visit.failure(Unavailable(f"too many changes. Retry in {seconds} s."), 429)
                 refusal.headers["Retry-After"] = str(seconds)

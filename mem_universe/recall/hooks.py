@@ -50,7 +50,7 @@ def hook_context(view: View, event: HookEvent, conversations: Conversations) -> 
         return ""
     # A subagent has a context of its own. Without its id, what it is told must not count for its parent.
     is_known = event.session and (event.subagent or event.kind != "subagent_start")
-    names = (view.caller.name, event.session, event.subagent)
+    names = (view.caller.id, event.session, event.subagent)
     goes_on = event.kind == "prompt" or event.resumed
     conversation = conversations.load(names) if is_known and goes_on else Conversation()
 

@@ -29,7 +29,7 @@ class JsonBodies:
             body = bytearray()
             async for piece in Request(scope, receive).stream():
                 if len(body) <= _LARGE < len(body) + len(piece):
-                    await until_answered.enter_async_context(self._turns[scope["caller"].name])
+                    await until_answered.enter_async_context(self._turns[scope["caller"].id])
                 body += piece
                 if len(body) > MAX_BODY:
                     return await refusal(413, BODY_TOO_LARGE)(scope, receive, send)

@@ -119,7 +119,7 @@ class Gate:
         caller = self._identify(token) if token else None
         if caller is None:
             return refusal_of_stranger(request) or self._unknown_token(request, token, in_path=bool(route["token"]))
-        if not route["status"] and (seconds := self._rate.wait(caller.name)):
+        if not route["status"] and (seconds := self._rate.wait(caller.id)):
             return too_many_calls(seconds)
         # From here on the token is in neither path nor headers, so nothing downstream can log it.
         path = route["route"] or route["status"]

@@ -83,7 +83,7 @@ class Routes:
         if not ticket or not caller:
             unknown = "not_found: this link is wrong or has expired. Call get_skill for a new one."
             return refusal_of_stranger(request) or refusal(404, unknown)
-        if seconds := self._downloads.wait(caller.name):
+        if seconds := self._downloads.wait(caller.id):
             return too_many_calls(seconds)
         name = ticket.skill
 

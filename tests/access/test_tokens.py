@@ -107,6 +107,15 @@ def test_a_name_used_again_inherits_nothing(tokens):
     assert (tokens.identify(old), tokens.grants.by_access(issued.access), tokens.last_used("codex")) == (None,) * 3
 
 
+def test_an_id_lasts_as_long_as_its_token_and_a_grant_names_the_token_behind_it(tokens, tmp_path):
+    old = tokens.create("codex", "write")
+    first = tokens.identify(old)
+    granted = tokens.grants.by_access(grant(tokens, old).access).caller
+    assert Tokens(tmp_path / "state").identify(old).id == first.id == first.token_id == granted.token_id != granted.id
+    tokens.revoke("codex")
+    assert tokens.identify(tokens.create("codex", "write")).id != first.id
+
+
 def test_rotating_the_owners_token_ends_the_old_one_and_its_grants(tokens):
     old = tokens.owner_token()
     grant(tokens, old)
