@@ -4,7 +4,7 @@ import ipaddress
 import json
 import shlex
 import textwrap
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
 from mem_universe.clients import toml
@@ -50,19 +50,42 @@ def _is_public_https(url: str) -> bool:
     return parts.scheme == "https" and public
 
 
-def _indented(text: str) -> str:
-    return textwrap.indent(text, "    ")
+class Part(NamedTuple):
+    """One paragraph of a set-up: words to read, then the snippets to copy. A step of a list has its `number`."""
+
+    words: str
+    snippets: tuple[str, ...] = ()
+    number: int = 0
+
+    def __str__(self) -> str:
+        if self.number:
+            return "\n".join([f"{self.number}. {self.words}", *self.snippets]).replace("\n", "\n     ")
+        return "\n\n".join([self.words, *(textwrap.indent(snippet, "    ") for snippet in self.snippets)])
+
+
+def _file_part(client: Client, entry: dict[str, Any]) -> Part:
+    return Part(f"Merge this into {client.config}:", (_snippet(client, entry),))
+
+
+def _instructions_part(client: Client, line: str) -> Part:
+    return Part(f"Add this to {client.instructions}:", (client.preamble + line,))
 
 
 def file_text(client: Client, entry: dict[str, Any]) -> str:
-    return f"Merge this into {client.config}:\n\n{_indented(_snippet(client, entry))}"
+    return str(_file_part(client, entry))
 
 
 def instructions_text(client: Client, line: str = RECALL_FIRST) -> str:
-    return f"Add this to {client.instructions}:\n\n{_indented(client.preamble + line)}"
+    return str(_instructions_part(client, line))
 
 
 def setup_text(name: str, url: str, token: str, line: str = RECALL_FIRST) -> str:
+    """`setup_parts` as plain text. No blank line comes between the steps of a list."""
+    parts = setup_parts(name, url, token, line)
+    return "".join(("\n" if part.number > 1 else "\n\n") + str(part) for part in parts).lstrip("\n")
+
+
+def setup_parts(name: str, url: str, token: str, line: str = RECALL_FIRST) -> list[Part]:
     """What a person does to connect a client to the server whose base URL, without `/mcp`, is `url`."""
     client, url = client_named(name), url.rstrip("/")
     entry = client.entry(url, token)
@@ -74,22 +97,24 @@ def setup_text(name: str, url: str, token: str, line: str = RECALL_FIRST) -> str
         "named_entry": json.dumps({"name": SERVER, **entry}),
     }
     if client.steps:
-        steps = (step.format_map(values).replace("\n", "\n     ") for step in client.steps)
-        parts = ["\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))]
+        # A step's first line is its words, and each further line is a snippet.
+        steps = ([template.format_map(values) for template in step.split("\n")] for step in client.steps)
+        parts = [Part(words, tuple(snippets), number) for number, (words, *snippets) in enumerate(steps, 1)]
     elif client.command:
         command = client.command.format_map({key: shlex.quote(value) for key, value in values.items()})
-        parts = [file_text(client, entry), f"Or, in place of that, run:\n\n{_indented(command)}"]
+        parts = [_file_part(client, entry), Part("Or, in place of that, run:", (command,))]
     else:
-        parts = [file_text(client, entry)]
-    parts.append(instructions_text(client, line))
+        parts = [_file_part(client, entry)]
+    parts.append(_instructions_part(client, line))
     if client.from_cloud and not _is_public_https(url):
-        parts.append(
+        needs_https = (
             f"{client.title} calls a connector from its maker's servers, so it needs a public HTTPS address, and "
             f"{url} is not one. DEPLOY.md shows how to get one; then set MEM_PUBLIC_URL to it."
         )
+        parts.append(Part(needs_https))
     elif client.from_cloud and url.endswith(".ts.net"):
-        parts.append(f"{client.title} reaches a tailnet's address only if Tailscale Funnel makes it public.")
+        parts.append(Part(f"{client.title} reaches a tailnet's address only if Tailscale Funnel makes it public."))
     if client.stdio:
         command = shlex.join(["mem", "connect", name, "--url", url, "--token", token, "--write"])
-        parts.append(f"Or, for any address, install mem-universe beside {client.title}, and run:\n\n    {command}")
-    return "\n\n".join(parts)
+        parts.append(Part(f"Or, for any address, install mem-universe beside {client.title}, and run:", (command,)))
+    return parts
