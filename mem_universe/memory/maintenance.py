@@ -8,6 +8,7 @@ from pathlib import Path
 from mem_universe.memory import status
 from mem_universe.memory.home import Home
 from mem_universe.memory.warnings import MemWarning
+from mem_universe.search.index import JOURNALS, NOTES
 from mem_universe.settings import Settings
 
 # Called with what is being done, how much is done, and how much there is.
@@ -80,7 +81,8 @@ class Maintenance:
                 with cache.writing() as db:
                     sound = db.execute("PRAGMA quick_check").fetchone()[0] == "ok"
                     if cache is index:
-                        db.execute("INSERT INTO fts(fts) VALUES ('integrity-check')")
+                        for fts in (f"{NOTES}fts", f"{JOURNALS}fts"):
+                            db.execute(f"INSERT INTO {fts}({fts}) VALUES ('integrity-check')")
             except sqlite3.DatabaseError:
                 sound = False
             if not sound:

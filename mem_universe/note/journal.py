@@ -3,20 +3,58 @@
 All that was said is quoted with `>`, so none of it can pass for an entry's heading or for a record of usage.
 """
 
+import hashlib
 import json
 import re
 from collections.abc import Iterator
+from datetime import date
 from typing import NamedTuple
 
-from mem_universe.note import times
+from mem_universe.note import paths, times
 
 TYPE = "journal"
 CAPTURED_BY = "captured_by"
+FOLDER = "personal/journal/"
+# The folder for conversations that have no project. A project of that name gets the second.
+GENERAL, _PROJECT_NAMED_GENERAL = "general", "general.project"
 
 _ASKED, _ANSWERED, _SUMMARY = "**Asked**", "**Answered**", "**Summary**"
 _HEADING = re.compile(r"^## (\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d) UTC[ \t\r]*$", re.MULTILINE)
 _USAGE = re.compile(r"<!-- usage (\{.*\}) -->")
 _MARKUP = re.compile(r"^(?:## [\d: -]+ UTC|\*\*(?:Asked|Answered|Summary)\*\*|<!-- usage .*)\r?$", re.MULTILINE)
+
+
+def folder_of(project: str) -> str:
+    """Where a project's journals lie, or with "" those of none."""
+    name = _PROJECT_NAMED_GENERAL if paths.fold(project) == GENERAL else paths.portable_name(project or GENERAL)
+    return f"{FOLDER}{name}/"
+
+
+def project_of(path: str) -> str:
+    """The project in whose folder of journals this file lies, or ""."""
+    name, is_folder, _ = path[len(FOLDER) :].partition("/")
+    # The owner may have had a `personal/Journal/` already, and two folders cannot differ only in case.
+    if not path.lower().startswith(FOLDER) or not is_folder or paths.fold(name) == GENERAL:
+        return ""
+    return GENERAL if name == _PROJECT_NAMED_GENERAL else name
+
+
+def id_of(session: str) -> str:
+    """A conversation's id: a digest of the client's own, which may be any text."""
+    return hashlib.sha256(session.encode(errors="replace")).hexdigest()[:12]
+
+
+class Conversation(NamedTuple):
+    """Whose journal it is. `captured_by` is a token's name or an import's source, and `agent` a client's title."""
+
+    id: str
+    captured_by: str
+    project: str = ""
+    agent: str = ""
+
+    def path(self, began: float) -> str:
+        """Where its journal goes. The day is this machine's, by `TZ`."""
+        return f"{folder_of(self.project)}{date.fromtimestamp(began)}-{self.captured_by}-{self.id}.md"
 
 
 class Usage(NamedTuple):
@@ -49,6 +87,11 @@ class Entry(NamedTuple):
     def outcome(self) -> str:
         """What the agent said."""
         return self.answer or self.summary
+
+    @property
+    def key(self) -> tuple[int, str, str]:
+        """What an entry is known by when it comes again, as after a crash or in a second import."""
+        return int(self.time), self.prompt, self.outcome
 
     def render(self) -> str:
         """The entry as it is appended to a journal."""

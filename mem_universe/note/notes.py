@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from mem_universe.note import frontmatter, paths, times
+from mem_universe.note import frontmatter, journal, paths, times
 from mem_universe.note.frontmatter import Frontmatter
 
 PROSE = (*paths.MARKDOWN, ".txt")
@@ -50,6 +50,20 @@ class Note:
     @property
     def tags(self) -> list[str]:
         return [tag.removeprefix("#") for tag in self.meta.words("tags")]
+
+    @property
+    def captured_by(self) -> str:
+        """Whose hook, or which import, took it from a conversation. A note that names none is its author's own."""
+        return self.meta.text(journal.CAPTURED_BY)[:_MAX_TITLE]
+
+    @property
+    def is_journal(self) -> bool:
+        return bool(self.captured_by) and self.type == journal.TYPE
+
+    @property
+    def project(self) -> str:
+        """That of its folder, or for what was captured, that of its folder of journals. Else ""."""
+        return paths.project_of(self.path) or (journal.project_of(self.path) if self.captured_by else "")
 
     @property
     def updated(self) -> float | None:

@@ -46,6 +46,11 @@ _TOKENS = [
 _KEY_HEADER = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----|Private-Lines: \d")
 _KEY_BODY = re.compile(r"[A-Za-z0-9+/]{40}")
 _KEY_BODY_WITHIN = 400
+# From a header to the key's end: its closing line, or where that was cut off, the last piece of its body.
+_WHOLE_KEY = re.compile(
+    r".{0,16000}?-----END [A-Z0-9 ]{0,40}-----|(?:.{0,400}?[A-Za-z0-9+/=]{40,}+)++(?:\s[A-Za-z0-9+/=]++$)?",
+    re.DOTALL | re.MULTILINE,
+)
 _LEAST_DISTINCT_CHARACTERS = 8
 
 # Chinese punctuation. Chinese has no spaces, so this is often all that ends an address in a sentence.
@@ -110,6 +115,12 @@ class _Match(NamedTuple):
     offset: int
     kind: str
     value: str
+    span: tuple[int, int]  # Of the part that is secret.
+
+
+def is_placeholder(value: str) -> bool:
+    """Whether a value only stands for a password or key, as `$TOKEN` and `your-key-here` do."""
+    return bool(_PLACEHOLDER.fullmatch(value) or _FILLER.search(value))
 
 
 def _looks_random(value: str) -> bool:
@@ -127,7 +138,7 @@ def _tokens(text: str) -> Iterator[_Match]:
     for kind, pattern in _TOKENS:
         for found in pattern.finditer(text):
             if _looks_random(found[1]) and not _inside_word(text, found.start()):
-                yield _Match(found.start(), kind, found[0])
+                yield _Match(found.start(), kind, found[0], found.span())
 
 
 def _private_keys(text: str) -> Iterator[_Match]:
@@ -137,15 +148,15 @@ def _private_keys(text: str) -> Iterator[_Match]:
         below = text[header.end() : header.end() + _KEY_BODY_WITHIN].partition("-----END")[0]
         body = [piece for piece in _KEY_BODY.findall(below) if len(set(piece)) >= _LEAST_DISTINCT_CHARACTERS]
         if body:
-            yield _Match(header.start(), "a private key", "".join(body))
+            whole = _WHOLE_KEY.match(text, header.end())
+            yield _Match(header.start(), "a private key", "".join(body), (header.start(), (whole or header).end()))
 
 
 def _url_passwords(text: str) -> Iterator[_Match]:
     for found in _URL_PASSWORD.finditer(text):
         user, password = found["user"], found["password"]
-        made_up = password == user or _PLACEHOLDER.fullmatch(password) or _FILLER.search(password)
-        if not made_up and not _is_address_then_mail(user, password):
-            yield _Match(found.start(), "a password in a URL", found[0])
+        if password != user and not is_placeholder(password) and not _is_address_then_mail(user, password):
+            yield _Match(found.start(), "a password in a URL", found[0], found.span("password"))
 
 
 def _is_address_then_mail(user: str, password: str) -> bool:
@@ -172,8 +183,17 @@ class Scanner:
         new = next((match for match in matches if match.value not in known), None)
         return Finding(new.kind, texts.line_at(text, new.offset)) if new else None
 
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """Where each secret starts and ends, whether or not the filter is enabled."""
+        return [match.span for match in self._matches(text)]
+
     def _matches(self, text: str) -> list[_Match]:
-        own = [_Match(text.find(value), "a token of this server", value) for value in self._own() if value in text]
+        own = (
+            _Match(found.start(), "a token of this server", value, found.span())
+            for value in self._own()
+            if value in text
+            for found in re.finditer(re.escape(value), text)
+        )
         return [*own, *_tokens(text), *_private_keys(text), *_url_passwords(text)]
 
     def check(self, what: str, data: bytes, previous: bytes = b"") -> None:

@@ -40,7 +40,9 @@ class Briefing:
         self._pack = pack
         self._project = project if project and project.known else None
         self._conversation = conversation
-        self._where = Selection(project=project.name if project else None, current=True, personal=personal)
+        self._where = Selection(
+            project=project.name if project else None, current=True, personal=personal, journals=False
+        )
         self._order: dict[str, int] = {}  # Where each note stands in the pack. They are put by need, not in order.
         if project and not project.known and not conversation.briefed:
             pack.close_with(project.hint)
@@ -73,7 +75,7 @@ class Briefing:
     def _add_pins(self) -> None:
         """Pins share half the pack. Short ones go in whole, and the rest are cut to equal parts of what remains."""
         view, pack = self._view, self._pack
-        pinned = view.index.pins(replace(self._where, personal=True), _MAX_NOTES)
+        pinned = view.index.pins(replace(self._where, personal=True, journals=None), _MAX_NOTES)
         pinned = self._new(sorted(pinned, key=lambda note: not (self._project and note.project)))
         untrusted = rules.untrusted(view, pinned)
         other_half = (pack.size + 1) // 2

@@ -17,6 +17,18 @@ great nice cool awesome perfect excellent wonderful lovely fine good well mornin
 好 好的 好吧 很好 太好了 太棒了 不错 没问题 收到 明白 行 嗯 哦 啦 哈哈 嘛 哎 唉 呗
 """
 
+_GO_AHEAD = "continue proceed go ahead k y n ping 继续 可以 对 是 好了 可以了 没事"
+_BESIDE_SMALL_TALK = """
+lot much look sound work done job got see today now later keep help make sense right thats youre let lets really
+了 啊 呀 吧 非常 太 真 很 就 这样 先 你 啦 今天
+"""
+# What an agent says in return.
+_PLEASANTRIES = """
+glad happy pleasure anytime else assist assistance free luck enjoy fun hear ask reach need further day rest
+客气 高兴 随时 帮助 帮到 需要 乐意 愉快 顺利
+"""
+_LONGEST_SMALL_TALK = 120
+
 # Any conversation has these.
 _PLAIN = """
 think know mean say tell ask want need like prefer guess wonder believe feel seem sound understand explain describe
@@ -109,6 +121,27 @@ def is_everyday(word: str) -> bool:
         parts = ((word[:cut], word[cut:]) for cut in range(1, min(len(word), _LONGEST_JOINED)))
         return len(word) > 2 and any(all(map(_is_listed, pair)) for pair in parts)
     return len(word) == 1 or (word.isdigit() and len(word) < _SHORTEST_CODE)
+
+
+def is_all_small_talk(text: str) -> bool:
+    """Whether a text is only a greeting, thanks or a go-ahead. A question such as "why?" is more."""
+    if len(text) > _LONGEST_SMALL_TALK:
+        return False
+    words = words_of(text)
+    polite = [_term(word) in _terms(_SMALL_TALK + _GO_AHEAD) for word in words]
+    filler = [is_small_talk(word) or _term(word) in _terms(_BESIDE_SMALL_TALK) for word in words]
+    return not words or (any(polite) and all(map(max, polite, filler)))
+
+
+def telling_words(text: str) -> int:
+    """How many different words of a text are not everyday ones."""
+    return sum(not is_everyday(word) and _term(word) not in _terms(_PLEASANTRIES) for word in set(words_of(text)))
+
+
+def words_of(text: str) -> list[str]:
+    """Its folded words, with Chinese cut into words too."""
+    runs = analysis.words(analysis.fold(text))
+    return [word for run in runs for word in (analysis.run_words(run) if analysis.unspaced(run) else [run])]
 
 
 def _is_listed(word: str) -> bool:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from mem_universe.memory import NoteRow
 from mem_universe.note import paths
 from mem_universe.note.text import clip
-from mem_universe.recall.everyday import is_everyday
+from mem_universe.recall.everyday import is_everyday, words_of
 from mem_universe.search import analysis
 
 if TYPE_CHECKING:
@@ -120,9 +120,7 @@ def telling_words(note: NoteRow) -> int:
     """How many words of its title are not everyday ones. A title that only repeats the path has none."""
     if note.title == paths.stem(note.path):
         return 0
-    runs = analysis.words(analysis.fold(note.title))
-    words = [word for run in runs for word in (analysis.run_words(run) if analysis.unspaced(run) else [run])]
-    return sum(not is_everyday(word) for word in words)
+    return sum(not is_everyday(word) for word in words_of(note.title))
 
 
 def has_vague_title(note: NoteRow) -> bool:

@@ -73,7 +73,7 @@ def briefing_pack(view: View, project: Project | None, conversation: Conversatio
 def prompt_pack(view: View, prompt: str, project: Project | None, conversation: Conversation) -> Pack:
     pack = Pack(PROMPT_BUDGET)
     if task := prompts.typed(prompt):
-        where = Selection(project=project.name if project else None, personal=False)
+        where = Selection(project=project.name if project else None, personal=False, journals=False)
         # If the briefing is not on record, as after a restart, it is taken to have had every pin.
         Chooser(view, pack, where, UNASKED, conversation).add_for(task, pins=conversation.briefed)
     return pack

@@ -25,10 +25,14 @@ quit rename resume rewind status theme usage
 
 def typed(prompt: str) -> str:
     """The prompt without the client's own blocks and commands. It is "" for a turn that no person wrote."""
-    text = _ARGUMENTS_TAG.sub(" ", _CLIENT_BLOCK.sub(" ", prompt)).strip()
+    text = _ARGUMENTS_TAG.sub(" ", without_client_blocks(prompt)).strip()
     if command := _COMMAND.match(text):
         return "" if command[1] in _CLIENT_COMMANDS.split() else text[command.end() :]
     return text
+
+
+def without_client_blocks(text: str) -> str:
+    return _CLIENT_BLOCK.sub(" ", text)
 
 
 def as_query(task: str) -> str:

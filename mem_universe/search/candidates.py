@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from mem_universe.search import scoring
-from mem_universe.search.collection import Collection, Ids
+from mem_universe.search.collection import Collection, Ids, Postings
 from mem_universe.search.filters import Filter
 from mem_universe.search.query import TermGroup
 
@@ -13,9 +13,9 @@ from mem_universe.search.query import TermGroup
 POSTINGS = 2000
 
 
-def rarest(groups: list[TermGroup], collection: Collection) -> list[TermGroup]:
+def rarest(groups: list[TermGroup], postings: Postings) -> list[TermGroup]:
     """The rarest groups, as many as can be walked cheaply however large the store is. Always at least one."""
-    sizes = [sum(collection.frequencies(group.terms).values()) for group in groups]
+    sizes = [sum(postings.frequencies(group.terms).values()) for group in groups]
     chosen: list[TermGroup] = []
     walked = 0
     for size, group in sorted(zip(sizes, groups, strict=True), key=lambda pair: pair[0]):
@@ -26,13 +26,13 @@ def rarest(groups: list[TermGroup], collection: Collection) -> list[TermGroup]:
     return chosen
 
 
-def ranked(groups: list[TermGroup], collection: Collection) -> Ids:
+def ranked(groups: list[TermGroup], collection: Collection, postings: Postings) -> Ids:
     """The ids of all notes with any of these terms, by their BM25 as whole notes. Among equals, the newest first."""
     entries = [(term, number, share) for number, group in enumerate(groups) for term, share in group.terms.items()]
     if not entries:
         return np.zeros(0, np.int64)
     terms, group_numbers, shares = zip(*entries, strict=True)
-    found = collection.occurrences(terms)
+    found = postings.occurrences(terms)
     found_groups, found_shares = np.take(group_numbers, found.terms), np.take(shares, found.terms)
 
     # Occurrences are added up for each pair of a note and a group, which is packed into one number to be told apart.

@@ -9,7 +9,7 @@ import json
 import math
 import sqlite3
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import cachetools
@@ -19,21 +19,24 @@ from numpy.typing import NDArray
 from mem_universe.search import shelves
 from mem_universe.search.analysis import Language
 from mem_universe.search.filters import Filter
-from mem_universe.search.index import match_any
+from mem_universe.search.index import JOURNALS, NOTES, NoteRow, match_any
 
 Ids = NDArray[np.int64]
 
 _CACHED_SCOPES = 32
+# In these statistics, all journals together count as no more than so many notes. That is enough to rank them where
+# there are few notes, and however often a subject comes up in conversations, the note about it stays easy to find.
+JOURNALS_AS_NOTES = 10
 
 
 class Totals(NamedTuple):
     """Sums over notes. `english` and `chinese` count those with any text in that language."""
 
-    notes: int
-    length: int
-    passages: int
-    english: int
-    chinese: int
+    notes: float
+    length: float
+    passages: float
+    english: float
+    chinese: float
 
 
 class Occurrences(NamedTuple):
@@ -45,7 +48,8 @@ class Occurrences(NamedTuple):
 
 
 class _Scope(NamedTuple):
-    totals: Totals
+    of_notes: Totals
+    of_journals: Totals
     contains: NDArray[np.bool_] | None  # By note id. None stands for every note.
     folders: Sequence[str] | None
     on_shelves: dict[shelves.Shelf, int]  # The passages on each, counted when first asked for.
@@ -56,16 +60,65 @@ def _numbers(joined: str | None) -> Ids:
     return np.fromstring(joined or "", np.int64, sep=",")
 
 
+class Postings:
+    """One of the two full-text indexes, whose tables start with `prefix`: that of the notes, or of the journals."""
+
+    def __init__(self, db: sqlite3.Connection, prefix: str, contains: NDArray[np.bool_] | None) -> None:
+        self.fts = f"{prefix}fts"
+        self._db = db
+        self._prefix = prefix
+        self._contains = contains
+        self._frequencies: dict[str, int] = {}
+
+    def frequencies(self, terms: Iterable[str]) -> dict[str, int]:
+        """How many visible notes hold each term."""
+        terms = list(terms)
+        if unknown := [term for term in dict.fromkeys(terms) if term not in self._frequencies]:
+            sql = f"SELECT v.term, v.doc FROM json_each(?) j CROSS JOIN {self._prefix}vocabulary v ON v.term = j.value"
+            in_store = dict(self._db.execute(sql, (json.dumps(unknown),)))
+            for term in unknown:
+                self._frequencies[term] = self._in_scope(term, in_store[term]) if term in in_store else 0
+        return {term: self._frequencies[term] for term in terms}
+
+    def _in_scope(self, term: str, in_store: int) -> int:
+        if self._contains is None:
+            return in_store
+        sql = f"SELECT group_concat(rowid) FROM {self.fts} WHERE {self.fts} MATCH ?"
+        return int(self._contains[_numbers(self._db.execute(sql, (match_any([term]),)).fetchone()[0])].sum())
+
+    def occurrences(self, terms: Sequence[str]) -> Occurrences:
+        """They include notes outside the scope, which the caller's filter then takes out."""
+        # Each occurrence is packed into one number: the term's position, the note's id, and a bit for the head.
+        sql = f"""SELECT group_concat((j.key << 40) | (o.doc << 1) | (o.col = 'head'))
+            FROM json_each(?) j CROSS JOIN {self._prefix}occurrences o ON o.term = j.value"""
+        packed = _numbers(self._db.execute(sql, (json.dumps(terms),)).fetchone()[0])
+        return Occurrences(packed >> 40, packed % (1 << 40) >> 1, (packed & 1).astype(np.bool_))
+
+    def occurs(self, term: str, where: Filter) -> bool:
+        """Whether a note that passes the filter holds the term."""
+        test, values = where.sql()
+        if not self.frequencies([term])[term]:
+            return False
+        sql = f"SELECT 1 FROM {self.fts} f CROSS JOIN notes n ON n.id = f.rowid WHERE {self.fts} MATCH ? {test} LIMIT 1"
+        return not test or bool(self._db.execute(sql, [match_any([term]), *values]).fetchone())
+
+
 class Collection:
-    """The notes that one caller may see, in one read transaction of the index."""
+    """The notes that one caller may see, in one read transaction of the index. `journals` is None if it sees none."""
 
     def __init__(self, db: sqlite3.Connection, scope: _Scope, lengths: Ids) -> None:
         self.db = db
-        self.totals = scope.totals
         self.lengths = lengths  # By note id.
+        self.notes = Postings(db, NOTES, scope.contains)
+        self.journals = Postings(db, JOURNALS, scope.contains) if scope.of_journals.notes else None
         self._scope = scope
-        self._contains = scope.contains
-        self._frequencies: dict[str, int] = {}
+        self._journal_weight = JOURNALS_AS_NOTES / max(scope.of_journals.notes, JOURNALS_AS_NOTES)
+        sums = zip(scope.of_notes, scope.of_journals, strict=True)
+        self.totals = Totals(*(of_notes + self._journal_weight * of_journals for of_notes, of_journals in sums))
+
+    @property
+    def postings(self) -> list[Postings]:
+        return [self.notes, self.journals] if self.journals else [self.notes]
 
     def has_language(self, language: Language) -> bool:
         return bool(self.totals.english if language == "en" else self.totals.chinese)
@@ -75,44 +128,24 @@ class Collection:
         notes = min(notes, self.totals.notes)
         return math.log(1 + (self.totals.notes - notes + 0.5) / (notes + 0.5))
 
-    def on_shelf_of(self, path: str) -> int:
+    def on_shelf_of(self, note: NoteRow) -> int:
         """How many passages lie on a note's shelf."""
-        shelf, counted = shelves.shelf_of(path), self._scope.on_shelves
+        shelf, counted = shelves.shelf_of(note), self._scope.on_shelves
         if shelf not in counted:
             counted[shelf] = shelves.count_passages(self.db, shelf, self._scope.folders)
         return counted[shelf]
 
-    def frequencies(self, terms: Iterable[str]) -> dict[str, int]:
-        """How many notes hold each term."""
-        terms = list(terms)
-        if unknown := [term for term in dict.fromkeys(terms) if term not in self._frequencies]:
-            sql = "SELECT v.term, v.doc FROM json_each(?) j CROSS JOIN vocabulary v ON v.term = j.value"
-            in_store = dict(self.db.execute(sql, (json.dumps(unknown),)))
-            for term in unknown:
-                self._frequencies[term] = self._in_scope(term, in_store[term]) if term in in_store else 0
-        return {term: self._frequencies[term] for term in terms}
-
-    def _in_scope(self, term: str, in_store: int) -> int:
-        if self._contains is None:
-            return in_store
-        (ids,) = self.db.execute("SELECT group_concat(rowid) FROM fts WHERE fts MATCH ?", (match_any([term]),))
-        return int(self._contains[_numbers(ids[0])].sum())
-
-    def occurrences(self, terms: Sequence[str]) -> Occurrences:
-        """They include notes outside the scope, which the caller's filter then takes out."""
-        # Each occurrence is packed into one number: the term's position, the note's id, and a bit for the head.
-        sql = """SELECT group_concat((j.key << 40) | (o.doc << 1) | (o.col = 'head'))
-            FROM json_each(?) j CROSS JOIN occurrences o ON o.term = j.value"""
-        packed = _numbers(self.db.execute(sql, (json.dumps(terms),)).fetchone()[0])
-        return Occurrences(packed >> 40, packed % (1 << 40) >> 1, (packed & 1).astype(np.bool_))
+    def frequencies(self, terms: Iterable[str]) -> Mapping[str, float]:
+        """How many notes hold each term. A journal that holds it counts as part of one."""
+        in_notes = self.notes.frequencies(terms)
+        if not self.journals:
+            return in_notes
+        in_journals = self.journals.frequencies(in_notes)
+        return {term: notes + self._journal_weight * in_journals[term] for term, notes in in_notes.items()}
 
     def occurs(self, term: str, where: Filter) -> bool:
-        """Whether a note that passes the filter holds the term."""
-        test, values = where.sql()
-        if not self.frequencies([term])[term]:
-            return False
-        sql = f"SELECT 1 FROM fts CROSS JOIN notes n ON n.id = fts.rowid WHERE fts MATCH ? {test} LIMIT 1"
-        return not test or bool(self.db.execute(sql, [match_any([term]), *values]).fetchone())
+        """Whether a note or journal that passes the filter holds the term."""
+        return any(postings.occurs(term, where) for postings in self.postings)
 
 
 class Collections:
@@ -130,16 +163,19 @@ class Collections:
     def open(self, db: sqlite3.Connection, scopes: Sequence[str] | None) -> Collection:
         """The notes in these folders, or with None all notes."""
         sql = """SELECT (SELECT value FROM meta WHERE key = 'epoch'), ifnull((SELECT max(id) FROM notes), 0), *
-            FROM totals"""
-        epoch, last_id, *sums = db.execute(sql).fetchone()
-        totals = Totals(*sums)
+            FROM totals ORDER BY journal"""
+        rows = db.execute(sql).fetchall()
+        epoch, last_id = rows[0][:2]
+        of_notes, of_journals = (Totals(*row[3:]) for row in rows)
         with self._lock:
             lengths = self._lengths_up_to(db, epoch, last_id)
             # A write raises the last id, and a deletion lowers the count.
-            key = (None if scopes is None else tuple(scopes), epoch, last_id, totals.notes)
+            key = (None if scopes is None else tuple(scopes), epoch, last_id, of_notes.notes + of_journals.notes)
             if key not in self._scopes:
                 self._scopes[key] = (
-                    _Scope(totals, None, None, {}) if scopes is None else _read_scope(db, scopes, last_id)
+                    _Scope(of_notes, of_journals, None, None, {})
+                    if scopes is None
+                    else _read_scope(db, scopes, last_id)
                 )
             return Collection(db, self._scopes[key], lengths)
 
@@ -156,10 +192,12 @@ class Collections:
 
 
 def _read_scope(db: sqlite3.Connection, scopes: Sequence[str], last_id: int) -> _Scope:
-    test, values = Filter(scopes).sql()
-    sql = f"""SELECT group_concat(id), count(*), total(length), total(passages), total(english), total(chinese)
-        FROM notes n WHERE 1 {test}"""
-    ids, *sums = db.execute(sql, values).fetchone()
-    contains = np.zeros(last_id + 1, np.bool_)
-    contains[_numbers(ids)] = True
-    return _Scope(Totals(*map(int, sums)), contains, scopes, {})
+    contains, totals = np.zeros(last_id + 1, np.bool_), []
+    for journals in (False, True):
+        test, values = Filter(scopes, journals=journals).sql()
+        sql = f"""SELECT group_concat(id), count(*), total(length), total(passages), total(english), total(chinese)
+            FROM notes n WHERE 1 {test}"""
+        ids, *sums = db.execute(sql, values).fetchone()
+        contains[_numbers(ids)] = True
+        totals.append(Totals(*sums))
+    return _Scope(totals[0], totals[1], contains, scopes, {})

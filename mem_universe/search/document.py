@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import dataclass
 
-from mem_universe.note import frontmatter, paths
+from mem_universe.note import frontmatter, journal, paths
 from mem_universe.note.notes import Note
 from mem_universe.search import analysis, minhash, passages
 from mem_universe.search.analysis import CHARACTER
@@ -38,12 +38,16 @@ class Document:
         fields_span = (min(field.start for field in fields), max(field.end for field in fields)) if fields else (0, 0)
         spans = list(passages.spans(note.text, note.meta.body))
         texts = [field_values, *(note.text[start:end] for start, end in spans)]
+        if (
+            note.is_journal
+        ):  # Only what was said is searched. The title is a prompt again, and the rest is ids and dates.
+            texts = [note.meta.text("title"), *map(journal.without_markup, texts[1:])]
         passage_terms = list(map(analysis.terms, texts))
 
-        head = " ".join(_head_terms(note))
+        head = "" if note.is_journal else " ".join(_head_terms(note))
         body = "\n".join(map(" ".join, passage_terms))
         characters = [CHARACTER + char for char in analysis.characters(head + body)]
-        keys = " ".join([*characters, *minhash.bands(content_terms(body))])
+        keys = " ".join([*characters, *([] if note.is_journal else minhash.bands(content_terms(body)))])
         lengths, languages = list(map(_length, passage_terms)), list(map(analysis.language_of, texts))
         return cls(note, size, [fields_span, *spans], lengths, languages, head, body, keys)
 

@@ -87,8 +87,8 @@ class Embeddings:
         progress = self._state[0]
         if not in_this_process and len(recorded := self._recorded("progress").split()) == len(progress):
             progress = _Progress(recorded[0], int(recorded[1]), int(recorded[2]))
-        sql = f"""SELECT count(*) FROM notes
-            WHERE id > iif({_URGENT}, :urgent, :rest) OR (SELECT value FROM meta WHERE key = 'epoch') != :epoch"""
+        sql = f"""SELECT count(*) FROM notes WHERE NOT journal
+            AND (id > iif({_URGENT}, :urgent, :rest) OR (SELECT value FROM meta WHERE key = 'epoch') != :epoch)"""
         return int(self._index.select(sql, progress._asdict())[0][0])
 
     def step(self) -> int:
@@ -117,7 +117,7 @@ class Embeddings:
             if not urgent:  # What has been looked through in vain need not be looked through again.
                 (last_id,) = db.execute("SELECT ifnull(max(id), 0) FROM notes").fetchone()
                 progress = progress._replace(urgent=last_id, rest=progress.rest if texts else last_id)
-            if not texts and len(table.ids) > db.execute("SELECT notes FROM totals").fetchone()[0]:
+            if not texts and len(table.ids) > db.execute("SELECT notes FROM totals WHERE NOT journal").fetchone()[0]:
                 table = table.only([row[0] for row in db.execute("SELECT id FROM notes")])
 
         notes: dict[int, Sequence[Vector]] = {}
@@ -180,8 +180,11 @@ class Embeddings:
 
 
 def _next_notes(db: sqlite3.Connection, progress: _Progress) -> tuple[bool, dict[int, list[str]]]:
-    """Whether the notes to embed next are urgent ones, and the texts of each by its id."""
-    sql = "SELECT id, path, title FROM notes WHERE id > ? AND {} ORDER BY id LIMIT ?"
+    """Whether the notes to embed next are urgent ones, and the texts of each by its id.
+
+    Journals are found by keyword alone: they would soon take most of the time and memory, and crowd out the notes.
+    """
+    sql = "SELECT id, path, title FROM notes WHERE id > ? AND NOT journal AND {} ORDER BY id LIMIT ?"
     urgent = db.execute(sql.format(_URGENT), (progress.urgent, _NOTES_AT_ONCE)).fetchall()
     rows = urgent or db.execute(sql.format(f"NOT {_URGENT}"), (progress.rest, _NOTES_AT_ONCE)).fetchall()
     return bool(urgent), {note_id: _texts(path, title, *read_text(db, note_id)) for note_id, path, title in rows}

@@ -24,7 +24,7 @@ class Candidate(NamedTuple):
 class Candidates(NamedTuple):
     query: Query
     notes: list[Candidate]
-    total: int  # How many notes the caller can see.
+    total: float  # How many notes the caller can see.
     similarities: list[float]  # Of the notes that are nearest in meaning, nearest first.
 
 

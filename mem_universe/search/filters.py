@@ -19,6 +19,8 @@ class Filter:
     """With `project`, other projects' notes are out. `current` leaves out the notes that are `outdated`.
 
     `scopes` are all that a scoped caller sees. Words are weighed within them, so no score tells what lies outside.
+    `journals` is True for journals alone, and False for none. `captured_in` are further folders, of which only what
+    was captured for a project passes.
     """
 
     folders: Sequence[str]
@@ -29,6 +31,8 @@ class Filter:
     project: str | None = None
     current: bool = False
     scopes: Sequence[str] | None = None
+    journals: bool | None = None
+    captured_in: Sequence[str] = ()
 
     def sql(self) -> tuple[str, list[object]]:
         """The condition, which is '' where every note passes."""
@@ -40,8 +44,13 @@ class Filter:
             values.extend(given)
 
         if "" not in self.folders:
-            bounds = [bound for folder in self.folders for bound in below(folder)]
-            require(" OR ".join(["n.path >= ? AND n.path < ?"] * len(self.folders)) or "0", *bounds)
+            inside = "n.path >= ? AND n.path < ?"
+            places = [inside] * len(self.folders)
+            places += [f"{inside} AND n.captured_by != '' AND n.project != ''"] * len(self.captured_in)
+            bounds = [bound for folder in (*self.folders, *self.captured_in) for bound in below(folder)]
+            require(" OR ".join(places) or "0", *bounds)
+        if self.journals is not None:
+            require("n.journal = ?", self.journals)
         if self.type:
             require("n.type = ?", self.type)
         if self.tag:

@@ -12,6 +12,8 @@ from mem_universe.search.scoring import Passage
 PROJECT_PRIOR = 1.5
 # The glossary holds every word that it defines, and is seldom what a search for one of them is after.
 GLOSSARY_PRIOR = 0.25
+# Repeats can about double a text's score, and a journal must still stay below a note that says the same once.
+JOURNAL_PRIOR = 0.4
 
 
 @dataclass
@@ -42,6 +44,8 @@ class Hit:
 
 def prior(note: NoteRow, where: Filter) -> float:
     """The factor by which a note's match is multiplied. All that favours a note apart from its text belongs here."""
+    if note.journal:
+        return JOURNAL_PRIOR
     if note.path == glossary.PATH:
         return GLOSSARY_PRIOR
     return PROJECT_PRIOR if where.project and note.project else 1
@@ -59,7 +63,7 @@ def best(hits: list[Hit], where: Filter, limit: int) -> list[Hit]:
     for hit in chosen:
         hit.match += top * hit.phrases / hit.prior
     if where.project:
-        chosen.sort(key=lambda hit: (bool(hit.note.outdated), -hit.phrases, not hit.note.project))
+        chosen.sort(key=lambda hit: (bool(hit.note.outdated), -hit.phrases, hit.note.journal or not hit.note.project))
     return chosen
 
 

@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,29 +17,39 @@ from mem_universe.search import document, minhash
 from mem_universe.search.document import Document
 from mem_universe.search.filters import Filter, tag_key
 
-_VERSION = 3
+_VERSION = 5
 # - `notes`, `texts` and `terms` share their ids. An id is never used again, so a higher one is a later change.
 # - `fts` indexes `terms`, which are analysed already: its tokenizer only splits at spaces. Each write adds a segment
 #   to it, and each lookup visits them all, so they are merged early. `vocabulary` and `occurrences` are views of it.
+# - Journals have a second such index, and a row of their own in `totals`. They soon outnumber the notes, and in one
+#   index they would slow every search, and make each subject look common that was talked about.
 # - `words` has the terms that a misspelled word is compared with. It only grows.
-_SCHEMA = """
+_FULL_TEXT = """
+CREATE VIRTUAL TABLE {0}fts USING fts5(
+    head, body, keys, content=terms, content_rowid=id, columnsize=0, tokenize="ascii tokenchars '_.-+#~/'"
+);
+INSERT INTO {0}fts({0}fts, rank) VALUES ('automerge', 2), ('crisismerge', 4);
+CREATE VIRTUAL TABLE {0}vocabulary USING fts5vocab({0}fts, row);
+CREATE VIRTUAL TABLE {0}occurrences USING fts5vocab({0}fts, instance);
+"""
+# What the names of those three tables start with.
+NOTES, JOURNALS = "", "journal_"
+_SCHEMA = f"""
 CREATE TABLE meta(key TEXT PRIMARY KEY, value TEXT);
-CREATE TABLE totals(notes INTEGER, length INTEGER, passages INTEGER, english INTEGER, chinese INTEGER);
-INSERT INTO totals VALUES (0, 0, 0, 0, 0);
+CREATE TABLE totals(journal INTEGER, notes INTEGER, length INTEGER, passages INTEGER, english INTEGER, chinese INTEGER);
+INSERT INTO totals VALUES (0, 0, 0, 0, 0, 0), (1, 0, 0, 0, 0, 0);
 CREATE TABLE notes(
     id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT UNIQUE, version TEXT, type TEXT COLLATE NOCASE, title TEXT,
     updated REAL, author TEXT, pinned INTEGER, superseded_by TEXT, expires REAL, project TEXT, size INTEGER,
-    tags TEXT, deprecated INTEGER, length INTEGER, passages INTEGER, english INTEGER, chinese INTEGER
+    tags TEXT, deprecated INTEGER, length INTEGER, passages INTEGER, english INTEGER, chinese INTEGER,
+    captured_by TEXT, journal INTEGER, conversation TEXT
 );
 CREATE INDEX pins ON notes(path) WHERE pinned;
+CREATE INDEX captured ON notes(project, journal, updated) WHERE captured_by != '';
+CREATE INDEX conversations ON notes(conversation) WHERE journal;
 CREATE TABLE texts(id INTEGER PRIMARY KEY, spans BLOB, text TEXT);
 CREATE TABLE terms(id INTEGER PRIMARY KEY, lengths BLOB, in_chinese BLOB, head TEXT, body TEXT, keys TEXT);
-CREATE VIRTUAL TABLE fts USING fts5(
-    head, body, keys, content=terms, content_rowid=id, columnsize=0, tokenize="ascii tokenchars '_.-+#~/'"
-);
-INSERT INTO fts(fts, rank) VALUES ('automerge', 2), ('crisismerge', 4);
-CREATE VIRTUAL TABLE vocabulary USING fts5vocab(fts, row);
-CREATE VIRTUAL TABLE occurrences USING fts5vocab(fts, instance);
+{_FULL_TEXT.format(NOTES)}{_FULL_TEXT.format(JOURNALS)}
 CREATE TABLE words(word TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE queue(path TEXT UNIQUE, version TEXT, updated REAL, author TEXT, earlier TEXT)
 """
@@ -72,6 +83,8 @@ class NoteRow(NamedTuple):
     project: str
     size: int
     deprecated: bool
+    captured_by: str = ""
+    journal: bool = False
 
     @property
     def outdated(self) -> str:
@@ -116,7 +129,7 @@ class Index:
             "pinned": note.meta.flag("pinned"),
             "superseded_by": note.superseded_by,
             "expires": note.expires,
-            "project": paths.fold(paths.project_of(item.path) or ""),
+            "project": paths.fold(note.project),
             "size": found.size,
             "tags": "".join(map(tag_key, note.tags)),
             "deprecated": note.deprecated,
@@ -124,6 +137,9 @@ class Index:
             "passages": len(found.spans) - 1,
             "english": found.has_english,
             "chinese": found.has_chinese,
+            "captured_by": note.captured_by,
+            "journal": note.is_journal,
+            "conversation": note.meta.text("conversation") if note.is_journal else "",
         }
         sql = f"INSERT INTO notes({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
         note_id = db.execute(sql, list(row.values())).lastrowid
@@ -133,17 +149,19 @@ class Index:
         terms = (found.head, found.body, found.keys)
         in_chinese = bytes(language == "zh" for language in found.languages)
         db.execute("INSERT INTO terms VALUES (?,?,?,?,?,?)", (note_id, _packed(found.lengths), in_chinese, *terms))
-        db.execute("INSERT INTO fts(rowid, head, body, keys) VALUES (?,?,?,?)", (note_id, *terms))
+        fts = _fts(note.is_journal)
+        db.execute(f"INSERT INTO {fts}(rowid, head, body, keys) VALUES (?,?,?,?)", (note_id, *terms))
         db.execute("INSERT OR IGNORE INTO words SELECT value FROM json_each(?)", (json.dumps(_spellable(found)),))
         _add_to_totals(db, note_id, 1)
 
     @staticmethod
     def remove(db: sqlite3.Connection, path: str) -> None:
         db.execute("DELETE FROM queue WHERE path = ?", (path,))
-        sql = "SELECT id, t.head, t.body, t.keys FROM notes n JOIN terms t USING (id) WHERE n.path = ?"
+        sql = "SELECT id, t.head, t.body, t.keys, n.journal FROM notes n JOIN terms t USING (id) WHERE n.path = ?"
         if old := db.execute(sql, (path,)).fetchone():
             _add_to_totals(db, old[0], -1)
-            db.execute("INSERT INTO fts(fts, rowid, head, body, keys) VALUES ('delete',?,?,?,?)", old)
+            fts = _fts(old[4])
+            db.execute(f"INSERT INTO {fts}({fts}, rowid, head, body, keys) VALUES ('delete',?,?,?,?)", old[:4])
             for table in ("notes", "texts", "terms"):
                 db.execute(f"DELETE FROM {table} WHERE id = ?", (old[0],))
 
@@ -191,7 +209,7 @@ class Index:
         return bool(self.select("SELECT 1 FROM notes WHERE path >= ? AND path < ? LIMIT 1", below(folder)))
 
     def is_bilingual(self) -> bool:
-        return bool(self.select("SELECT english AND chinese FROM totals")[0][0])
+        return bool(self.select("SELECT sum(english) AND sum(chinese) FROM totals")[0][0])
 
     def described(self, wanted: Sequence[str]) -> dict[str, NoteRow]:
         sql = f"SELECT {NOTE_COLUMNS} FROM json_each(?) j CROSS JOIN notes n ON n.path = j.value"
@@ -202,6 +220,21 @@ class Index:
         source = "notes n INDEXED BY pins WHERE n.pinned" if pinned else "notes n WHERE 1"
         sql = f"SELECT {NOTE_COLUMNS} FROM {source} {test} ORDER BY n.updated DESC, n.id DESC LIMIT ?"
         return [NoteRow(*row) for row in self.select(sql, [*values, limit])]
+
+    def newest_captured(self, where: Filter, limit: int) -> list[NoteRow]:
+        test, values = replace(where, project=None).sql()
+        if where.project is not None:
+            test, values = f"{test} AND n.project = ?", [*values, paths.fold(where.project)]
+        sql = f"""SELECT {NOTE_COLUMNS} FROM notes n INDEXED BY captured WHERE n.captured_by != '' {test}
+            ORDER BY n.updated DESC, n.id DESC LIMIT ?"""
+        return [NoteRow(*row) for row in self.select(sql, [*values, limit])]
+
+    def journals_of(self, conversation: str, captured_by: str, where: Filter) -> list[NoteRow]:
+        test, values = where.sql()
+        sql = f"""SELECT {NOTE_COLUMNS} FROM notes n INDEXED BY conversations
+            WHERE n.journal AND n.conversation = ? AND ? IN ('', n.captured_by) {test}
+            ORDER BY n.updated, n.size DESC"""
+        return [NoteRow(*row) for row in self.select(sql, [conversation, captured_by, *values])]
 
     def text(self, note: NoteRow) -> str:
         return next((str(row[0]) for row in self.select("SELECT text FROM texts WHERE id = ?", (note.id,))), "")
@@ -279,6 +312,10 @@ def like(needle: str) -> str:
     return "%" + needle.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%"
 
 
+def _fts(is_journal: bool) -> str:
+    return f"{JOURNALS if is_journal else NOTES}fts"
+
+
 def _fts_string(term: str) -> str:
     return '"' + term.replace('"', '""') + '"'
 
@@ -297,6 +334,7 @@ def _add_to_totals(db: sqlite3.Connection, note_id: int | None, sign: int) -> No
         """UPDATE totals SET (notes, length, passages, english, chinese) = (
             SELECT totals.notes + :sign, totals.length + :sign * n.length, totals.passages + :sign * n.passages,
                 totals.english + :sign * n.english, totals.chinese + :sign * n.chinese
-            FROM notes n WHERE n.id = :id)""",
+            FROM notes n WHERE n.id = :id)
+        WHERE journal = (SELECT journal FROM notes WHERE id = :id)""",
         {"sign": sign, "id": note_id},
     )

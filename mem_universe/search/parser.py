@@ -124,7 +124,7 @@ class Parser:
             word.others.append((source, held))
 
     def _typed_groups(
-        self, weights: Mapping[str, float], notes: Mapping[str, int], words: list[_Word]
+        self, weights: Mapping[str, float], notes: Mapping[str, float], words: list[_Word]
     ) -> list[TermGroup]:
         in_other_forms = {term: self._notes_in_other_forms(word) for word in words if word.others for term in word.own}
         rarest = sorted(filter(notes.__getitem__, weights), key=notes.__getitem__)[:_MAX_TYPED_TERMS]

@@ -32,11 +32,11 @@ def has_phrase(flat_text: str, phrase: str) -> bool:
     return bool(re.search(before + re.escape(phrase) + after, flat_text))
 
 
-def holders(db: sqlite3.Connection, phrases: list[str], where: Filter, wanted: int) -> Counter[int]:
-    """How many of the phrases each note holds, by its id. For each, the `wanted` shortest notes are found."""
+def holders(db: sqlite3.Connection, fts: str, phrases: list[str], where: Filter, wanted: int) -> Counter[int]:
+    """How many of the phrases each note in this full-text table holds, by its id. The `wanted` shortest are found."""
     test, values = where.sql()
-    sql = f"""SELECT n.id, n.path FROM fts CROSS JOIN notes n ON n.id = fts.rowid
-        WHERE fts MATCH ? {test} ORDER BY n.length, n.id DESC"""
+    sql = f"""SELECT n.id, n.path FROM {fts} f CROSS JOIN notes n ON n.id = f.rowid
+        WHERE {fts} MATCH ? {test} ORDER BY n.length, n.id DESC"""
     counts: Counter[int] = Counter()
     for phrase in phrases:
         terms, found = _required_terms(phrase), 0

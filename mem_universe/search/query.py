@@ -62,7 +62,7 @@ class Query:
     phrases: list[str]  # What was in quotes, as `phrases.flat` gives it.
     words: list[QueryWord]
     groups: list[TermGroup]
-    notes: Mapping[str, int]  # How many visible notes hold each typed term.
+    notes: Mapping[str, float]  # How many visible notes hold each typed term.
 
     @functools.cached_property
     def weights(self) -> dict[str, float]:

@@ -107,7 +107,7 @@ def _head_bonus(counts: Floats) -> Floats:
     return HEAD_BONUS * np.minimum(counts, _MOST_IN_HEAD)
 
 
-def _mean(length: int, texts: int) -> float:
+def _mean(length: float, texts: float) -> float:
     return max(length / max(texts, 1), 1)
 
 

@@ -1,5 +1,6 @@
 """Search in two stages: whole notes are ranked cheaply, and the best of them are then scored by their passages."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from mem_universe.search.translation import Translator
 
 # The second stage reads this many notes more than were asked for.
 SPARE_CANDIDATES = 24
+# Journals are long, so fewer of them are read.
+_SPARE_JOURNALS = 4
 _MOST_CANDIDATES = 20_000
 _WIDENING = 8
 _NEAREST_CONSIDERED = 200
@@ -63,10 +66,13 @@ class Searcher:
             collection = self._collections.open(db, where.scopes)
             query = Parser(collection, where, self._translator).parse(text, guess=True)
             nearness = self._embeddings.nearness(db, vector, where) if self._embeddings and vector is not None else None
-            quoted = phrases.holders(db, query.phrases, where, limit + SPARE_CANDIDATES)
+            quoted = Counter[int]()
+            for postings in collection.postings:
+                quoted += phrases.holders(db, postings.fts, query.phrases, where, limit + SPARE_CANDIDATES)
+            journals = _journals(query, collection, where, limit + _SPARE_JOURNALS)
             for by_keyword, wanted in _wider_and_wider(query, collection, where, limit + SPARE_CANDIDATES):
                 by_meaning = nearness.nearest(wanted) if nearness else {}
-                scored = _scored(collection, query, {*by_keyword, *quoted, *by_meaning})
+                scored = _scored(collection, query, {*by_keyword, *journals, *quoted, *by_meaning})
                 for hit in scored:
                     hit.phrases, hit.prior = quoted[hit.note.id], hits.prior(hit.note, where)
                 if nearness:
@@ -85,6 +91,7 @@ class Searcher:
             collection = self._collections.open(db, where.scopes)
             query = Parser(collection, where, self._translator).parse(text, guess=False)
             ids = set(next(_wider_and_wider(query, collection, where, wanted))[0])
+            ids.update(_journals(query, collection, where, _SPARE_JOURNALS))
             nearness = self._embeddings.nearness(db, vector, where) if self._embeddings and vector is not None else None
             by_meaning = nearness.nearest(_NEAREST_CONSIDERED) if nearness else {}
             # A project's notes get places of their own here too.
@@ -96,7 +103,7 @@ class Searcher:
             notes = read_terms(db, sorted(ids))
             near = nearness.matches(sorted(ids)) if nearness else {}
             found = [
-                evidence.candidate(terms, scored, collection.on_shelf_of(terms.note.path), near.get(terms.note.id))
+                evidence.candidate(terms, scored, collection.on_shelf_of(terms.note), near.get(terms.note.id))
                 for terms, scored in zip(notes, scoring.score(notes, query.groups, collection.totals), strict=True)
             ]
             return evidence.Candidates(query, found, collection.totals.notes, list(by_meaning.values()))
@@ -110,9 +117,9 @@ def _wider_and_wider(
     The first lot nearly always fills the results. It does not if many are outdated, or are files of one skill, or if
     the filter leaves few notes with the query's rarest words.
     """
-    rarest = candidates.rarest(query.groups, collection)
+    rarest = candidates.rarest(query.groups, collection.notes)
     for groups in [rarest] if len(rarest) == len(query.groups) else [rarest, query.groups]:
-        ranked = candidates.ranked(groups, collection)
+        ranked = candidates.ranked(groups, collection, collection.notes)
         while True:
             ids = candidates.passing(ranked, collection, where, wanted)
             # The first stage knows no priors, so the project's notes get places of their own.
@@ -121,6 +128,14 @@ def _wider_and_wider(
             if len(ids) < wanted or wanted >= _MOST_CANDIDATES:
                 break
             wanted *= _WIDENING
+
+
+def _journals(query: Query, collection: Collection, where: Filter, wanted: int) -> list[int]:
+    """The journals that are worth scoring. They have places of their own, and take none from the notes."""
+    if not collection.journals or where.journals is False:
+        return []
+    ranked = candidates.ranked(candidates.rarest(query.groups, collection.journals), collection, collection.journals)
+    return candidates.passing(ranked, collection, where, wanted)
 
 
 def _scored(collection: Collection, query: Query, ids: set[int]) -> list[Hit]:

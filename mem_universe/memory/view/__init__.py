@@ -6,6 +6,7 @@ from mem_universe.memory.view import projects, successors
 from mem_universe.memory.view.files import Files, version_of
 from mem_universe.memory.view.history import ScopedHistory
 from mem_universe.memory.view.index import ScopedIndex, Selection
+from mem_universe.memory.view.journals import Journals
 from mem_universe.memory.view.listing import Listing, listing_of
 from mem_universe.memory.warnings import WarningCode
 from mem_universe.search import NoteRow
@@ -21,6 +22,10 @@ class View(Files):
     @cached_property
     def index(self) -> ScopedIndex:
         return ScopedIndex(self._home, self)
+
+    @cached_property
+    def journals(self) -> Journals:
+        return Journals(self, self.index)
 
     @cached_property
     def history(self) -> ScopedHistory:

@@ -60,11 +60,11 @@ class Files:
     def sees(self, path: str) -> bool:
         return self.caller.sees(paths.nfc(path)) and paths.served(path)
 
-    def stored(self, path: str) -> str:
+    def stored(self, path: str, *, any_case: bool = False) -> str:
         """The path with its existing parts spelled as the store has them: macOS may have decomposed their accents."""
-        if path.isascii():
+        if path.isascii() and not any_case:
             return path
-        known = [name for name, _ in self._snapshot.spelled(path.rstrip("/"))]
+        known = [name for name, _ in self._snapshot.spelled(path.rstrip("/"), any_case=any_case)]
         return "/".join(known + path.split("/")[len(known) :])
 
     def find(self, path: str) -> str | None:

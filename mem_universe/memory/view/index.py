@@ -30,6 +30,8 @@ class Selection:
     """Which of the visible notes a read is about. It can only narrow what the caller sees.
 
     With `project`, other projects' notes are out. `current` leaves out the notes that are `outdated`.
+    Without `personal`, all that is left of `personal/` is what was captured for the project.
+    `journals` is True for journals alone, and False for none.
     """
 
     folder: str = ""
@@ -40,6 +42,7 @@ class Selection:
     until: float = math.inf
     project: str | None = None
     current: bool = False
+    journals: bool | None = None
 
 
 class FileInfo(NamedTuple):
@@ -86,6 +89,15 @@ class ScopedIndex:
 
     def latest(self, selection: Selection, limit: int) -> list[NoteRow]:
         return self._home.index.newest(self._filter(selection), limit)
+
+    def captured(self, selection: Selection, limit: int) -> list[NoteRow]:
+        """What was taken from conversations, newest first. With a project, only what was taken for it."""
+        return self._home.index.newest_captured(self._filter(selection), limit)
+
+    def journals_of(self, conversation: str, captured_by: str = "") -> list[NoteRow]:
+        """The journals that have this conversation's id, oldest first. Without `captured_by`, whoever took them."""
+        self._catch_up()
+        return self._home.index.journals_of(conversation, captured_by, self._visible)
 
     def rows(self, wanted: Sequence[str]) -> dict[str, NoteRow]:
         """What the index has on those of these paths that are visible."""
@@ -164,7 +176,9 @@ class ScopedIndex:
         self._catch_up()
         self._files.warn_of_missing_mounts(selection.folder)
         folders = self._files.folders(selection.folder)
+        for_the_project = []
         if not selection.personal:
+            for_the_project = [folder for folder in folders if folder.startswith("personal/") and selection.project]
             folders = [folder for folder in folders if not folder.startswith("personal/")]
         elif self._caller.unscoped and not selection.folder and not self._index_has_mounts:
             folders = [""]  # Every row passes, and testing each would slow the search.
@@ -176,6 +190,8 @@ class ScopedIndex:
             project=selection.project and _encodable(selection.project),
             until=selection.until,
             current=selection.current,
+            journals=selection.journals,
+            captured_in=for_the_project,
             scopes=None if self._caller.unscoped else self._files.folders(),
         )
 

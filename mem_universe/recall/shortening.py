@@ -1,0 +1,84 @@
+"""Shortens what was said in a conversation. An answer's next steps are the last thing to go."""
+
+import re
+
+from mem_universe.note.text import clip
+from mem_universe.recall import excerpts
+
+_GAP = "[…]"
+# A line that starts the part of an answer which says what is left to do, as a heading, a label or a sentence.
+_NEXT_STEPS = re.compile(
+    r"""
+    ^[ \t#>*_\d.、)-]{0,12}+ [^\w\s]{0,2}+ [ \t*_]{0,3}+
+    (?: (?:(?:suggested|recommended|optional|possible|the)\ )?next\ steps?\b | next\s*(?:up\b|[:,]|\**$) | up\ next\b
+      | what(?:'s|\ is)?\ (?:next|left|remains)\b | (?:still\ |left\ )?to[ -]?dos?\b\W*(?::|$)
+      | still\ (?:to\ do|open)\b | remaining(?:\ (?:work|tasks|steps|items|issues))?\W*(?::|$)
+      | follow[ -]?ups?\W*(?::|$) | pending\ tasks\b | open\ (?:questions|items|issues)\b | not\ (?:yet\ )?done\b
+      | 下一步 | 接下来 | 后续 | 待办 | 遗留 | 剩余 | 剩下 | 未完成 | 还没做 | 还需要 )
+    """,
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+_NEXT_STEPS_IN_A_LINE = re.compile(r"(?<=[.!?] )\**next(?: steps?)?\**:|(?<=[。！；])(?:下一步|接下来)", re.IGNORECASE)
+_FENCED = re.compile(r"^( {0,8})(`{3,}+|~{3,}+)[^\n]*+\n(.*?)(?:^\1\2[ \t]*$|\Z)", re.MULTILINE | re.DOTALL)
+_CODE_LINES = 8
+# The opening keeps at least this share of the room, however long the next steps are.
+_LEAST_OPENING = 0.2
+_ENDING = 0.3
+
+
+def size(text: str) -> int:
+    return len(text.encode())
+
+
+def next_steps(text: str) -> str:
+    """The end of an answer from where it says what is left to do, or ''."""
+    code = [block.span() for block in _FENCED.finditer(text)]
+    for pattern in (_NEXT_STEPS, _NEXT_STEPS_IN_A_LINE):
+        starts = [found.start() for found in pattern.finditer(text)]
+        in_prose = [at for at in starts[-10:] if not any(start <= at < end for start, end in code)]
+        if in_prose:
+            # "Remaining work" may be followed by "Next steps". One in the first half may be only a manner of speaking.
+            return text[next((at for at in in_prose if at >= len(text) // 2), in_prose[-1]) :]
+    return ""
+
+
+def shorten(text: str, limit: int) -> str:
+    """The text in at most `limit` bytes. Long code blocks go first, and then the middle."""
+    if size(text) <= limit:
+        return text
+    steps = next_steps(text)
+    before = _FENCED.sub(_shorter_code, text[: len(text) - len(steps)])
+    if size(before + steps) <= limit:
+        return before + steps
+    # Room for the gap, and for a fence on each side of it.
+    room = limit - size(f"\n```\n{_GAP}\n```\n")
+    if steps:
+        ending = _closed(excerpts.cut(steps, room - min(size(before), int(room * _LEAST_OPENING))))
+    else:
+        ending = _ending(before, int(room * _ENDING))
+    opening = _closed(excerpts.cut(before, room - size(ending)).removesuffix(excerpts.ELLIPSIS))
+    return "\n".join(filter(None, (opening, _GAP if before else "", ending)))
+
+
+def _shorter_code(block: re.Match[str]) -> str:
+    lines = block[3].splitlines(keepends=True)
+    if len(lines) <= _CODE_LINES + 1:
+        return block[0]
+    first_line = block[0].partition("\n")[0]
+    return f"{first_line}\n{''.join(lines[:_CODE_LINES])}{block[1]}{_GAP}\n{block[1]}{block[2]}"
+
+
+def _ending(text: str, limit: int) -> str:
+    """The end of a text, from the start of a line or else of a sentence or a word, and outside any code block."""
+    start = len(text) - len(clip(text[::-1], limit))
+    start = next((block.end() for block in _FENCED.finditer(text) if block.start() < start < block.end()), start)
+    for pattern in (r"\n", r"[.!?] |[。！？]", r"\s|[，；、]"):
+        if (found := re.compile(pattern).search(text, start)) and found.end() - start < (len(text) - start) // 2:
+            return text[found.end() :].strip()
+    return text[start:].strip()
+
+
+def _closed(text: str) -> str:
+    """The text, with a fence added if it was cut inside a code block, which would else take in all that follows."""
+    unclosed = next((block for block in _FENCED.finditer(text) if block.end(3) == len(text)), None)
+    return f"{text}\n{unclosed[2][:3]}" if unclosed else text
