@@ -2,11 +2,14 @@
 
 
 class MemError(Exception):
+    """`for_person` is what the console says, where `message` speaks of tools, their arguments or "the owner"."""
+
     code = "unavailable"
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, *, for_person: str = "") -> None:
         super().__init__(message)
         self.message = message
+        self.for_person = for_person or message
 
     def __str__(self) -> str:
         return f"{self.code}: {self.message}"
@@ -31,7 +34,10 @@ class Conflict(MemError):
 class StaleVersion(Conflict):
     def __init__(self, path: str, current: str | None) -> None:
         now = f"is now at version {current}" if current else "no longer exists"
-        super().__init__(f"{path} changed after you read it and {now}. Read it again, reapply your change and retry.")
+        super().__init__(
+            f"{path} changed after you read it and {now}. Read it again, reapply your change and retry.",
+            for_person=f"{path} changed after you opened it, so nothing was done. Open it again, and then decide.",
+        )
 
 
 class Forbidden(MemError):

@@ -36,12 +36,12 @@ def approve(draft: Draft, seen: Review, *, texts: Mapping[str, str] | None = Non
     if strange := [path for path in texts if path not in written]:
         raise Invalid(f"the proposal writes no {strange[0]}. Edit one of {', '.join(written[:5]) or 'no files'}.")
     steps = [_as_decided(target.step, texts.get(target.path), whole) for target in seen.targets]
-    merged = [target.path for target in seen.targets if target.step.merged and not whole]
+    merged = [target.path for target in seen.targets if target.step.needs_stamps and not whole]
     decisions.apply(draft, decisions.as_shown(draft.view.at(seen.commit), steps), typed={*texts, *merged})
     draft.close_proposal(seen.proposal.path)
     draft.author = seen.proposal.by  # Only now, so that a text which the owner edited or merged has the owner's stamp.
     draft.message.subject = f"approve {seen.id}: {seen.proposal.summary}"
-    draft.message.approved_by = draft.caller.name
+    draft.message.approved_by, draft.message.edited = draft.caller.name, bool(texts)
     return Approved(seen.id, [target.path for target in seen.shown])
 
 

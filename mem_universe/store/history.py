@@ -1,5 +1,6 @@
 """Who changed what and when. Changes are ordered by ancestry: a time is only what the writer's clock said."""
 
+import contextlib
 import math
 import re
 from collections.abc import Sequence
@@ -10,12 +11,11 @@ from mem_universe.store import conflicts
 from mem_universe.store.changes import LEFT, Change
 from mem_universe.store.dismissals import Dismissals
 from mem_universe.store.history_table import HistoryTable
+from mem_universe.store.objects import MissingObject
 from mem_universe.store.snapshot import Snapshot
 from mem_universe.store.store import Store
 
 __all__ = ["LEFT", "History"]
-
-_NO_LIMIT = -1
 
 
 class _Parameters(dict[str, object]):
@@ -47,6 +47,11 @@ class _Parameters(dict[str, object]):
         """
         return self.within("+c.path", scopes)
 
+    def not_a_write_in(self, folder: str) -> str:
+        """SQL for: the change `c` is anything but a plain write in this folder. With no folder, every change is."""
+        in_folder = self.within("+c.path", [folder] if folder else [])
+        return f"NOT ({in_folder} AND c.action IN ('create', 'update', 'merge'))"
+
 
 class History(HistoryTable):
     """The queries on one store's changes. `scopes` are the folders that the asker may see."""
@@ -65,15 +70,16 @@ class History(HistoryTable):
         since: float = 0,
         until: float = math.inf,
         before: int | None = None,
+        quiet: str = "",
     ) -> list[Change]:
         """Changes to a file, a folder or (with None) anything, newest first, from below the id `before` on.
 
-        Moves are followed within the scopes.
+        Moves are followed within the scopes. Plain writes in the folder `quiet` are left out.
         """
         values = _Parameters()
         in_scope, other_in_scope = values.in_scope(scopes), values.within("c.other", scopes)
         here, other_here = (values.within(column, [place or ""]) for column in ("c.path", "c.other"))
-        wanted = in_scope
+        wanted = f"{in_scope} AND {values.not_a_write_in(quiet)}"
         if since:
             wanted += f" AND c.time >= {values.add(since)}"
         if until < math.inf:
@@ -103,6 +109,34 @@ class History(HistoryTable):
             WHERE c.id < f.until AND c.action != '{LEFT}' AND {wanted}
             {newest}"""
         return [Change(*row) for row in self.select(sql, values)]
+
+    def follow(self, path: str, start: str, end: str) -> str:
+        """The path to which moves between two commits took a file. With no move, the same path."""
+        # A move on another branch may have an earlier row than `start`, so the search begins where the file arrived.
+        sql = "SELECT max(id) FROM changes WHERE path = ? AND id <= ? AND new != '' AND (old = '' OR action = 'move')"
+        after, last = self.select(sql, (path, self._last_row(start)))[0][0] or 0, self._last_row(end)
+        sql = f"SELECT id, other FROM changes WHERE path = ? AND id > ? AND id <= ? AND action = '{LEFT}' ORDER BY id"
+        while moves := self.select(sql, (path, after, last)):
+            after, path = moves[0]
+        return path
+
+    def _last_row(self, commit: str) -> int:
+        """The highest id among the changes of a commit and its ancestors. A clean merge has none of its own."""
+        highest, waiting, seen = 0, [commit], set()
+        while waiting:
+            if (sha := waiting.pop()) in seen:
+                continue
+            seen.add(sha)
+            if own := self.select("SELECT max(id) FROM changes WHERE sha = ?", (sha,))[0][0]:
+                highest = max(highest, own)
+            else:
+                with contextlib.suppress(MissingObject):  # A shallow clone ends here.
+                    waiting += self._store.objects.commit(sha).parents
+        return highest
+
+    def first_row(self, commit: str) -> int:
+        """The id of a commit's first change. Given to `changes` as `before`, it leaves out the whole commit."""
+        return int(self.select("SELECT min(id) FROM changes WHERE sha = ?", (commit,))[0][0] or 0)
 
     def last_changes(self, paths: Sequence[str] | None) -> dict[str, Change]:
         """The change that gave each of these files, or every file, its latest content."""
@@ -150,29 +184,26 @@ class History(HistoryTable):
     def dismiss(self, dismissed: Sequence[Change]) -> None:
         self._dismissals.add((conflict.path, conflict.other) for conflict in dismissed)
 
-    def deletions_between(self, start: float, end: float, by: str) -> list[Change]:
-        """One author's deletions between two times, whether or not the files have come back."""
+    def deleted(
+        self, scopes: Sequence[str], *, by: str = "", since: float = 0, until: float = math.inf, returned: bool = False
+    ) -> list[Change]:
+        """Deletions of files that have not come back, newest first. With `returned`, also of those that have."""
         values = _Parameters()
-        sql = f"""SELECT * FROM changes c WHERE action = 'delete' AND author = {values.add(by)}
-            AND time BETWEEN {values.add(start)} AND {values.add(end)} ORDER BY id"""
-        return [Change(*row) for row in self.select(sql, values)]
-
-    def deleted(self, scopes: Sequence[str], limit: int = _NO_LIMIT, *, by: str = "", since: float = 0) -> list[Change]:
-        """Deletions of files that have not come back, newest first."""
-        values = _Parameters()
-        wanted = f"{values.in_scope(scopes)} AND +time >= {values.add(since)}"
+        wanted = f"{values.in_scope(scopes)} AND +time BETWEEN {values.add(since)} AND {values.add(until)}"
         if by:
             wanted += f" AND author = {values.add(by)}"
-        sql = f"""SELECT * FROM changes c WHERE action = 'delete' AND {wanted} AND NOT EXISTS (
-            SELECT 1 FROM changes later WHERE later.path = c.path AND later.id > c.id AND later.action != 'conflict')
-            ORDER BY id DESC LIMIT {values.add(limit)}"""
+        if not returned:
+            wanted += """ AND NOT EXISTS (SELECT 1 FROM changes later
+                WHERE later.path = c.path AND later.id > c.id AND later.action != 'conflict')"""
+        sql = f"SELECT * FROM changes c WHERE action = 'delete' AND {wanted} ORDER BY id DESC"
         snapshot, changes = self._store.snapshot(), [Change(*row) for row in self.select(sql, values)]
         # Where another machine's edit beat the deletion in a merge, the file is there all the same.
-        return [change for change in changes if not snapshot.file(change.path)]
+        return [change for change in changes if returned or not snapshot.file(change.path)]
 
-    def daily_counts(self, scopes: Sequence[str], since: float) -> list[tuple[str, str, int]]:
-        """(UTC day, author, commits) since a time."""
+    def daily_counts(self, scopes: Sequence[str], since: float, *, quiet: str) -> list[tuple[str, str, int]]:
+        """(UTC day, author, commits) since a time. `quiet` is as for `changes`."""
         values = _Parameters()
         sql = f"""SELECT date(time, 'unixepoch'), author, count(DISTINCT sha) FROM changes c
-            WHERE time >= {values.add(since)} AND {values.in_scope(scopes)} GROUP BY 1, 2"""
+            WHERE time >= {values.add(since)} AND {values.in_scope(scopes)} AND {values.not_a_write_in(quiet)}
+            GROUP BY 1, 2"""
         return [(day, author, number) for day, author, number in self.select(sql, values)]

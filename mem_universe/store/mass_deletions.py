@@ -82,9 +82,10 @@ class MassDeletions:
         """What went with this group and is not as it was, such as a note that an agent's append has begun anew."""
         now, times = self._store.snapshot(), [change.time for change in group]
         start, end = min(times) - _SAME_SLIP_SECONDS, max(times) + _SAME_SLIP_SECONDS
+        deletions = self._history.deleted([""], by=AUTHOR, since=start, until=end, returned=True)
         return {
             change.path: change.parent
-            for change in self._history.deletions_between(start, end, by=AUTHOR)
+            for change in reversed(deletions)
             if now.file(change.path) != self._store.snapshot(change.parent).file(change.path)
         }
 

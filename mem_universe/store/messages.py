@@ -18,6 +18,8 @@ class Message:
     subject: str
     action: str = ""
     approved_by: str = ""
+    # Whoever approved the proposal changed its text first, so not every line is the author's.
+    edited: bool = False
     # Its author's token saw only some folders. The token may be gone, or on another machine, when that matters.
     scoped: bool = False
     moves: list[tuple[str, str]] = field(default_factory=list)
@@ -34,7 +36,8 @@ class Message:
         # The subject is a user's text: kept to one line, it cannot pass for a trailer.
         subject = " ".join("".join(char if char.isprintable() else " " for char in self.subject).split())
         trailers: list[tuple[str, object]] = [("Time", self.time and round(self.time, 3))]
-        trailers += [("Action", self.action), ("Approved-By", self.approved_by), ("Scoped", self.scoped)]
+        trailers += [("Action", self.action), ("Approved-By", self.approved_by), ("Edited", self.edited)]
+        trailers += [("Scoped", self.scoped)]
         trailers += [("Move", move) for move in self.moves] + [("Conflict", lost) for lost in self.conflicts]
         lines = [f"Mem-{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in trailers if value]
         return f"{subject[:_MAX_SUBJECT] or 'change'}\n\n{''.join(lines)}".encode(errors="replace")
@@ -57,6 +60,8 @@ class Message:
                     message.action = value
                 case "Mem-Approved-By", str():
                     message.approved_by = value
+                case "Mem-Edited", True:
+                    message.edited = True
                 case "Mem-Scoped", True:
                     message.scoped = True
                 case "Mem-Move", [str(one), str(other)]:

@@ -46,6 +46,7 @@ def of_history(entry: HistoryEntry) -> Json:
         "from": entry.moved_from,
         "losing_commit": entry.losing_commit,
         "approved_by": entry.approved_by,
+        "edited_by": entry.edited_by,
         "message": entry.message,
     }
     return reply | {key: value for key, value in optional.items() if value}

@@ -18,7 +18,8 @@ READS = {
     "backlinks": lambda view: [path for path, _ in view.backlinks("shared/garden/beans.md", 50)],
     "listing": lambda view: view.listing.paths,
     "changes": lambda view: [entry.path for entry in view.history.changes(limit=50).entries],
-    "deleted": lambda view: [entry.path for entry in view.history.deleted(50)],
+    "deleted": lambda view: [entry.path for entry in view.history.deleted()],
+    "changesets": lambda view: [entry.path for found in view.history.changesets(limit=50) for entry in found.entries],
     "conflicts": lambda view: [entry.path for entry in view.history.conflicts()],
     "activity": lambda view: [f"{author}/" for _, author, _ in view.history.activity(0)],
 }

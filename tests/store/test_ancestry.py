@@ -127,7 +127,7 @@ def test_a_deletion_that_an_edit_beat_is_not_listed(agent, laptop):
     git(laptop, "commit", "-m", "Delete")
     git(laptop, "push")
     agent.memory.sync()
-    assert (agent.paths(), agent.view().history.deleted(10)) == ([A], [])
+    assert (agent.paths(), agent.view().history.deleted()) == ([A], [])
 
 
 @pytest.mark.parametrize("editor", ["agent", "laptop"])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from mem_universe import inbox
-from mem_universe.console.paging import Paging, page_number
+from mem_universe.console.paging import Paging
 from mem_universe.console.visit import Flash, Visit
 from mem_universe.errors import MemError, NotFound
 from mem_universe.memory import Draft, View, decisions
@@ -48,7 +48,7 @@ def forecast(view: View, decide: Callable[[], Decision]) -> str:
 def _undo_forecast(visit: Visit, entry: HistoryEntry) -> str:
     if entry.action not in ("update", "restore", "delete") or not visit.may_change(entry.path):
         return ""
-    return forecast(visit.view, lambda: decisions.undoing(visit.view, entry.path, entry.commit))
+    return forecast(visit.view, lambda: decisions.undoing(visit.view, entry.commit, [entry.path]))
 
 
 def changes(visit: Visit) -> Response:
@@ -70,7 +70,7 @@ def changes(visit: Visit) -> Response:
 
 
 def deleted(visit: Visit) -> Response:
-    found = visit.view.history.deleted(page_number(visit) * _DELETED_PAGE + 1)
+    found = visit.view.history.deleted()
     paging = Paging(visit, len(found), _DELETED_PAGE)
     return visit.render("deleted", changes=paging.of(found), paging=paging)
 
@@ -105,13 +105,13 @@ def dismiss(visit: Visit) -> Response:
 def _decision(visit: Visit, view: View, path: str) -> Decision:
     """The form names a commit to undo in `before`, or else a `commit` to go back to, which may have lost a conflict."""
     if before := visit.field("before"):
-        return decisions.undoing(view, path, before)
+        return decisions.undoing(view, before, [path])
     commit = visit.field("commit")
     if not commit:
         last = view.history.last_change(view.history.place(path) or path)
         if not last:
             raise view.not_found(path)
-        return decisions.undoing(view, last.path, last.commit)
+        return decisions.undoing(view, last.commit, [last.path])
     if visit.field("conflict"):
         return decisions.taking_the_losing_side(view, view.history.conflict(path, commit))
     return decisions.restoring(view, path, commit, visit.field("at") or view.commit)

@@ -21,7 +21,7 @@ def apply(draft: Draft, decision: Decision, *, typed: Collection[str] = (), know
     changing = [step for step in steps if step.changes_anything]
     draft.remove(step.path for step in changing if step.result is None)
     for step in changing:
-        _store(draft, step, stamp=step.merged or step.wish.path in typed, known=known)
+        _store(draft, step, stamp=step.needs_stamps or step.wish.path in typed, known=known)
     if not known:
         draft.check_packages(step.path for step in changing)
     draft.record_moves({step.moved_from: step.path for step in steps if step.moved_from})

@@ -1,6 +1,6 @@
 """The decisions that history offers: undoing a change, restoring a version, and reversing a sync conflict."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from mem_universe.errors import NotFound
 from mem_universe.memory.decisions.reconciling import Decision, Wish
@@ -11,12 +11,14 @@ from mem_universe.note.merge import merge_file
 from mem_universe.store import File
 
 
-def undoing(view: View, path: str, commit: str) -> Decision:
-    """Take back what one commit did to a note, or to the skill that holds this file."""
-    parent = view.history.parent_of(path, commit)
-    if not view.at(commit).find(path) and not view.at(parent).find(path):
-        path, _ = view.history.open(path, commit)  # The note had another name then.
-    return _to_replace(view.at(commit), path, _unit(view.at(parent), path))
+def undoing(view: View, commit: str, changed: Iterable[str]) -> Decision:
+    """Take back what one commit did to these files. A file of a skill stands for the whole skill."""
+    after, parent = view.at(commit), view.history.parent_of(commit)
+    before = view.at(parent) if parent else None
+    wishes: list[Wish] = []
+    for place in dict.fromkeys(paths.package_of(path) or view.stored(path) for path in changed):
+        wishes += _to_replace(after, place, _unit(before, place) if before else {}).wishes
+    return Decision(after.commit, wishes)
 
 
 def restoring(view: View, path: str, commit: str, seen: str) -> Decision:

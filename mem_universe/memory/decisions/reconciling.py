@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mem_universe.errors import Conflict
 from mem_universe.memory.view import View
-from mem_universe.note import paths
+from mem_universe.note import encoding, frontmatter, paths
 from mem_universe.note.merge import merge_file
 from mem_universe.store import File
 
@@ -52,8 +52,21 @@ class Step:
         return self.result not in (self.now, self.wish.wanted)
 
     @property
+    def needs_stamps(self) -> bool:
+        """Whether the result is a merge of two writes. Marking a note as superseded is no write, and sets no stamp."""
+        if not self.merged:
+            return False
+        seen, wanted = (_frontmatter_of(file) for file in (self.wish.seen, self.wish.wanted))
+        marks = seen.text("superseded_by") != wanted.text("superseded_by")
+        return not (marks and seen.text("updated") == wanted.text("updated"))
+
+    @property
     def changes_anything(self) -> bool:
         return self.result != self.now or bool(self.moved_from)
+
+
+def _frontmatter_of(file: File | None) -> frontmatter.Frontmatter:
+    return frontmatter.parse(encoding.text_of(file.data if file else b"") or "")
 
 
 class Overlap(Conflict):

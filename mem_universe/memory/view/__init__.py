@@ -3,8 +3,8 @@
 from functools import cached_property
 
 from mem_universe.memory.view import projects, successors
+from mem_universe.memory.view.changesets import ChangesetHistory
 from mem_universe.memory.view.files import Files, version_of
-from mem_universe.memory.view.history import ScopedHistory
 from mem_universe.memory.view.index import ScopedIndex, Selection
 from mem_universe.memory.view.journals import Journals
 from mem_universe.memory.view.listing import Listing, listing_of
@@ -28,8 +28,8 @@ class View(Files):
         return Journals(self, self.index)
 
     @cached_property
-    def history(self) -> ScopedHistory:
-        return ScopedHistory(self._home, self)
+    def history(self) -> ChangesetHistory:
+        return ChangesetHistory(self._home, self)
 
     @cached_property
     def listing(self) -> Listing:

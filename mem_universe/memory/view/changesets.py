@@ -1,0 +1,148 @@
+"""History commit by commit, as a person reads it: a skill of 14 files, or an import, is one change."""
+
+import itertools
+import math
+import posixpath
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from cachetools import LRUCache, cached
+
+from mem_universe.errors import NotFound
+from mem_universe.memory.view.history import HistoryEntry, ScopedHistory
+from mem_universe.note import journal, paths
+from mem_universe.store import Change
+from mem_universe.store.history import LEFT
+
+_ROWS_PER_QUERY = 500
+# Which of a commit's entries says most about it. The updates beside a move, for one, only mend links.
+_TELLING_FIRST = ("conflict", "move", "create", "restore", "delete", "merge", "update")
+
+
+class Summary(NamedTuple):
+    """All of one commit that the caller sees. `counts` are its entries by action, and `files` the distinct paths.
+
+    `folder` holds them all. Where the commit moved one file or one folder, `move` has that place's old and new path.
+    """
+
+    counts: Counter[str]
+    files: int
+    folder: str
+    move: tuple[str, str] | None
+
+
+class Changeset(NamedTuple):
+    """One commit. `entries` are those of its entries that were asked for, the most telling first.
+
+    Of a large commit they may be only some, while `summary` counts all. A rejection has the proposal's id in
+    `rejected`, and its one entry is the removal of the proposal's file.
+    """
+
+    entries: list[HistoryEntry]
+    summary: Summary
+    rejected: str = ""
+
+    @property
+    def first(self) -> HistoryEntry:
+        return self.entries[0]
+
+
+class ChangesetHistory(ScopedHistory):
+    """All of a view's history: versions, changes by file, and here changes by commit."""
+
+    def changesets(
+        self, path: str = "", *, limit: int, by: str = "", since: float = 0, until: float = math.inf, before: str = ""
+    ) -> list[Changeset]:
+        """The commits that changed a note or folder, or with no path anything. Newest first, from below `before` on.
+
+        Journals are written every few seconds, so those writes come only when the path asks for them.
+        """
+        place, history = self._asked_place(path), self._home.history
+        quiet = "" if place and place.startswith(journal.FOLDER) else journal.FOLDER
+
+        def commits(below: int | None) -> Iterator[list[Change]]:
+            scopes, size = self._scopes_with_inbox, _ROWS_PER_QUERY
+            while rows := history.changes(
+                place, scopes, limit=size, by=by, since=since, until=until, before=below, quiet=quiet
+            ):
+                groups = [list(group) for _, group in itertools.groupby(rows, lambda row: row.commit)]
+                if len(rows) < size:
+                    yield from groups
+                    return
+                # The last commit may be cut short. Unless it fills the whole query, the next one starts with it.
+                groups = groups[:-1] or groups
+                yield from groups
+                below = history.first_row(groups[-1][0].commit)
+
+        start = history.first_row(self.snapshot(before).commit) if before else None
+        found = list(itertools.islice(filter(None, map(self._changeset, commits(start))), limit))
+        self._warn_if_behind()
+        return found
+
+    def changeset(self, commit: str) -> Changeset:
+        """One commit with all its entries."""
+        found = self._changeset(self._rows_of(self.snapshot(commit).commit))
+        if not found:
+            raise NotFound(f"commit {commit[:12]} changed no note that you can see. Choose a change under History.")
+        return found
+
+    @property
+    def _scopes_with_inbox(self) -> list[str]:
+        return [*self._scopes, paths.INBOX] if self._files.caller.is_owner else self._scopes
+
+    def _rows_of(self, commit: str) -> list[Change]:
+        """A move has one row here, unless it left the caller's sight."""
+        rows = self._home.history.in_commit(commit, self._scopes_with_inbox)
+        arrived = {row.path for row in rows if row.action == "move"}
+        return [row for row in rows if not (row.action == LEFT and row.other in arrived)]
+
+    def _entries(self, rows: Sequence[Change]) -> list[HistoryEntry]:
+        entries = [entry for entry in map(self._entry, rows) if paths.served(entry.path)]
+        return sorted(entries, key=_place_in_changeset)
+
+    def _changeset(self, rows: Sequence[Change]) -> Changeset | None:
+        """None where the rows hold nothing to show, such as a proposal that was only made."""
+        if entries := self._entries(rows):
+            return Changeset(entries, self._summary(rows[0].commit))
+        closed = next((row for row in rows if row.action == "delete" and row.path.startswith(paths.INBOX)), None)
+        if closed and not closed.approved_by:
+            return Changeset([self._entry(closed)], _summarise([]), rejected=paths.stem(closed.path))
+        return None
+
+    # A commit never changes, and counting one of 10,000 files is most of a page's time.
+    @cached(LRUCache(1000), key=lambda self, commit: (commit, *self._scopes), lock=threading.Lock())
+    def _summary(self, commit: str) -> Summary:
+        return _summarise(self._entries(self._rows_of(commit)))
+
+
+def _place_in_changeset(entry: HistoryEntry) -> tuple[bool, int, str]:
+    is_manifest = entry.path == f"{paths.package_of(entry.path)}SKILL.md" and entry.action != "update"
+    return not is_manifest, _TELLING_FIRST.index(entry.action), entry.path
+
+
+def _summarise(entries: Sequence[HistoryEntry]) -> Summary:
+    changed = {entry.path for entry in entries}
+    counts = Counter(entry.action for entry in entries)
+    moves = {entry.moved_from: entry.path for entry in entries if entry.action == "move"}
+    only_moves = bool(moves) and counts.keys() <= {"move", "update"}
+    return Summary(counts, len(changed), common_folder(list(changed)), _one_move(moves) if only_moves else None)
+
+
+def _one_move(moves: dict[str, str]) -> tuple[str, str] | None:
+    """The one file or folder whose move all these are, if there is one."""
+    if len(moves) == 1:
+        return next(iter(moves.items()))
+    old, new = common_folder(list(moves)), common_folder(list(moves.values()))
+    names_stay = all(target == new + source.removeprefix(old) for source, target in moves.items())
+    return (old, new) if names_stay and old and new else None
+
+
+def common_folder(files: Sequence[str]) -> str:
+    """The innermost folder that holds all these files, with its last slash. '' if they lie in both layers."""
+    if not files:
+        return ""
+    # What the first and the last in order share, all between them share too.
+    folder = posixpath.commonpath([posixpath.dirname(path) for path in (min(files), max(files))])
+    return folder and folder + "/"
