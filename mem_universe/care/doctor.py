@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mem_universe.access import OWNER
-from mem_universe.errors import MemError
+from mem_universe.errors import MemError, Unavailable
 from mem_universe.memory import Memory
 from mem_universe.note import paths
 from mem_universe.settings import reveal
@@ -47,6 +47,7 @@ def examine(memory: Memory) -> list[Finding]:
         "locks": _locks,
         "store": _store,
         "index": _index,
+        "usage": _usage,
         "deletions": _deletions,
         "remote": _remote,
     }
@@ -100,6 +101,13 @@ def _files(memory: Memory) -> Iterator[_Problem]:
             yield "fault", f"{folder} cannot be written.", mend
     if (free := shutil.disk_usage(store.folder).free) < _LOW_SPACE:
         yield "fault", f"The store's disk has only {free // 1024:,} KiB free.", "Free some space."
+
+
+def _usage(memory: Memory) -> Iterator[_Problem]:
+    try:
+        memory.view(OWNER).usage.notes()
+    except Unavailable as error:
+        yield "fault", "Use is not counted, and ratings have no effect.", error.message
 
 
 def _locks(memory: Memory) -> Iterator[_Problem]:

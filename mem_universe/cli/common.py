@@ -76,7 +76,7 @@ def tools(url: str, token: str, *, indexed: bool = False) -> Iterator[CallTool]:
 
         def call(tool: str, /, **arguments: object) -> Json:
             result = TOOLS[tool](Call(memory, OWNER, settings.base_url), arguments)
-            return result if TOOLS[tool].read_only else pushed(memory, result)
+            return pushed(memory, result) if TOOLS[tool].destructive else result
 
         yield call
 

@@ -98,6 +98,26 @@ def read(
 
 
 @app.command()
+def rate(
+    path: Path,
+    helped: Annotated[bool, typer.Option("--helped", help="It helped.")] = False,
+    unhelpful: Annotated[bool, typer.Option("--unhelpful", help="It misled, or was beside the point.")] = False,
+    reason: Annotated[str, typer.Option(help="Why, in a sentence. `mem tidy` shows it.")] = "",
+    as_json: AsJson = False,
+    url: Url = "",
+    token: Token = "",
+) -> None:
+    """Say whether a note helped."""
+    if helped == unhelpful:
+        raise typer.BadParameter("give one of them.", param_hint="--helped or --unhelpful")
+    with tools(url, token) as call:
+        result = call("rate", path=path, helped=helped, reason=reason)
+    if not printed_as_json(result, as_json):
+        uncounted = "Not counted: a token rates a note that it was given in the last day, and once a day."
+        say("Counted." if result["counted"] else uncounted)
+
+
+@app.command()
 def write(
     path: Path,
     layer: Layer = "",

@@ -19,7 +19,7 @@ _IDLE_CONNECTIONS = 4
 _WAIT_SECONDS = 30
 
 
-class _Outdated(sqlite3.DatabaseError):
+class OtherVersion(sqlite3.DatabaseError):
     """The file has another version's schema."""
 
 
@@ -29,19 +29,21 @@ def _damaged(error: sqlite3.Error) -> bool:
     # These have no code of their own: a table that is gone, a broken full-text index, and text that is not UTF-8.
     signs = ("no such", "vtable", "fts5 file format")
     table_is_lost = code == sqlite3.SQLITE_ERROR and any(sign in str(error) for sign in signs)
-    return isinstance(error, _Outdated) or code in _DAMAGE or table_is_lost or "Could not decode" in str(error)
+    return isinstance(error, OtherVersion) or code in _DAMAGE or table_is_lost or "Could not decode" in str(error)
 
 
 class CacheDb:
     """A pool of connections to one cache file. If the file cannot be opened, the cache lives in memory for this run.
 
     `schema` must create a table `meta(key, value)`. Raise `version` whenever what is stored changes meaning.
+    Only `rebuild_if_damaged` and `reset` throw the file away. A writer waits `wait_seconds` for another process.
     """
 
-    def __init__(self, path: Path, version: int, schema: str) -> None:
+    def __init__(self, path: Path, version: int, schema: str, *, wait_seconds: float = _WAIT_SECONDS) -> None:
         self.path = path
         self._version = version
         self._schema = schema
+        self._wait_seconds = wait_seconds
         self._idle: list[sqlite3.Connection] = []
         # Which file the idle connections have open. Another process may delete it and make a new one of that name.
         self._inode: int | None = None
@@ -131,7 +133,7 @@ class CacheDb:
         return self._open(in_memory)
 
     def _open(self, uri: str) -> sqlite3.Connection:
-        db = sqlite3.connect(uri, uri=True, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(uri, uri=True, timeout=self._wait_seconds, isolation_level=None, check_same_thread=False)
         try:
             db.execute("PRAGMA synchronous=NORMAL")
             if db.execute("PRAGMA user_version").fetchone()[0] != self._version:
@@ -149,7 +151,7 @@ class CacheDb:
         # Asked again under the write lock, since another process may have just made the tables.
         if db.execute("PRAGMA user_version").fetchone()[0] != self._version:
             if db.execute("SELECT 1 FROM sqlite_master").fetchone():
-                raise _Outdated("it is from another version")
+                raise OtherVersion("it is from another version")
             for statement in self._schema.split(";"):
                 db.execute(statement)
             db.execute(f"PRAGMA user_version={self._version}")

@@ -13,6 +13,7 @@ from mem_universe.memory.events import BranchEvents
 from mem_universe.memory.indexer import Indexer
 from mem_universe.memory.mounts import Mounts
 from mem_universe.memory.results import SyncState
+from mem_universe.memory.usage import Ledger
 from mem_universe.note import paths
 from mem_universe.note.secrets import Scanner
 from mem_universe.search import Embeddings, Index, Searcher, Translator
@@ -62,6 +63,7 @@ class Home:
         self.searcher = Searcher(self.index, self.embeddings, self.translator)
         self.mounts = Mounts(settings)
         self.indexer = Indexer(self.store, self.history, self.index, self.mounts)
+        self.usage = Ledger(settings.state_dir, self.store, self.mounts)
         self.blocked: str | None = None
         self.scanned = threading.Event()
 
@@ -112,6 +114,7 @@ class Home:
         with contextlib.suppress(MemError):
             while self.store.git_index_lags() and time.monotonic() < deadline:
                 self.store.update_git_index()
+        self.usage.close()
         self.index.db.close()
         self.history.db.close()
         if self.embeddings:

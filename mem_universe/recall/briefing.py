@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from mem_universe.memory import NoteRow, Selection, View
+from mem_universe.memory import NoteRow, Selection, Standing, View
 from mem_universe.memory.view.projects import Project
 from mem_universe.note import paths
 from mem_universe.note.notes import PROSE, Note
@@ -44,6 +44,7 @@ class Briefing:
             project=project.name if project else None, current=True, personal=personal, journals=False
         )
         self._order: dict[str, int] = {}  # Where each note stands in the pack. They are put by need, not in order.
+        self._standings: dict[str, Standing] = {}
         if project and not project.known and not conversation.briefed:
             pack.close_with(project.hint)
 
@@ -54,7 +55,7 @@ class Briefing:
         standing = [omission.note for omission in self._pack.omitted] + self._rules()
         self._pack.omitted.clear()
         readme, notes = self._readme(), self._notes()
-        pointers = [Item(note, "it is the project's" if self._project else "it changed lately") for note in notes]
+        pointers = [Item(note, self._why_listed(note)) for note in notes]
         closing = _ROOM_TO_CLOSE + len(self._folder.encode())
         # Many or long rules must not hide that the project has notes.
         for_notes = min(sum(item.size for item in pointers), self._pack.room // 3 + closing)
@@ -128,11 +129,22 @@ class Briefing:
             wanted = (
                 note for note in latest if not paths.package_of(note.path) and not paths.rules_folder_of(note.path)
             )
-            return self._new([note for note in wanted if not note.pinned][:_LATEST])
+            return self._new(self._best_rated_first([note for note in wanted if not note.pinned][:_LATEST]))
         notes = self._below(self._folder)
         readme = next((note for note in notes if note.path.lower() == self._folder.lower() + "readme.md"), None)
         named = self._view.index.text(readme) if readme else ""
-        return self._new(sorted(notes, key=lambda note: _usefulness(note, named), reverse=True))
+        notes.sort(key=lambda note: _usefulness(note, named), reverse=True)
+        return self._new(self._best_rated_first(notes))
+
+    def _best_rated_first(self, notes: list[NoteRow]) -> list[NoteRow]:
+        """Notes that stand alike keep their order."""
+        self._standings = self._view.usage.standings(notes)
+        return sorted(notes, key=lambda note: -self._standings.get(note.path, Standing()).points)
+
+    def _why_listed(self, note: NoteRow) -> str:
+        why = "it is the project's" if self._project else "it changed lately"
+        points = self._standings.get(note.path, Standing()).points
+        return f"{why}, and its use and ratings move it {'up' if points > 0 else 'down'}" if points else why
 
     def _point_to_rules(self, standing: list[NoteRow], keep_free: int) -> list[NoteRow]:
         """Returns the rules that got a pointer."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from mem_universe.memory import NoteRow, Selection, View
+from mem_universe.memory import NoteRow, Selection, Standing, View
 from mem_universe.note import paths
 from mem_universe.recall import excerpts, prompts, rules
 from mem_universe.recall.conversations import Conversation
@@ -57,7 +57,8 @@ class Chooser:
         found = self._view.index.candidates(prompts.as_query(task), self._where, wanted)
         judge = Judge(found, self._where.project, self._bar.subjects)
         self._sought = judge.sought
-        matches = [match for match in self._current(judge.matches()) if self._is_open(match.note, pins)]
+        judged = judge.matches(self._view.usage.standings(candidate.note for candidate in found.notes))
+        matches = [match for match in self._current(judged) if self._is_open(match.note, pins) and self._helps(match)]
         picks = [pick for pick in self._best(matches) if self._is_news(pick)]
         self._fill(picks)
 
@@ -79,7 +80,8 @@ class Chooser:
                 successor = self._view.successor(match.note)
                 if successor and successor.path not in current and self._is_selected(successor):
                     passages = own_passages.get(successor.path, (1,))
-                    current[successor.path] = replace(match, note=successor, passages=passages)
+                    standing = self._view.usage.standings([successor]).get(successor.path, Standing())
+                    current[successor.path] = replace(match, note=successor, passages=passages, standing=standing)
                     self._replaced[successor.path] = match.note.path
         return list(current.values())
 
@@ -98,6 +100,13 @@ class Chooser:
             return False
         return True
 
+    def _helps(self, match: Match) -> bool:
+        """A note that is known to mislead comes only to an agent that asks."""
+        if match.standing.misleads and self._bar is UNASKED:
+            self._omit(match, "it was rated unhelpful")
+            return False
+        return True
+
     def _best(self, matches: list[Match]) -> list[Pick]:
         """Those near the best. Near copies count as one, and of two that match alike the newer stays."""
         picks: list[Pick] = []
@@ -113,9 +122,9 @@ class Chooser:
             briefed = self._briefed_copy(pick)
             if briefed:
                 self._omit(match, f"the same came already, in {briefed}")
-            elif copy and pick.note.updated > copy.note.updated and copy.wording.repeats(pick.wording, self._sought):
+            elif copy and pick.freshness > copy.freshness and copy.wording.repeats(pick.wording, self._sought):
                 picks[picks.index(copy)] = replace(pick, match=replace(match, score=copy.match.score))
-                self._omit(copy.match, f"it is an older near copy of {pick.note.path}")
+                self._omit(copy.match, f"it is {_lesser(copy, pick)} near copy of {pick.note.path}")
             elif copy:
                 self._omit(match, f"it is a near copy of {copy.note.path}")
             elif len(picks) >= self._bar.most or (
@@ -205,5 +214,10 @@ class Chooser:
         return Item(pick.note, self._why(pick, verdict), pick.label, summary=summary)
 
 
+def _lesser(copy: Pick, better: Pick) -> str:
+    return "an older" if copy.note.updated < better.note.updated else "a worse rated"
+
+
 def _evidence(match: Match) -> str:
-    return f"{match.score:.2f}: {', '.join(match.words[:6]) or 'by meaning'}"
+    rated = f", ×{match.standing.factor:.3g} by ratings" if match.standing.points else ""
+    return f"{match.score:.2f}{rated}: {', '.join(match.words[:6]) or 'by meaning'}"

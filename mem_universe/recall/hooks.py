@@ -61,7 +61,9 @@ def hook_context(view: View, event: HookEvent, conversations: Conversations) -> 
         pack = briefing_pack(view, project, conversation)
     if is_known:
         conversations.save(names, conversation)
-    return pack.render()
+    context = pack.render()
+    view.usage.count(len(context.encode()), served=pack.sources, pointers=pack.pointers)
+    return context
 
 
 def briefing_pack(view: View, project: Project | None, conversation: Conversation) -> Pack:

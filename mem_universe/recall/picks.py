@@ -43,6 +43,12 @@ class Pick:
         return self.match.note
 
     @property
+    def freshness(self) -> tuple[bool, float]:
+        """Decides between two notes on one topic. One rated down loses, and one that helped was as good as new then."""
+        standing = self.match.standing
+        return standing.points >= 0, max(self.note.updated, standing.confirmed)
+
+    @property
     def is_skill(self) -> bool:
         return bool(paths.package_of(self.note.path))
 
@@ -64,7 +70,7 @@ def in_order(picks: list[Pick], *, project_first: bool) -> list[Pick]:
         older = (
             at
             for at, other in enumerate(ordered)
-            if group(other) == group(pick) and other.note.updated < pick.note.updated and pick.shares_topic_with(other)
+            if group(other) == group(pick) and other.freshness < pick.freshness and pick.shares_topic_with(other)
         )
         ordered.insert(next(older, len(ordered)), pick)
     return ordered

@@ -5,17 +5,17 @@
 
 Each of the prompt's words weighs by its rarity, up to about 1. `prompt` is the weight of all of them, `words` that of
 those in the note's best passage, and `title` a bonus for those in its title. `phrase` is a bonus for words that stand
-in the same order, as an error message's do. `place` says how likely a note is to be needed, by where it lies.
-`lead` is how much nearer in meaning the note is than the crowd of other notes.
+in the same order, as an error message's do. `place` says how likely a note is to be needed, by where it lies
+and how it was rated. `lead` is how much nearer in meaning the note is than the crowd of other notes.
 docs/recall.md explains the numbers, and `make bench ARGS=prompts` measures a change to them.
 """
 
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from mem_universe.memory import Candidate, Candidates, NoteRow
+from mem_universe.memory import Candidate, Candidates, NoteRow, Standing
 from mem_universe.note import paths
 from mem_universe.recall.everyday import is_everyday, is_programming_word, is_small_talk
 from mem_universe.search import analysis
@@ -62,6 +62,7 @@ class Match:
     telling: int
     words: tuple[str, ...]
     passages: tuple[int, ...]
+    standing: Standing
 
 
 class Judge:
@@ -98,7 +99,7 @@ class Judge:
         """The terms that stand for the prompt's words, other than everyday ones."""
         return [term for term, words in self._words_of_term.items() if not all(self._everyday[at] for at in words)]
 
-    def matches(self) -> list[Match]:
+    def matches(self, standings: Mapping[str, Standing]) -> list[Match]:
         """Best first. Of a skill, only the SKILL.md is judged."""
         if not self._words:
             return []
@@ -107,7 +108,8 @@ class Judge:
             for found in self._found.notes
             if not (package := paths.package_of(found.note.path)) or found.note.path == package + "SKILL.md"
         ]
-        return sorted(map(self._match, notes), key=lambda match: (-match.score, -match.note.updated, match.note.path))
+        matches = (self._match(found, standings.get(found.note.path, Standing())) for found in notes)
+        return sorted(matches, key=lambda match: (-match.score, -match.note.updated, match.note.path))
 
     def _rarity(self, holders: float) -> float:
         return math.log((self._found.total + UNSEEN_NOTES) / (max(holders, 1) + 0.5)) / RARE
@@ -132,7 +134,7 @@ class Judge:
             return self._rarities[at] - self._weights[at]
         return TITLE * self._weights[at]
 
-    def _match(self, found: Candidate) -> Match:
+    def _match(self, found: Candidate, standing: Standing) -> Match:
         is_own = self._in_project and bool(found.note.project)
         names, passages = found.names, found.passages or {1: []}
         is_skill = bool(paths.package_of(found.note.path))
@@ -149,6 +151,7 @@ class Judge:
         phrase = PHRASE * min(phrases, _MAX_PHRASES)
 
         place = (max(found.shelf, SMALL_SHELF) / SMALL_SHELF) ** -SHELF_EXPONENT * (OWN_PROJECT if is_own else 1)
+        place *= standing.factor
         keywords = (words + title + phrase) / math.sqrt(1 + self._prompt / LONG_PROMPT)
         telling = [at for at in weighed[best] if not self._everyday[at]]
         if len(telling) == 1 and not (is_own or telling[0] in in_title or self._identifiers[telling[0]]):
@@ -172,6 +175,7 @@ class Judge:
             len(telling),
             tuple(self._words[at].text for at in strongest if weighed[best][at] * 4 >= weighed[best][strongest[0]]),
             tuple(shown) or (1,),
+            standing,
         )
 
 

@@ -1,6 +1,7 @@
 """A note that a search found, and the order in which hits are given."""
 
 import sqlite3
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from mem_universe.note import paths
@@ -51,12 +52,20 @@ def prior(note: NoteRow, where: Filter) -> float:
     return PROJECT_PRIOR if where.project and note.project else 1
 
 
-def best(hits: list[Hit], where: Filter, limit: int) -> list[Hit]:
-    """The top of the ranking. Outdated notes come last, and a project's own notes first."""
+def best(hits: list[Hit], where: Filter, limit: int, ratings: Mapping[str, float]) -> list[Hit]:
+    """The top of the ranking. Outdated notes come last, and a project's own notes first.
+
+    `ratings` has factors by path. Those under 1 apply only after the cut, so none can take a note out of the results.
+    """
+    for hit in hits:
+        hit.prior *= max(ratings.get(hit.note.path, 1), 1)
     places: dict[str, Hit] = {}
     for hit in sorted(hits, key=_rank):
         places.setdefault(hit.place, hit)
     chosen = list(places.values())[:limit]
+    for hit in chosen:
+        hit.prior *= min(ratings.get(hit.note.path, 1), 1)
+    chosen.sort(key=_rank)
 
     # A quoted phrase outranks any score. Adding the top score for each keeps the scores in the order of the results.
     top = max((hit.score for hit in chosen), default=0)

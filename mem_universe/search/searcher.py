@@ -1,7 +1,7 @@
 """Search in two stages: whole notes are ranked cheaply, and the best of them are then scored by their passages."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from mem_universe.search.collection import Collection, Collections
 from mem_universe.search.embeddings import Embeddings
 from mem_universe.search.filters import Filter
 from mem_universe.search.hits import Hit
-from mem_universe.search.index import Index, read_terms
+from mem_universe.search.index import Index, NoteRow, read_terms
 from mem_universe.search.parser import Parser
 from mem_universe.search.query import Query
 from mem_universe.search.related import Related
@@ -24,6 +24,9 @@ _SPARE_JOURNALS = 4
 _MOST_CANDIDATES = 20_000
 _WIDENING = 8
 _NEAREST_CONSIDERED = 200
+
+# Gives the factor, near 1, of those of the notes that have been rated, by path.
+Ratings = Callable[[Iterable[NoteRow]], Mapping[str, float]]
 
 
 class Found(NamedTuple):
@@ -39,12 +42,12 @@ class Searcher:
         self._collections = Collections()
         self._related = Related()
 
-    def search(self, text: str, where: Filter, limit: int, *, exact: bool = False) -> list[Hit]:
+    def search(self, text: str, where: Filter, limit: int, ratings: Ratings, *, exact: bool = False) -> list[Hit]:
         """The best notes, each with its snippet. A text without words, such as `->`, is sought as it is."""
         if exact or not analysis.terms(text):
             with self._index.db.reading() as db:
                 return substring.search(db, text if exact else text.strip(), where, limit)
-        found = self._rank(text, where, limit)
+        found = self._rank(text, where, limit, ratings)
         for hit in found.hits:
             snippets.show_match(hit, found.query)
         return found.hits
@@ -59,7 +62,7 @@ class Searcher:
         with self._index.db.reading() as db:
             return self._related.find(self._collections.open(db, where.scopes), path, where)
 
-    def _rank(self, text: str, where: Filter, limit: int) -> Found:
+    def _rank(self, text: str, where: Filter, limit: int, ratings: Ratings) -> Found:
         """The best notes, with their texts and ranked passages. Misspelled words match too."""
         vector = self._embeddings.embed_query(text) if self._embeddings else None
         with self._index.db.reading() as db:
@@ -77,7 +80,8 @@ class Searcher:
                     hit.phrases, hit.prior = quoted[hit.note.id], hits.prior(hit.note, where)
                 if nearness:
                     scored = fusion.fuse(scored, nearness)
-                best = hits.best([hit for hit in scored if hit.match or hit.phrases], where, limit)
+                matching = [hit for hit in scored if hit.match or hit.phrases]
+                best = hits.best(matching, where, limit, ratings(hit.note for hit in matching))
                 if sum(not hit.note.outdated for hit in best) == limit:
                     break
             for hit in best:

@@ -27,7 +27,7 @@ def search(db: sqlite3.Connection, needle: str, where: Filter, limit: int) -> li
                 current_places.add(hit.place)
             if len(current_places) == limit:
                 break
-    return hits.best(found, where, limit)
+    return hits.best(found, where, limit, ratings={})
 
 
 def _longest_piece_for_like(needle: str) -> str:

@@ -39,7 +39,7 @@ class _MemoryTool(Tool):
     async def run(self, arguments: dict[str, Any]) -> ToolResult:
         tool, call = TOOLS[self.name], self._current_call()
         try:
-            result = await (self._workers.read if tool.read_only else self._workers.change)(
+            result = await (self._workers.change if tool.destructive else self._workers.read)(
                 lambda: tool(call, arguments)
             )
         except MemError as error:
@@ -79,6 +79,6 @@ class MemoryServer(FastMCP[None]):
             self._memory_tools[name] = self.add_tool(served)
 
     async def list_tools(self, *, run_middleware: bool = True) -> Sequence[Tool]:
-        """A read token is not shown the tools that change things. If it calls one anyway, it is told why not."""
+        """A read token is not shown the tools that change notes. If it calls one anyway, it is told why not."""
         reads_only = self._current_call().caller.role == "read"
-        return [served for name, served in self._memory_tools.items() if TOOLS[name].read_only or not reads_only]
+        return [served for name, served in self._memory_tools.items() if not (reads_only and TOOLS[name].destructive)]

@@ -1,4 +1,4 @@
-"""The tools that find and read notes."""
+"""The tools that find, read and rate notes."""
 
 import itertools
 
@@ -31,6 +31,7 @@ def recall(call: Call, task: str = "", project: str = "", budget: int = DEFAULT_
     """What the memory holds for a task, unless a hook has brought it: pins and the best notes, within budget tokens.
     No task gives a briefing. project: a name, working directory or git URL."""
     pack = make_pack(call.view, task, project, budget)
+    call.view.usage.count(served=pack.sources, pointers=pack.pointers)
     return call.reply({"context": pack.render(), "sources": pack.sources, "left_out": pack.left_out})
 
 
@@ -63,6 +64,7 @@ def search(
     asks_for_something = query.strip() or any((layer, prefix, type, tag, since, until))
     hits = call.view.index.search(query, selection, limit, exact=exact) if asks_for_something else []
     results = [replies.of_hit(hit) | {"id": hit.note.path, "url": call.url_of(hit.note.path)} for hit in hits]
+    call.view.usage.count(served=[hit.note.path for hit in hits])
     return call.reply({"results": results})
 
 
@@ -78,6 +80,8 @@ def _page(call: Call, path: str, offset: int = 0, at: str = "") -> Json:
     kind, problem = read_note(path, file.data).type, encoding.problem(path, file.data)
     room = pages.REPLY - _OTHER_KEYS - pages.json_size([path, call.url_of(path), kind, problem])
     page = pages.page(path, file.data, offset, max(room, pages.LEAST_PAGE))
+    if not offset and not at:  # A long note is read once, however many pages it takes.
+        view.usage.count(read=[path])
     if problem:
         view.warn(WarningCode.ENCODING, problem)
     if offset or page.next_offset:
@@ -104,6 +108,12 @@ def fetch(call: Call, id: str) -> Json:
     page["updated"] = replies.of_file(file)["updated"]
     metadata = {key: value for key, value in page.items() if value is not None}
     return call.reply({"id": path, "title": file.title, "text": text, "url": call.url_of(path), "metadata": metadata})
+
+
+@tool(destructive=False)
+def rate(call: Call, path: str, helped: bool, reason: str = "") -> Json:
+    """Say whether a note you were given helped, or misled and why. It tunes what comes next time."""
+    return call.reply({"counted": call.view.usage.rate(path, helped, reason)})
 
 
 @tool()

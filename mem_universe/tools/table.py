@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from mem_universe.access import Caller
-from mem_universe.memory import Draft, Json, Memory, View
+from mem_universe.memory import Draft, Json, Memory, View, pages
 from mem_universe.tools import replies
 from mem_universe.tools.arguments import Arguments
 
@@ -44,7 +44,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Tool:
-    """`destructive` is None for a tool that only reads."""
+    """`destructive` is None for a tool that only reads, and False if it changes no note: every role has those."""
 
     name: str
     description: str
@@ -57,10 +57,13 @@ class Tool:
         return self.destructive is None
 
     def __call__(self, call: Call, given: Json) -> Json:
-        if not self.read_only:
+        if self.destructive:
             call.caller.check_may_change()
-        # A copy, so that a `Call` that is used again does not keep an old view.
-        return self.function(replace(call), **self.arguments.check(given))
+        call = replace(call)  # A copy, so that a `Call` that is used again does not keep an old view.
+        result = self.function(call, **self.arguments.check(given))
+        if self.read_only:
+            call.view.usage.count(pages.json_size(result))
+        return result
 
 
 TOOLS: dict[str, Tool] = {}

@@ -58,12 +58,12 @@ def test_a_token_made_beside_mem_url_comes_with_a_warning(tmp_path):
 
 def test_tools_list_is_small_and_its_hints_are_honest(daemon):
     body = daemon.request("/mcp", LIST_TOOLS, TOKEN)[1].decode()
-    assert len(body) <= 10_000
+    assert len(body) <= 7500
     hints = {tool["name"]: tool["annotations"] for tool in json.loads(body)["result"]["tools"]}
-    assert len(hints) == 15
+    assert len(hints) == 16
     for name, hint in hints.items():
-        reads = name in READS
-        assert (hint["readOnlyHint"], hint["destructiveHint"], hint["openWorldHint"]) == (reads, not reads, False), name
+        reads, destroys = name in READS, name not in (*READS, "rate")
+        assert (hint["readOnlyHint"], hint["destructiveHint"], hint["openWorldHint"]) == (reads, destroys, False), name
 
 
 def test_deep_research_searches_and_fetches_and_no_url_holds_the_path_token(daemon):

@@ -56,6 +56,7 @@ TOOL_ROWS = {
     "fetch": (lambda at: {"id": at.note}, "not_found"),
     "history": (lambda at: {"path": at.note, "diff": True}, "not_found"),
     "get_skill": (lambda at: {"name": at.skill}, "not_found"),
+    "rate": (lambda at: {"path": at.note, "helped": True}, "not_found"),
     "write": (lambda at: {"path": at.note, "content": "New."}, "forbidden"),
     "edit": (lambda at: {"path": at.note, "old": "Second", "new": "Third"}, "forbidden"),
     "move": (lambda at: {"path": at.note, "to": f"{at.note}-moved"}, "forbidden"),
@@ -158,7 +159,8 @@ def test_a_tool_does_what_each_role_and_scope_allow(daemon, tool, side):
             seen[name] = "proposed" if "proposed" in result else "committed"
             place = place if "proposed" in result else None
         else:
-            seen[name] = result.get("error") or ("shown" if place.word in json.dumps(result) else "absent")
+            answered = place.word in json.dumps(result) or "counted" in result
+            seen[name] = result.get("error") or ("shown" if answered else "absent")
     assert seen == expected
 
 

@@ -3,9 +3,11 @@
 import contextlib
 import os
 import re
+import sqlite3
 import textwrap
 import time
 from collections.abc import Mapping
+from pathlib import Path
 
 from dotenv.parser import Binding, parse_stream
 
@@ -13,6 +15,7 @@ from mem_universe import disk
 from mem_universe.access import Tokens
 from mem_universe.care.backup.archive import STATE, SavedFile
 from mem_universe.errors import Conflict
+from mem_universe.memory import usage
 from mem_universe.settings import ENV_FILE, Settings, env_text
 from mem_universe.store.signing import KEY_FILE
 
@@ -21,6 +24,8 @@ _AGENTS_NEED = ("MEMORY_TOKEN", "MEMORY_READ_TOKEN", "MEM_OAUTH", "MEM_PUBLIC_UR
 # These name places on the old machine. On another they could stop the start, or serve files not meant for it.
 _LOCAL_PATHS = ("MEM_HOME", "MEM_STORE_DIR", "MEM_STORE_SSH_KEY", "MEM_MOUNTS")
 _LOCKS_AND_TEMPORARY = re.compile(r"lock|.*\.lock|\.mem-.*\.tmp")
+# What SQLite keeps beside a database while it is open.
+_SIDE_FILES = (f"{usage.FILE}-wal", f"{usage.FILE}-shm")
 
 
 def collect(settings: Settings, tokens: Tokens) -> dict[str, SavedFile]:
@@ -29,14 +34,22 @@ def collect(settings: Settings, tokens: Tokens) -> dict[str, SavedFile]:
     with tokens.lock():
         for path in sorted(settings.state_dir.rglob("*")):
             with contextlib.suppress(FileNotFoundError):
-                if path.is_file() and not _LOCKS_AND_TEMPORARY.fullmatch(path.name):
+                if path.is_file() and not _LOCKS_AND_TEMPORARY.fullmatch(path.name) and path.name not in _SIDE_FILES:
                     name = STATE + path.relative_to(settings.state_dir).as_posix()
-                    files[name] = SavedFile(path.read_bytes(), path.stat().st_mtime)
+                    files[name] = SavedFile(_content(path), path.stat().st_mtime)
     given = {name: value for name in _AGENTS_NEED if (value := settings.from_environments(name))}
     lines = [_line(binding) for binding in _own_bindings(settings) if _name(binding) not in given]
     if content := "".join(lines + [f"{name}={value}\n" for name, value in given.items()]):
         files[ENV_FILE] = SavedFile(content.encode(), time.time())
     return files
+
+
+def _content(path: Path) -> bytes:
+    """A file's bytes. The database may be in use, with its latest rows in a side file, so SQLite makes that copy."""
+    if path.name == usage.FILE:
+        with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(path)) as db:
+            return db.serialize()
+    return path.read_bytes()
 
 
 def _bindings(data: bytes) -> list[Binding]:
@@ -77,6 +90,8 @@ def install(settings: Settings, tokens: Tokens, files: Mapping[str, SavedFile]) 
     content, warnings = _merged_settings(settings, files[ENV_FILE].data if ENV_FILE in files else b"")
     with tokens.lock():
         settings.state_dir.chmod(0o700)
+        for name in _SIDE_FILES if STATE + usage.FILE in files else ():
+            disk.remove(settings.state_dir / name)  # They belong to the database that is about to be replaced.
         for name, saved in files.items():
             if name != ENV_FILE:
                 path = settings.state_dir / name.removeprefix(STATE)

@@ -3,6 +3,7 @@
 import time
 
 from mem_universe.memory.home import Home
+from mem_universe.memory.jobs.counting import SaveUsage
 from mem_universe.memory.jobs.dictionary import CompileDictionary
 from mem_universe.memory.jobs.embedding import Embedding
 from mem_universe.memory.jobs.hand_edits import WatchWorkingCopy
@@ -20,6 +21,7 @@ JOBS: list[type[Job]] = [
     IndexingHistory,
     CompileDictionary,
     Embedding,
+    SaveUsage,
     Packing,
     Syncing,
 ]

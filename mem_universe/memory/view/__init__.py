@@ -8,6 +8,7 @@ from mem_universe.memory.view.files import Files, version_of
 from mem_universe.memory.view.index import ScopedIndex, Selection
 from mem_universe.memory.view.journals import Journals
 from mem_universe.memory.view.listing import Listing, listing_of
+from mem_universe.memory.view.usage import ScopedUsage
 from mem_universe.memory.warnings import WarningCode
 from mem_universe.search import NoteRow
 from mem_universe.store import File, Snapshot
@@ -17,11 +18,15 @@ __all__ = ["Selection", "View", "version_of"]
 
 
 class View(Files):
-    """The files at one commit, with search, history, links and projects. Make a new one for each request."""
+    """The files at one commit, with search, history, use, links and projects. Make a new one for each request."""
 
     @cached_property
     def index(self) -> ScopedIndex:
-        return ScopedIndex(self._home, self)
+        return ScopedIndex(self._home, self, self.usage)
+
+    @cached_property
+    def usage(self) -> ScopedUsage:
+        return ScopedUsage(self._home, self)
 
     @cached_property
     def journals(self) -> Journals:

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -14,6 +14,7 @@ from mem_universe.memory import unreadable
 from mem_universe.memory.home import Home
 from mem_universe.memory.indexer import read_note
 from mem_universe.memory.view.files import Files
+from mem_universe.memory.view.usage import ScopedUsage
 from mem_universe.memory.warnings import WarningCode
 from mem_universe.note import links, paths, text
 from mem_universe.search import Candidates, Filter, Hit, NoteRow, mentions
@@ -61,9 +62,10 @@ def _encodable(given: str) -> str:
 
 
 class ScopedIndex:
-    def __init__(self, home: Home, files: Files) -> None:
+    def __init__(self, home: Home, files: Files, usage: ScopedUsage) -> None:
         self._home = home
         self._files = files
+        self._usage = usage
         self._caller = files.caller
 
     def search(self, query: str, selection: Selection, limit: int, *, exact: bool = False) -> list[Hit]:
@@ -71,7 +73,10 @@ class ScopedIndex:
         if len(query) > MAX_QUERY:
             raise TooLarge(f"the query has {len(query):,} characters, and may have {MAX_QUERY:,}. Use its keywords.")
         query, where = _encodable(query), self._filter(selection)
-        return self._on_index(lambda: self._home.searcher.search(query, where, limit, exact=exact))
+        return self._on_index(lambda: self._home.searcher.search(query, where, limit, self._ratings, exact=exact))
+
+    def _ratings(self, notes: Iterable[NoteRow]) -> dict[str, float]:
+        return {path: standing.search_factor for path, standing in self._usage.standings(notes).items()}
 
     def terms_sought(self, query: str, selection: Selection) -> list[str]:
         """The index terms that `search` looks for: the query's own, its translations and its likely spellings."""
