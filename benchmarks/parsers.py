@@ -13,12 +13,14 @@ from benchmarks.report import table
 from mem_universe.clients import jsonc
 from mem_universe.console import markdown
 from mem_universe.errors import MemError
-from mem_universe.note import frontmatter, links, merge, notes, paths, secrets, stamps
+from mem_universe.note import frontmatter, merge, notes, paths, secrets, stamps
+from mem_universe.note.mending import Mender
+from mem_universe.note.resolving import Names
 from mem_universe.search import analysis
 
 MAX_GROWTH = 15
 _MARKS = "\u0301\u0316"  # Out of order, so normalising has to sort them.
-_NAMES = links.Names(["shared/a.md", "shared/old.md"]), links.Names(["shared/a.md", "shared/new.md"])
+_MOVE = {"shared/old.md": "shared/new.md"}
 
 # Makes a text of about so many characters.
 Input = Callable[[int], str]
@@ -43,7 +45,8 @@ def _stamp(text: str) -> None:
 
 
 def _mend(text: str) -> None:
-    links.mend(text + "\n\n[[old]]", "shared/a.md", {"shared/old.md": "shared/new.md"}, *_NAMES)
+    mender = Mender(_MOVE, Names.of(_MOVE), Names.of(_MOVE.values()))
+    mender.mend(notes.Note.of("shared/a.md", text + "\n\n[[old]]"))
 
 
 def _change_jsonc(text: str) -> None:

@@ -24,9 +24,13 @@ from mem_universe.note import (
     markdown,
     merge,
     paths,
+    scanning,
     secrets,
     stamps,
 )
+from mem_universe.note.mending import Mender
+from mem_universe.note.notes import Note
+from mem_universe.note.resolving import Names
 from mem_universe.note.text import BOM, lines
 
 _AWKWARD_CHARACTERS = ["猫", "é", "e\u0301", "🍜", BOM, "\u2028", "\x85", "\u00a0", "\r\n", "\n", "\n"]
@@ -85,37 +89,43 @@ def _loaded(block: str) -> dict[str, object]:
 
 _MARKDOWN = ["[[old]]", "[a](old.md)", "![a](<old.md>)", "[a]: old.md\n", "[[", "]]", "](", "old", "old.md", "\n\n"]
 _MARKDOWN += ["```\n", "~~~\n", "``", "    ", "> ", "- ", "1. ", "# ", "\n===\n", "\n|-|-|\n", "\\|", "%6F", ' "t"']
+_MARKDOWN += ["\n\t- ", " #tag", " ^id", "<!--"]
 _MOVE = {"shared/old.md": "shared/sub/new name.md"}
-_BEFORE, _AFTER = links.Names(["shared/a.md", *_MOVE]), links.Names(["shared/a.md", *_MOVE.values()])
+_BEFORE, _AFTER = Names.of(["shared/a.md", *_MOVE]), Names.of(["shared/a.md", *_MOVE.values()])
 _FULL_PARSER = markdown.new_parser()
+
+
+def _links(text: str) -> list[links.Link]:
+    return Note.of("shared/a.md", text).links
 
 
 def check_links(data: bytes) -> None:
     """A scan agrees with a full parse, line ends and code hide nothing new, and a mended link leads to its note."""
     text = _text(data, _MARKDOWN)
-    found = list(links.find(text))
+    found = _links(text)
     offsets = [offset for link in found for offset in (link.start, link.end)]
     assert offsets == sorted(offsets)
 
     with_lf = text.replace("\r\n", "\n").replace("\r", "\n")
-    assert [link.target for link in links.find(with_lf)] == [link.target for link in found]
+    assert [link.target for link in _links(with_lf)] == [link.target for link in found]
     fence = "~" * (len(text) + 3)
-    assert not list(links.find(f"{fence}\n{text}\n{fence}\n"))
+    assert not _links(f"{fence}\n{text}\n{fence}\n")
 
-    mended = links.mend(text, "shared/a.md", _MOVE, _BEFORE, _AFTER)
+    mended, problem = Mender(_MOVE, _BEFORE, _AFTER).mend(Note.of("shared/a.md", text))
     led_to = [_BEFORE.resolve(link, "shared/a.md") for link in found]
-    leads_to = [_AFTER.resolve(link, "shared/a.md") for link in links.find(mended)]
-    assert leads_to.count(_MOVE["shared/old.md"]) >= led_to.count("shared/old.md")
+    leads_to = [_AFTER.resolve(link, "shared/a.md") for link in _links(mended)]
+    assert problem or leads_to.count(_MOVE["shared/old.md"]) >= led_to.count("shared/old.md")
     assert mended == text or "shared/old.md" in led_to
 
     # The scan differs on purpose in frontmatter, tables and definitions, and on the marks of a quote inside a link.
-    if not any(mark in text for mark in ("---", "|", "]:", ">", "\0")):
+    # It also finds links in comments, and in Logseq's `[label]([[page]])`.
+    if not any(mark in text for mark in ("---", "|", "]:", ">", "\0", "%%", "](")):
         tokens = _FULL_PARSER.parse(text)
         rendered = [child.info for token in tokens for child in token.children or [] if child.type == "wiki"]
         names = [name for target in rendered if (name := target.partition("#")[0].strip())]
         assert [link.target for link in found if link.kind == "wiki"] == names
         marked = [token for token in tokens if token.type == "heading_open" and not token.level]
-        assert len(markdown.headings(text)) <= len(marked)
+        assert len(scanning.scan(text).headings) <= len(marked)
 
 
 _JSON = ['{"a": ', '"b": ', "[1, ", "]", "}", '"x"', "null", "1.50", ", ", "// c\n", "/* c */", "/*", '\\"', "\n  "]

@@ -1,5 +1,6 @@
 """A change being put together. Each step sees those before it, and nothing is stored until `Memory` commits it."""
 
+import copy
 from collections.abc import Iterable, Mapping
 
 from mem_universe.access import Caller
@@ -7,9 +8,11 @@ from mem_universe.errors import StaleVersion
 from mem_universe.memory import rules
 from mem_universe.memory.home import Home
 from mem_universe.memory.view import View, version_of
+from mem_universe.memory.view.linking import Linking
 from mem_universe.memory.warnings import MemWarning, WarningCode
 from mem_universe.note import paths
-from mem_universe.store import File, Message
+from mem_universe.note.resolving import Vaults
+from mem_universe.store import File, Message, vaults
 
 
 class Draft:
@@ -26,6 +29,7 @@ class Draft:
         self._warnings: list[MemWarning] = []
         self.base = View(home, caller, self._before)
         self._view: View | None = self.base
+        self._not_in_preview: dict[str, File | None] = {}
         self.caller = caller
         self.author = caller.name
         self.stamps = home.settings.mem_stamps
@@ -43,8 +47,25 @@ class Draft:
     def _update_preview(self) -> None:
         """Building the changed trees is put off until something reads them, which a plain write never does."""
         if self._view is None:
-            self._preview = self._before.preview(self.files)
+            self._preview = self._preview.preview(self._not_in_preview)
+            self._not_in_preview = {}
             self._view = View(self._home, self.caller, self._preview)
+
+    @property
+    def linking(self) -> Linking:
+        """Where links lead with the change so far. What it returns does not follow later steps."""
+        view, base = self.view, self.base.linking
+        known = base.vaults.folders
+        moved = vaults.moved(known, dict(self.message.moves), self._before, self._preview)
+        return Linking(view, Vaults([*known, *moved]), base, self.files)
+
+    def copy(self) -> "Draft":
+        """A draft on which steps can be tried without changing this one."""
+        other = copy.copy(self)
+        other.files, other.sent, other._not_in_preview = dict(self.files), dict(self.sent), dict(self._not_in_preview)
+        other.looked_at, other._warnings = set(self.looked_at), list(self._warnings)
+        other.message = copy.copy(self.message)
+        return other
 
     def target(self, path: str, layer: str = "") -> str:
         """The cleaned path of a file or folder that a caller names, if they may change what is there."""
@@ -114,6 +135,7 @@ class Draft:
     def _set(self, files: Mapping[str, File | None]) -> None:
         if files:
             self.files |= files
+            self._not_in_preview |= files
             self.looked_at.update(files)
             self._view = None
 

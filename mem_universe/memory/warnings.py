@@ -20,6 +20,8 @@ class WarningCode(enum.Enum):
     DROPPED_TEXT = enum.auto()
     NOT_STAMPED = enum.auto()
     LINKS_NOT_MENDED = enum.auto()
+    BESIDE_FOLDER = enum.auto()
+    NOT_UNDERSTOOD = enum.auto()
     BROKEN_SKILL = enum.auto()
     WHOLE_SKILL = enum.auto()
     NOTHING_RESTORED = enum.auto()

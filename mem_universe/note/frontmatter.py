@@ -10,6 +10,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import yaml
 
@@ -65,6 +66,15 @@ class Field:
     end: int
     value_start: int
     value_end: int
+
+
+class Scalar(NamedTuple):
+    """A key or a value that is a string. `start:end` is how it was typed, between the marks of its `quote`, if any."""
+
+    start: int
+    end: int
+    value: str
+    quote: str
 
 
 @dataclass(frozen=True)
@@ -145,11 +155,11 @@ class _Positions:
         self._yaml_lines = [first_column, *(found.end() for found in _YAML_BREAK.finditer(block)), len(block)]
         self._lines = [0, *(found.end() for found in re.finditer("\n", block)), len(block)]
 
-    def start(self, event: yaml.Event) -> int:
+    def start(self, event: yaml.Event | yaml.Token) -> int:
         assert event.start_mark is not None
         return self._offset(event.start_mark.line, event.start_mark.column)
 
-    def end(self, event: yaml.Event) -> int:
+    def end(self, event: yaml.Event | yaml.Token) -> int:
         assert event.end_mark is not None
         return self._offset(event.end_mark.line, event.end_mark.column)
 
@@ -210,6 +220,26 @@ def _node(event: yaml.Event, events: Iterator[yaml.Event], depth: int) -> tuple[
         return items, last
     keys, values = items[::2], items[1::2]
     return {key: value for key, value in zip(keys, values, strict=True) if isinstance(key, str)}, last
+
+
+def scalars(text: str, block: Frontmatter) -> Iterator[Scalar]:
+    """Every string of a note's frontmatter, at any depth, except those in `|` and `>` blocks."""
+    typed = cr_to_lf(text[block.start : block.end])
+    positions = _Positions(typed)
+    # A token, unlike an event, starts after any anchor or tag.
+    for token in yaml.scan(typed, Loader=_Loader):
+        if isinstance(token, yaml.ScalarToken) and (quote := token.style or "") in ("", "'", '"'):
+            start, end = block.start + positions.start(token), block.start + positions.end(token)
+            yield Scalar(start + len(quote), end - len(quote), token.value, quote)
+
+
+@functools.lru_cache(maxsize=1024)
+def unescaped(escape: str, quote: str) -> str:
+    """What an escape such as `\\u00e9` means between these quotes, in YAML or JSON. An escaped line end means ''."""
+    try:
+        return str(json.loads(quote + escape + quote))
+    except ValueError:
+        return str(yaml.load(quote + escape + quote, _Loader))
 
 
 def scalar(value: str) -> str:

@@ -1,137 +1,135 @@
-"""Markdown links and [[wiki links]]: finding them, following them, and mending them when files move."""
+"""The links of a file, in every form: markdown's, `[[wiki links]]`, those in properties, and those of a canvas."""
 
-import functools
-import posixpath
+import itertools
+import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
-from urllib.parse import quote, unquote
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import unquote
 
 from mem_universe.note import frontmatter, paths
+from mem_universe.note.frontmatter import Frontmatter, Scalar
+from mem_universe.note.text import BOM
 
+if TYPE_CHECKING:
+    from mem_universe.note.scanning import Destination
+
+CANVAS = ".canvas"
 # The start of an address that leaves the store: a scheme such as `https:`, or `//host`.
 EXTERNAL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
 # The `#` that starts a heading's name. Markdown can also hold one as `\#` or in `&#38;`, and there it starts none.
 _FRAGMENT = re.compile(r"(?<!\\)#(?!\d{1,7};)")
-# What a destination cannot hold as it is, in angle brackets and without them.
-_NEEDS_QUOTING = {"angled": re.compile(r"[%#<>]"), "bare": re.compile(r"[%#<>()\s]")}
 # The longest path, with each of its bytes written as `%41`.
 _MAX_TYPED = 3 * paths.MAX_PATH
+# A string in JSON, with the string after it if that is its value. Every string is matched, so none is entered midway.
+_JSON_PAIR = re.compile(r'"(?P<key>(?:[^"\\]|\\.)*+)"(?:\s*+:\s*+"(?P<value>(?:[^"\\]|\\.)*+)")?')
+# One character as it is typed between these quotes. JSON's escapes are among YAML's, and it halves some characters.
+_TYPED_CHARACTER = {
+    "'": re.compile(r"''|.", re.DOTALL),
+    '"': re.compile(r"\\u[dD][89abAB]\w\w\\u\w{4}|\\u\w{4}|\\U\w{8}|\\x\w\w|\\.|.", re.DOTALL),
+}
 
 
 class Link(NamedTuple):
-    """A link to a file. `start:end` is its target as typed, without `#heading` or label; `target` is that decoded.
+    """A link to a file or folder. `start:end` is its target as typed, without `#heading` or label.
 
-    `kind` is one of the styles of `markdown.Destination`: wiki, angled or bare.
+    `target` is that decoded. `kind` is wiki, angled or bare as in `scanning.Destination`, or path for a value that is
+    nothing but a path. `quote` is the mark around the YAML or JSON string in which the link stands, if any.
     """
 
     start: int
     end: int
     target: str
     kind: str
+    quote: str = ""
 
 
-def find(text: str) -> Iterator[Link]:
-    """A note's links to other files, outside code, in order."""
-    if "[" not in text:
-        return
-    # Imported late: a command that reads no markdown should not wait for the parser to load.
-    from markdown_it.common.utils import unescapeAll
+def may_be_in(path: str) -> bool:
+    """Whether a file of this type can have links."""
+    return path.lower().endswith((*paths.MARKDOWN, ".txt", CANVAS))
 
-    from mem_universe.note import markdown
 
-    for start, end, kind in markdown.destinations(text, frontmatter.parse(text).body):
+def in_markdown(text: str, destinations: Iterable["Destination"], offset: int = 0) -> Iterator[Link]:
+    """The links at the destinations that a scan has found. The scanned text stands at `offset` in `text`."""
+    from markdown_it.common.utils import unescapeAll  # Late, as the parser is.
+
+    for start, end, kind in destinations:
+        whole = text[offset + start : offset + end]
         if kind == "wiki":
-            typed = text[start:end].partition("#")[0]
+            typed = whole.partition("#")[0]
             target = typed.strip()
         else:
-            typed = _FRAGMENT.split(text[start:end], maxsplit=1)[0]
-            target = "" if EXTERNAL.match(typed) else unquote(unescapeAll(typed))
+            typed = _FRAGMENT.split(whole, maxsplit=1)[0]
+            # Logseq's `[label](((id)))` leads to a block, wherever that lies.
+            target = "" if EXTERNAL.match(typed) or typed.startswith("((") else unquote(unescapeAll(typed))
         if target and len(typed) <= _MAX_TYPED:
-            yield Link(start, start + len(typed), target, kind)
+            yield Link(offset + start, offset + start + len(typed), target, kind)
 
 
-def _loose(path: str) -> str:
-    """A path as a wiki link may spell it: in any case, and without `.md`."""
-    return paths.fold(path).removesuffix(".md")
+def in_properties(text: str, meta: Frontmatter) -> list[Link]:
+    """The links in frontmatter, in order. It is not markdown, but its values may be links."""
+    successor = meta.fields.get("superseded_by")
+    if not successor and text.find("[", meta.start, meta.end) < 0:
+        return []
+    found: list[Link] = []
+    unquoted = list(text[: meta.end])
+    for scalar in frontmatter.scalars(text, meta):
+        if scalar.quote:
+            found += _in_string(text, scalar, lines_only=True)
+            unquoted[scalar.start : scalar.end] = " " * (scalar.end - scalar.start)
+    # What is left is read as typed, since YAML takes an unquoted [[link]] for a list in a list.
+    for line in re.finditer(r"[^\r\n]+", "".join(unquoted)):
+        found += _in_line(line[0], line.start())
+    return sorted(found + list(_successor_as_path(text, meta)))
 
 
-class Names:
-    """The files that links can lead to."""
-
-    def __init__(self, known: Iterable[str]) -> None:
-        self._paths = {paths.nfc(path): path for path in known}
-
-    @functools.cached_property
-    def _by_name(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for path in self._paths.values():
-            found.setdefault(_loose(paths.name_of(path)), []).append(path)
-        return found
-
-    def resolve(self, link: Link, source: str) -> str | None:
-        """The file that a link in `source` leads to: by relative path, from the top, or by name as Obsidian does."""
-        absolute = link.target.startswith("/")
-        if not absolute and (found := self._at(posixpath.dirname(source), link.target)):
-            return found
-        from_top = link.target.lstrip("/")
-        if found := self._at("", from_top):
-            return found
-        # An imported vault lies in some folder of the store, so its `/a/b.md` is only the end of a path here.
-        return self._nearest_ending_in(from_top, source) if link.kind == "wiki" or absolute else None
-
-    def _at(self, folder: str, target: str) -> str | None:
-        path = posixpath.normpath(posixpath.join(folder, paths.nfc(target)))
-        return self._paths.get(path) or self._paths.get(path + ".md")
-
-    def _nearest_ending_in(self, target: str, source: str) -> str | None:
-        """Of the paths that end so, the one that shares most folders with `source`, and then the shallowest."""
-
-        def distance(path: str) -> tuple[int, int, str]:
-            return -len(posixpath.commonpath([path, source])), path.count("/"), path
-
-        ending = "/" + _loose(target)
-        same_name = self._by_name.get(paths.name_of(ending), [])
-        return min((path for path in same_name if ("/" + _loose(path)).endswith(ending)), key=distance, default=None)
+def _successor_as_path(text: str, meta: Frontmatter) -> Iterator[Link]:
+    """The values of `superseded_by` that are paths or names, and not links in brackets."""
+    field = meta.fields.get("superseded_by")
+    if not field:
+        return
+    values = field.value if isinstance(field.value, list) else [field.value]
+    for scalar in frontmatter.scalars(text, meta):
+        target = scalar.value.strip()
+        is_its_value = field.value_start <= scalar.start < field.value_end and scalar.value in values
+        if is_its_value and target.lower() not in ("", "false") and "[[" not in target and "](" not in target:
+            yield Link(scalar.start, scalar.end, target, "path", scalar.quote)
 
 
-def mend(text: str, source: str, moves: Mapping[str, str], before: Names, after: Names) -> str:
-    """The text of `source`, with each link that the moves would break rewritten in the style it had."""
-    new_source = moves.get(source, source)
-
-    @functools.cache  # A note may repeat one link thousands of times.
-    def mended(typed: str, target: str, kind: str) -> str:
-        link = Link(0, 0, target, kind)
-        old = before.resolve(link, source)
-        if old is None:
-            return typed
-        new = moves.get(old, old)
-        return typed if after.resolve(link, new_source) == new else _retyped(link, typed, old, new, new_source, after)
-
-    pieces, copied = [], 0
-    for link in find(text):
-        pieces += [text[copied : link.start], mended(text[link.start : link.end], link.target, link.kind)]
-        copied = link.end
-    return "".join(pieces) + text[copied:]
+def in_canvas(text: str) -> Iterator[Link]:
+    """The files on an Obsidian canvas, and the links in its cards."""
+    try:
+        json.loads(text.removeprefix(BOM))
+    except (ValueError, RecursionError):
+        return
+    for pair in _JSON_PAIR.finditer(text):
+        if pair["value"] and pair["key"] in ("file", "background", "text"):
+            string = Scalar(*pair.span("value"), json.loads(f'"{pair["value"]}"'), '"')
+            if pair["key"] == "text":
+                yield from _in_string(text, string, lines_only=False)
+            elif len(string.value) <= paths.MAX_PATH:
+                yield Link(string.start, string.end, string.value, "path", '"')
 
 
-def _retyped(link: Link, typed: str, old: str, new: str, source: str, after: Names) -> str:
-    """What to type in `source` for a link that led to `old`, so that it leads to `new`."""
-    left_out_suffix = old.endswith(".md") and not link.target.lower().endswith(".md")
-    from_top = new.removesuffix(".md") if left_out_suffix else new
-    if link.kind == "wiki":
-        name = paths.name_of(from_top)
-        name_suffices = after.resolve(link._replace(target=name), source) == new
-        return name if "/" not in link.target and name_suffices else from_top
+def _in_line(line: str, offset: int = 0) -> list[Link]:
+    if "[" not in line:
+        return []
+    from mem_universe.note import scanning  # Late: a command that reads no markdown should not wait for the parser.
 
-    if link.target.startswith("/"):
-        target = "/" + from_top
-    elif "/" in old and link.target in (old, old.removesuffix(".md")):
-        target = from_top
-    else:
-        # With a leading slash on both, the working directory plays no part.
-        target = posixpath.relpath("/" + from_top, "/" + posixpath.dirname(source))
-        if link.target.startswith("./") and not target.startswith("../"):
-            target = "./" + target
-    was_percent_encoded = typed.isascii() and not link.target.isascii()
-    return quote(target) if was_percent_encoded else _NEEDS_QUOTING[link.kind].sub(lambda c: quote(c[0]), target)
+    found = in_markdown(line, scanning.destinations_in_line(line))
+    return [link._replace(start=offset + link.start, end=offset + link.end) for link in found]
+
+
+def _in_string(text: str, string: Scalar, *, lines_only: bool) -> Iterator[Link]:
+    """The links in a quoted string. They are found in what it means, and placed in what was typed."""
+    if "[" not in string.value:
+        return
+    from mem_universe.note import scanning
+
+    typed = _TYPED_CHARACTER[string.quote].findall(text, string.start, string.end)
+    # One character for each that was typed. The string's own value will not do, since YAML joins its lines.
+    meant = "".join(piece if len(piece) == 1 else frontmatter.unescaped(piece, string.quote) or " " for piece in typed)
+    places = list(itertools.accumulate(map(len, typed), initial=string.start))
+    destinations = scanning.destinations_in_line(meant) if lines_only else scanning.scan(meant).destinations
+    for link in in_markdown(meant, destinations):
+        yield link._replace(start=places[link.start], end=places[link.end], quote=string.quote)

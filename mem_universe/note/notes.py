@@ -1,12 +1,17 @@
-"""What a note says about itself: its title, type, tags and dates."""
+"""What a note says about itself: its title, type, tags, dates and links."""
 
 import functools
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from mem_universe.note import frontmatter, journal, paths, times
+from mem_universe.note import frontmatter, journal, links, paths, times
 from mem_universe.note.frontmatter import Frontmatter
+from mem_universe.note.links import Link
+
+if TYPE_CHECKING:
+    from mem_universe.note.scanning import Scan
 
 PROSE = (*paths.MARKDOWN, ".txt")
 _WIKI_LINK = re.compile(r"\[{2,}+([^\]|#]+)")  # Up to its heading, its label or its end.
@@ -17,6 +22,8 @@ MAX_PACKAGE_BYTES = 16 * 1024 * 1024
 
 _FOLDER_TYPES = {"skills": "skill", "tools": "tool", "lessons": "lesson", "rules": "rule"}
 _MAX_TITLE = 200
+_MAX_INLINE_TAGS = 200
+_DATE_KEYS = ("expires", "stale_after")
 
 
 @dataclass(frozen=True)
@@ -43,13 +50,20 @@ class Note:
 
     @property
     def title(self) -> str:
-        """That of the frontmatter, or else the first heading, or else the file's name."""
-        title = self.meta.text("title") or next(iter(self.headings()), "") or paths.stem(self.path)
+        """That of the frontmatter, or else the first `#` heading, or else the file's name."""
+        top_headings = (heading.text for heading in self._scan.headings if heading.level == 1)
+        title = self.meta.text("title") or next(top_headings, "") or paths.stem(self.path)
         return " ".join(title.split())[:_MAX_TITLE]
 
     @property
     def tags(self) -> list[str]:
-        return [tag.removeprefix("#") for tag in self.meta.words("tags")]
+        """Those of the frontmatter, then the `#tags` of the body. Of two that differ only in case, the first."""
+        listed = [tag.removeprefix("#") for tag in self.meta.words("tags")]
+        inline = list(dict.fromkeys(self._scan.tags))[:_MAX_INLINE_TAGS]
+        spellings: dict[str, str] = {}
+        for tag in listed + inline:
+            spellings.setdefault(paths.fold(tag), tag)
+        return list(spellings.values())
 
     @property
     def captured_by(self) -> str:
@@ -72,7 +86,7 @@ class Note:
     @property
     def expires(self) -> float | None:
         """When the note stops counting: the earlier of `expires` and `stale_after`. A bare date holds all day."""
-        values = (self.meta.text(key) for key in ("expires", "stale_after"))
+        values = (self.meta.text(key) for key in _DATE_KEYS)
         moments = ((times.parse(value), 0 if ":" in value else 86400) for value in values)
         return min((moment + rest_of_day for moment, rest_of_day in moments if moment is not None), default=None)
 
@@ -97,17 +111,37 @@ class Note:
             target = unquote(link[1].partition("#")[0])
         return "" if target.lower() == "false" else " ".join(target.splitlines())[: paths.MAX_PATH]
 
+    @property
+    def problems(self) -> list[str]:
+        """What in the frontmatter cannot be understood, and so has no effect. Each can follow the path and a colon."""
+        if self.meta.problem:
+            return [f"its frontmatter does not parse ({self.meta.problem}), so its keys have no effect"]
+        given = [key for key in _DATE_KEYS if key in self.meta.fields and self.meta.fields[key].value]
+        return [
+            f"its {key} is not a date such as 2031-02-07, so the note never expires by it"
+            for key in given
+            if times.parse(self.meta.text(key)) is None
+        ]
+
     def headings(self) -> list[str]:
-        return self._headings
+        return [heading.text for heading in self._scan.headings]
 
     @functools.cached_property
-    def _headings(self) -> list[str]:
+    def links(self) -> list[Link]:
+        """Its links to other files and to folders, outside code, in order."""
+        if self.path.lower().endswith(links.CANVAS):
+            return list(links.in_canvas(self.text))
+        in_properties = links.in_properties(self.text, self.meta)
         if not paths.is_markdown(self.path):
-            return []
-        # Imported late: a command that reads no markdown should not wait for the parser to load.
-        from mem_universe.note import markdown
+            return [link for link in in_properties if link.kind == "path"]
+        return [*in_properties, *links.in_markdown(self.text, self._scan.destinations, self.meta.body)]
 
-        return [heading.text for heading in markdown.headings(self.body)]
+    @functools.cached_property
+    def _scan(self) -> "Scan":
+        # Imported late: a command that reads no markdown should not wait for the parser to load.
+        from mem_universe.note import scanning
+
+        return scanning.scan(self.body if paths.is_markdown(self.path) else "")
 
 
 def folder_type(path: str) -> str:

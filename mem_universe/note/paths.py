@@ -10,6 +10,7 @@ MOUNTS = "mounts"
 ROOTS = (*LAYERS, MOUNTS)
 SKILLS = "shared/skills/"
 PROJECTS = "shared/projects/"
+IMPORTS = "personal/imports/"
 INBOX = ".mem/inbox/"
 MARKDOWN = (".md", ".markdown")
 SUFFIXES = (*MARKDOWN, ".txt", ".json", ".yaml", ".yml", ".toml", ".csv")

@@ -87,7 +87,7 @@ def _prose(tokens: "list[Token]") -> str:
     for token in tokens:
         for child in token.children or ():
             depth += {"link_open": 1, "link_close": -1}.get(child.type, 0)
-            if child.type in ("text", "code_inline", "wiki"):
+            if child.type in ("text", "code_inline", "wiki", "tag"):
                 pieces.append(child.content or child.info)
                 linked += _letters(pieces[-1]) if depth or child.type == "wiki" else 0
             elif child.type in ("softbreak", "hardbreak"):

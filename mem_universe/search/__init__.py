@@ -5,6 +5,7 @@ from mem_universe.search.evidence import Candidate, Candidates
 from mem_universe.search.filters import Filter
 from mem_universe.search.hits import Hit
 from mem_universe.search.index import Index, NoteRow, Queued
+from mem_universe.search.link_table import LinkTable
 from mem_universe.search.query import Query, QueryWord
 from mem_universe.search.searcher import Searcher
 from mem_universe.search.translation import Translator
@@ -16,6 +17,7 @@ __all__ = [
     "Filter",
     "Hit",
     "Index",
+    "LinkTable",
     "NoteRow",
     "Query",
     "QueryWord",

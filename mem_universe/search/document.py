@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from mem_universe.note import frontmatter, journal, paths
 from mem_universe.note.notes import Note
+from mem_universe.note.resolving import key_of
 from mem_universe.search import analysis, minhash, passages
 from mem_universe.search.analysis import CHARACTER
 
@@ -30,6 +31,7 @@ class Document:
     head: str  # The terms of the note's names, twice, and of its folders and headings, once.
     body: str  # The terms of the passages.
     keys: str  # Terms that are no words: single characters, and MinHash bands.
+    links: set[tuple[str, str, str]]  # The target, kind and name of each.
 
     @classmethod
     def of(cls, note: Note, size: int) -> "Document":
@@ -49,7 +51,8 @@ class Document:
         characters = [CHARACTER + char for char in analysis.characters(head + body)]
         keys = " ".join([*characters, *([] if note.is_journal else minhash.bands(content_terms(body)))])
         lengths, languages = list(map(_length, passage_terms)), list(map(analysis.language_of, texts))
-        return cls(note, size, [fields_span, *spans], lengths, languages, head, body, keys)
+        links = {(link.target, link.kind, key_of(link.target)) for link in note.links}
+        return cls(note, size, [fields_span, *spans], lengths, languages, head, body, keys, links)
 
     @property
     def has_english(self) -> bool:

@@ -54,7 +54,8 @@ class Filter:
         if self.type:
             require("n.type = ?", self.type)
         if self.tag:
-            require("instr(n.tags, ?)", tag_key(self.tag))
+            key = tag_key(self.tag)  # `plant` also finds the nested `plant/herb`.
+            require("instr(n.tags, ?) OR instr(n.tags, ?)", key, key.rstrip("/\n") + "/")
         if self.since:
             require("n.updated >= ?", self.since)
         if self.until < math.inf:

@@ -12,18 +12,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mem_universe.disk.cache_db import CacheDb, below, get_meta, set_meta
-from mem_universe.note import paths
+from mem_universe.note import notes, paths
+from mem_universe.note.resolving import key_of
 from mem_universe.search import document, minhash
 from mem_universe.search.document import Document
 from mem_universe.search.filters import Filter, tag_key
 
-_VERSION = 5
+_VERSION = 6
 # - `notes`, `texts` and `terms` share their ids. An id is never used again, so a higher one is a later change.
 # - `fts` indexes `terms`, which are analysed already: its tokenizer only splits at spaces. Each write adds a segment
 #   to it, and each lookup visits them all, so they are merged early. `vocabulary` and `occurrences` are views of it.
 # - Journals have a second such index, and a row of their own in `totals`. They soon outnumber the notes, and in one
 #   index they would slow every search, and make each subject look common that was talked about.
 # - `words` has the terms that a misspelled word is compared with. It only grows.
+# - `links` has each note's links. Its `name`, like that of `notes`, is a `key_of`: see `LinkTable`.
 _FULL_TEXT = """
 CREATE VIRTUAL TABLE {0}fts USING fts5(
     head, body, keys, content=terms, content_rowid=id, columnsize=0, tokenize="ascii tokenchars '_.-+#~/'"
@@ -42,11 +44,15 @@ CREATE TABLE notes(
     id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT UNIQUE, version TEXT, type TEXT COLLATE NOCASE, title TEXT,
     updated REAL, author TEXT, pinned INTEGER, superseded_by TEXT, expires REAL, project TEXT, size INTEGER,
     tags TEXT, deprecated INTEGER, length INTEGER, passages INTEGER, english INTEGER, chinese INTEGER,
-    captured_by TEXT, journal INTEGER, conversation TEXT
+    captured_by TEXT, journal INTEGER, conversation TEXT, name TEXT
 );
 CREATE INDEX pins ON notes(path) WHERE pinned;
 CREATE INDEX captured ON notes(project, journal, updated) WHERE captured_by != '';
 CREATE INDEX conversations ON notes(conversation) WHERE journal;
+CREATE INDEX names ON notes(name);
+CREATE INDEX large ON notes(path) WHERE size > {notes.MAX_NOTE};
+CREATE TABLE links(id INTEGER, target TEXT, kind TEXT, name TEXT, PRIMARY KEY(id, target, kind)) WITHOUT ROWID;
+CREATE INDEX links_by_name ON links(name);
 CREATE TABLE texts(id INTEGER PRIMARY KEY, spans BLOB, text TEXT);
 CREATE TABLE terms(id INTEGER PRIMARY KEY, lengths BLOB, in_chinese BLOB, head TEXT, body TEXT, keys TEXT);
 {_FULL_TEXT.format(NOTES)}{_FULL_TEXT.format(JOURNALS)}
@@ -140,11 +146,13 @@ class Index:
             "captured_by": note.captured_by,
             "journal": note.is_journal,
             "conversation": note.meta.text("conversation") if note.is_journal else "",
+            "name": key_of(item.path),
         }
         sql = f"INSERT INTO notes({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
         note_id = db.execute(sql, list(row.values())).lastrowid
         offsets = _packed(offset for span in found.spans for offset in span)
         db.execute("INSERT INTO texts VALUES (?,?,?)", (note_id, offsets, note.text))
+        db.executemany("INSERT INTO links VALUES (?,?,?,?)", [(note_id, *link) for link in found.links])
 
         terms = (found.head, found.body, found.keys)
         in_chinese = bytes(language == "zh" for language in found.languages)
@@ -162,7 +170,7 @@ class Index:
             _add_to_totals(db, old[0], -1)
             fts = _fts(old[4])
             db.execute(f"INSERT INTO {fts}({fts}, rowid, head, body, keys) VALUES ('delete',?,?,?,?)", old[:4])
-            for table in ("notes", "texts", "terms"):
+            for table in ("notes", "texts", "terms", "links"):
                 db.execute(f"DELETE FROM {table} WHERE id = ?", (old[0],))
 
     @staticmethod

@@ -169,6 +169,10 @@ class History(HistoryTable):
         rows = self.select(f"SELECT * FROM changes c WHERE time = ({last}) AND {in_scope} ORDER BY id DESC", values)
         return [Change(*row) for row in rows]
 
+    def vaults(self) -> list[str]:
+        """The folders that imports have filled, and those to which they were moved."""
+        return [row[0] for row in self.select("SELECT folder FROM vaults", ())]
+
     def resolve(self, prefix: str) -> list[str]:
         """The commits whose ids start so. Two are enough to show that a prefix is ambiguous."""
         past_last = prefix + "g"  # No hex digit sorts after it.

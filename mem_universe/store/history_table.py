@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mem_universe.disk.cache_db import CacheDb, get_meta, set_meta
+from mem_universe.store import vaults
 from mem_universe.store.changes import LoggedCommit, read_log
 from mem_universe.store.git import GitError
 from mem_universe.store.store import Store
 
-_VERSION = 2
+_VERSION = 3
 # The columns of `changes` are the fields of `Change`. A commit's rows come after those of all its ancestors, so `id`
 # orders history, whatever the writers' clocks said. `settled` lists the conflicts that are known to be over.
 _SCHEMA = """
@@ -21,6 +22,7 @@ CREATE TABLE changes(
     path TEXT, other TEXT, old TEXT, new TEXT, approved_by TEXT, subject TEXT
 );
 CREATE TABLE settled(id INTEGER PRIMARY KEY);
+CREATE TABLE vaults(folder TEXT PRIMARY KEY);
 CREATE INDEX by_time ON changes(time);
 CREATE INDEX by_path ON changes(path);
 CREATE INDEX by_sha ON changes(sha);
@@ -95,7 +97,11 @@ class HistoryTable:
                     if new_commits is None:
                         db.execute("DELETE FROM changes")
                         db.execute("DELETE FROM settled")
+                        db.execute("DELETE FROM vaults")
                     _insert(db, commits)
+                    known = {row[0] for row in db.execute("SELECT folder FROM vaults")}
+                    added = vaults.added_by(self._store, commits, known) - known
+                    db.executemany("INSERT INTO vaults VALUES (?)", [(folder,) for folder in added])
                     for key, value in wanted._asdict().items():
                         set_meta(db, key, value)
                     return

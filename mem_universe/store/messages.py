@@ -13,7 +13,10 @@ def _now() -> float:
 
 @dataclass
 class Message:
-    """A commit's message. `moves` are (from, to), and `conflicts` are (path, losing commit)."""
+    """A commit's message. `moves` are (from, to), and `conflicts` are (path, losing commit).
+
+    `vaults` are folders that count as vaults from here on, beside those that `store.vaults` can tell by itself.
+    """
 
     subject: str
     action: str = ""
@@ -24,6 +27,7 @@ class Message:
     scoped: bool = False
     moves: list[tuple[str, str]] = field(default_factory=list)
     conflicts: list[tuple[str, str]] = field(default_factory=list)
+    vaults: list[str] = field(default_factory=list)
     # Git's own times are whole seconds, too coarse to say which of two writes came later.
     time: float | None = field(default_factory=_now)
 
@@ -39,6 +43,7 @@ class Message:
         trailers += [("Action", self.action), ("Approved-By", self.approved_by), ("Edited", self.edited)]
         trailers += [("Scoped", self.scoped)]
         trailers += [("Move", move) for move in self.moves] + [("Conflict", lost) for lost in self.conflicts]
+        trailers += [("Vault", folder) for folder in self.vaults]
         lines = [f"Mem-{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in trailers if value]
         return f"{subject[:_MAX_SUBJECT] or 'change'}\n\n{''.join(lines)}".encode(errors="replace")
 
@@ -68,4 +73,6 @@ class Message:
                     message.moves.append((one, other))
                 case "Mem-Conflict", [str(one), str(other)]:
                     message.conflicts.append((one, other))
+                case "Mem-Vault", str() if value.endswith("/"):
+                    message.vaults.append(value)
         return message

@@ -42,9 +42,8 @@ class Snapshot:
         return cls(objects, commit, objects.root(commit))
 
     def preview(self, edits: Edits) -> "Snapshot":
-        """How the store would look after these edits. Nothing is written."""
-        assert isinstance(self._objects, Objects)
-        batch = Batch(self._objects)
+        """How the store would look after these edits. Nothing is written, and a preview can be edited in turn."""
+        batch = self._objects if isinstance(self._objects, Batch) else Batch(self._objects)
         return Snapshot(batch, self.commit, edited(batch, self.root, edits))
 
     def entry(self, path: str) -> Entry | None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from mem_universe.note.text import count
+from mem_universe.store import vaults
 from mem_universe.store.changes import Change, read_log
 from mem_universe.store.messages import Message
 from mem_universe.store.moves import moves_between
@@ -31,6 +32,7 @@ def squash(store: Store, pushed: str) -> str | None:
             message.moves = [(old, new) for old, new in moves.items() if new in edits]
             if number == len(by_author):  # In an earlier commit, a later one of these would settle them.
                 message.conflicts = _unsettled(changes)
+                message.vaults = sorted(vaults.added_by(store, read_log(store.git, ours.commit)))
             batch = Batch(store.objects)
             result = store.build(batch, store.snapshot(result), edits, author, message, [result] if result else [])
             store.save(batch)

@@ -5,7 +5,9 @@ import re
 from collections.abc import Collection, Iterator
 
 from mem_universe.errors import Invalid
-from mem_universe.note import encoding, frontmatter, links, paths
+from mem_universe.note import encoding, frontmatter, paths
+from mem_universe.note.notes import Note
+from mem_universe.note.resolving import Names
 from mem_universe.transfer import graph, okf
 from mem_universe.transfer.sources import CLUTTER, Source, Unreadable, is_note
 
@@ -72,10 +74,10 @@ def drop_hidden(source: Source, folder: str) -> None:
     }
     if not hidden:
         return
-    hidden_names, known = {found[1] for found in hidden.values()}, links.Names(source.items)
+    hidden_names, known = {found[1] for found in hidden.values()}, Names.of(source.items)
     for name, content in _texts(source, [name for name in source.items if is_note(name) and name not in hidden]):
         if any(part in content for part in hidden_names):  # Parsing is slow, and this is quick.
-            for link in links.find(content):
+            for link in Note.of(name, content).links:
                 if _HIDDEN.search(link.target):
                     hidden.pop(known.resolve(link, name) or "", None)
     # A hidden folder is reported once, and file by file only if some of it stays.

@@ -11,14 +11,14 @@ from mem_universe.access import OWNER
 from mem_universe.errors import InvalidPath, TooLarge
 from mem_universe.memory import Committed, Draft, Json, Memory, Progress, View, WarningCode, rules
 from mem_universe.note import encoding, links, notes, paths
+from mem_universe.note.mending import Mender
+from mem_universe.note.resolving import Names
 from mem_universe.note.text import count
 from mem_universe.store import File, Snapshot
 from mem_universe.store.worktree import MAX_FILE
 from mem_universe.transfer import formats, okf, reach, sources
 from mem_universe.transfer.names import Places, usable_name, usable_path
 from mem_universe.transfer.sources import Source, Unreadable, is_note
-
-IMPORTS = "personal/imports/"
 
 _WORD = re.compile(r"\w+")
 
@@ -45,7 +45,7 @@ def import_notes(
     own = [settings.state_dir, settings.cache_dir, settings.mem_home / "mem.env", settings.store_dir]
     own += [settings.store_dir / layer for layer in paths.LAYERS]
     with sources.opened(path, name_encoding, own) as source:
-        default = f"{IMPORTS}{usable_name(source.name.lstrip('.') or 'notes')}/"
+        default = f"{paths.IMPORTS}{usable_name(source.name.lstrip('.') or 'notes')}/"
         exported = formats.recognise(source, "" if folder else default)
         folder = folder or ("" if source.format == "mem-universe" else default)
         formats.drop_hidden(source, folder)
@@ -188,18 +188,18 @@ class _Import:
             return
         # Of two names that differ only in their Unicode form, links mean the one that stays.
         known = sorted(self._source.items, key=lambda name: name not in moves)
-        before, after = links.Names(known), links.Names(moves.get(name, name) for name in known)
+        mender = Mender(moves, Names.of(known), Names.of(moves.get(name, name) for name in known))
         # Parsing is slow, so a note is passed over unless it has a word of some name that changes.
         changing = {part for old, new in moves.items() for part in set(old.split("/")) ^ set(new.split("/"))}
         words = {max(_WORD.findall(paths.fold(paths.stem(part))), key=len, default="") for part in changing}
         for done, (name, file) in enumerate(self._files.items(), 1):
             self._progress("Mending links", done, len(self._files))
-            decoded = encoding.decode(file.data) if paths.is_markdown(name) else None
+            decoded = encoding.decode(file.data) if links.may_be_in(name) else None
             if not decoded:
                 continue
             moved = posixpath.dirname(name) != posixpath.dirname(moves.get(name, name))
             if moved or "" in words or not words.isdisjoint(_WORD.findall(paths.fold(unquote(decoded.text)))):
-                content = links.mend(decoded.text, name, moves, before, after)
+                content = mender.mend(notes.Note.of(name, decoded.text)).text
                 if content != decoded.text and (data := encoding.resave(decoded, content)):
                     yield name, file._replace(data=data)
 

@@ -138,8 +138,8 @@ def test_a_scoped_token_can_only_propose_a_change_to_a_pinned_note(open_home, st
             agent.acting_as(GUEST).call(tool, **arguments)
         assert "proposed" in agent.acting_as(Caller("scout", "propose", GUEST.scopes)).call(tool, **arguments)
     agent.save("shared/projects/garden/beans", BEANS)
-    moved = agent.acting_as(GUEST).move(path="shared/projects/garden/beans", to="shared/projects/garden/pods")
-    assert f"links in {PIN} are not mended" in moved["warning"]
+    with pytest.raises(Forbidden, match=f"a link in {PIN} would break"):
+        agent.acting_as(GUEST).move(path="shared/projects/garden/beans", to="shared/projects/garden/pods")
     assert agent.text(PIN) == before
 
 

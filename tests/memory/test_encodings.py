@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mem_universe.errors import Invalid
+from mem_universe.errors import Conflict, Invalid
 from mem_universe.note import encoding
 from mem_universe.note.merge import merge_file
 
@@ -61,10 +61,11 @@ def test_a_misread_note_keeps_its_bytes_through_an_append_an_edit_and_a_mended_l
     assert (agent.store / NOTE).read_bytes().endswith(data + b"See [[new]].\nMost.")
 
 
-def test_a_link_that_the_notes_encoding_cannot_hold_is_left_and_named(agent):
+def test_a_move_to_a_name_that_a_linking_notes_encoding_cannot_hold_is_refused(agent):
     data = "Grüße aus Köln, see [[old]].".encode("cp1252")
     agent.by_hand({NOTE: data, "shared/old.md": "Old."})
-    assert f"links in {NOTE} are not mended" in agent.move(path="shared/old", to="shared/新")["warning"]
+    with pytest.raises(Conflict, match=f"a link in {NOTE} would break.*not UTF-8"):
+        agent.move(path="shared/old", to="shared/新")
     assert (agent.store / NOTE).read_bytes() == data
 
 

@@ -4,10 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mem_universe.note import links, markdown, unicode
+from mem_universe.note import markdown, unicode
 from mem_universe.note.notes import Note
 
 LINE_ENDS = pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+
+
+def links_in(text, path="shared/a.md"):
+    return Note.of(path, text).links
 
 
 @LINE_ENDS
@@ -29,7 +33,7 @@ LINE_ENDS = pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 )
 def test_links_are_found_where_they_are_typed_and_not_in_code(text, found, newline):
     text = text.replace("\n", newline)
-    assert [(text[link.start : link.end], link.target) for link in links.find(text)] == list(found.items())
+    assert [(text[link.start : link.end], link.target) for link in links_in(text)] == list(found.items())
 
 
 @LINE_ENDS
@@ -48,7 +52,7 @@ def test_headings_are_found_outside_code_and_quotes(body, headings, newline):
 
 
 def test_a_link_after_a_hundred_thousand_backticks_is_found():
-    assert [link.target for link in links.find("a " + "`" * 100_000 + " [[b]]")] == ["b"]
+    assert [link.target for link in links_in("a " + "`" * 100_000 + " [[b]]")] == ["b"]
 
 
 def test_backlinks_are_found_beside_a_link_that_nearly_has_a_long_name(agent):
@@ -62,7 +66,7 @@ def test_a_text_that_makes_the_parser_look_ahead_or_pad_costs_in_proportion_to_i
     quotes, cost = "> # a\nb\n" * 1000 + "\n[[c]]", {}
     markdown.new_parser().parse(quotes, cost)
     assert cost["looks"] < 20 * 2000  # Left alone, it is half a million.
-    assert [link.target for link in links.find(quotes)] == ["c"]
+    assert [link.target for link in links_in(quotes)] == ["c"]
 
     tables = ("|a" * 200 + "\n" + "|-" * 200 + "\n" + "b\n" * 200 + "\n") * 5
     assert len(markdown.new_parser().parse(tables)) < 5 * len(tables)  # Left alone, it is 100 for each character.

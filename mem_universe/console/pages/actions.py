@@ -41,8 +41,13 @@ def move(visit: Visit) -> Response:
         mended = f", and mended links in {text.count(moved.links_mended, 'note')}" if moved.links_mended else ""
         return f"Moved{mended}.", visit.url("note", moved.path)
 
-    outcome = visit.change(lambda draft: operations.move(draft, visit.path, visit.field("to").strip()))
-    return visit.changed(outcome, done, if_proposed=visit.url("note", visit.path))
+    def plan(draft: Draft) -> Moved:
+        to = visit.field("to").strip()
+        # A person who types a folder's name means into it, as in a file manager.
+        folder = paths.folder(to)
+        return operations.move(draft, visit.path, folder if folder and draft.view.is_folder(folder) else to)
+
+    return visit.changed(visit.change(plan), done, if_proposed=visit.url("note", visit.path))
 
 
 def delete(visit: Visit) -> Response:

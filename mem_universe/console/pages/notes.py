@@ -1,6 +1,5 @@
 """Reading: folders, notes, their bytes, and skills."""
 
-import posixpath
 import time
 from urllib.parse import quote
 
@@ -111,14 +110,11 @@ def _missing(visit: Visit, view: View, path: str) -> Response:
 
 def _rendered(visit: Visit, view: View, read: notes.Note) -> str:
     def resolve(link: Link) -> markdown.Place | None:
-        """The file that a link names, or else the folder, taken relative to this note."""
-        listing = view.listing
-        if found := listing.names.resolve(link, read.path):
-            image = visit.url("raw", found) if markdown.image_type(found) else ""
-            return markdown.Place(visit.url("note", found), image)
-        beside_note = posixpath.join(posixpath.dirname(read.path), link.target)
-        linked_folder = posixpath.normpath(beside_note).lstrip("/")
-        return markdown.Place(visit.url("notes", linked_folder)) if listing.below(linked_folder + "/") else None
+        found = view.resolve(link, read.path)
+        if found and found.endswith("/"):
+            return markdown.Place(visit.url("notes", found.rstrip("/")))
+        image = visit.url("raw", found) if found and markdown.image_type(found) else ""
+        return markdown.Place(visit.url("note", found), image) if found else None
 
     return markdown.render(read.body, resolve, read.title)
 

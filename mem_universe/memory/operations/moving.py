@@ -1,31 +1,76 @@
-"""Moving a note or a folder, and mending the links that would break."""
+"""Moving a note or a folder. Links that would break are mended, and a move that would still break one is refused."""
 
-from mem_universe.errors import Conflict, Invalid
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from mem_universe.errors import Conflict, Forbidden, Invalid, MemError
 from mem_universe.memory import rules
 from mem_universe.memory.draft import Draft
 from mem_universe.memory.results import Moved
 from mem_universe.memory.view import View, version_of
 from mem_universe.memory.warnings import WarningCode
 from mem_universe.note import encoding, links, paths
+from mem_universe.note.mending import Mender
+from mem_universe.note.notes import Note
+from mem_universe.note.resolving import key_of
+from mem_universe.store import File
+
+
+class _Misfit(Conflict):
+    """A move would break a link or a note's frontmatter, which another name may avoid."""
+
+
+class _Done(NamedTuple):
+    path: str
+    links_mended: int
 
 
 def move(draft: Draft, path: str, to: str) -> Moved:
     path = draft.target(path)
-    to = draft.target(to + paths.name_of(path) if to.endswith(("/", "\\")) else to)
-    before = draft.view
-    if is_folder := before.is_folder(path):
-        path = before.stored(path)
-        if to.startswith(paths.nfc(path) + "/"):
-            raise Invalid(f"{path} cannot be moved into itself. Choose a folder outside it.")
-        files = draft.files_below(path + "/")
-    else:
-        path, file = before.open(path)
-        files = {path: file}
-        own_suffix = "." + paths.name_of(path).rpartition(".")[2].lower()
-        to = to if to.lower().endswith(own_suffix) else paths.with_suffix(to)
+    view, into_folder = draft.view, to.endswith(("/", "\\"))
+    is_folder = view.is_folder(path)
+    path = view.stored(path) if is_folder else view.open(path)[0]
+    given = draft.target(to + paths.name_of(path) if into_folder else to)
+    to = given if is_folder else _with_its_type(path, given)
+    if is_folder and to.startswith(paths.nfc(path) + "/"):
+        raise Invalid(f"{path} cannot be moved into itself. Choose a folder outside it.")
     if paths.nfc(path) == to:
         raise Conflict(f"{path} already has that name. Give another.")
 
+    untouched = draft.copy()
+    try:
+        done = _move(draft, path, to)
+    except _Misfit as misfit:
+        other = next((name for name in _other_names(path, to, is_folder) if _works(untouched.copy(), path, name)), None)
+        advice = f"Move it to {other} instead." if other else "Change that link first, or choose another place."
+        raise Conflict(f"{path} was not moved: {misfit.message}. {advice}") from None
+    if not into_folder and view.is_folder(given):
+        outcome = "its files were added to those there" if is_folder else f"the file is now {done.path}, beside it"
+        message = f"{given} is a folder, and {outcome}. To move something into a folder, end it with a slash: {given}/."
+        draft.warn(WarningCode.BESIDE_FOLDER, message)
+    draft.describe(f"move {path} to {done.path}")
+    moved = draft.files.get(done.path)
+    return Moved(done.path, version_of(moved) if moved else None, changed=True, links_mended=done.links_mended)
+
+
+def _with_its_type(path: str, to: str) -> str:
+    """The new path with the file's own suffix, unless it names another on purpose: of a note, or in a skill."""
+    own, named = posixpath.splitext(path)[1], posixpath.splitext(to)[1]
+    if own.lower() == named.lower() or (paths.package_of(to) and (named or paths.package_of(path))):
+        return to
+    if named.lower() not in paths.SUFFIXES:
+        return to + own  # Any dot is part of the name, as in `v1.2`.
+    if own and own.lower() not in paths.SUFFIXES:
+        raise Invalid(f"{path} is a {own} file, and a move keeps that. Move it to {to.removesuffix(named)}{own}.")
+    return to
+
+
+def _move(draft: Draft, path: str, to: str) -> _Done:
+    before, linking = draft.view, draft.linking
+    is_folder = before.is_folder(path)
+    files = draft.files_below(path + "/") if is_folder else {path: before.open(path)[1]}
     # The caller chose only this much of the new paths. The names inside a folder go along as they are.
     draft.check_portable(f"{to}/note.md" if is_folder else to)
     wanted = {old: to + old[len(path) :] for old in files}
@@ -33,39 +78,75 @@ def move(draft: Draft, path: str, to: str) -> Moved:
     stored = draft.add({wanted[old]: file for old, file in files.items()}, known=True)
     moves = {old: stored[new] for old, new in wanted.items()}
     draft.check_packages(moves.values())
-    mended = _mend_links(draft, before, moves, paths.stem(path))
     draft.record_moves(moves)
-    to = moves.get(path, to)
-    draft.describe(f"move {path} to {to}")
-    moved = draft.files.get(to)
-    return Moved(to, version_of(moved) if moved else None, changed=True, links_mended=mended)
 
-
-def _mend_links(draft: Draft, before: View, moves: dict[str, str], name: str) -> int:
-    """Rewrite the links to and from the moved files, and return how many notes that changed."""
-    everything = list(before.walk())
-    old_names, new_names = links.Names(everything), links.Names(moves.get(path, path) for path in everything)
-    mentioning = before.index.mentioning(name)
-    # The index knows nothing of this draft's own files yet.
-    sources = everything if mentioning is None else {*mentioning, *moves, *draft.files}
+    places = moves | dict(_moved_folders(path, moves))
+    mender = Mender(places, linking.names, draft.linking.names)
+    # A link can only change its meaning if it has the old or new name of something that moves, or moves itself.
+    names = {key_of(place) for pair in places.items() for place in pair}
+    names.update(key_of(part) for part in to.split("/"))  # The folders on the way may be new.
+    sources = {
+        source for source, link in linking.links_to(names) if source not in moves and mender.breaks(link, source)
+    }
     mended = {}
-    for source in sources:
-        if not paths.is_markdown(source) or source.startswith(paths.MOUNTS + "/"):
-            continue
-        file = before.load(source)
-        decoded = encoding.decode(file.data) if file else None
-        if not file or not decoded:
-            continue
-        content = links.mend(decoded.text, source, moves, old_names, new_names)
-        if content == decoded.text:
-            continue
-        if source not in moves and rules.is_locked(draft.caller, source, file):
-            message = f"The links in {source} are not mended: it is pinned, so only the owner can change it."
-            draft.warn(WarningCode.LINKS_NOT_MENDED, message)
-        elif data := encoding.resave(decoded, content):
-            mended[moves.get(source, source)] = file._replace(data=data)
-        else:
-            message = f"The links in {source} are not mended: it is not UTF-8, and its encoding cannot hold the name."
-            draft.warn(WarningCode.LINKS_NOT_MENDED, message)
+    for source in sorted(sources | set(filter(links.may_be_in, moves))):
+        if file := _mended(draft, before, mender, source):
+            mended[moves.get(source, source)] = file
     draft.put(mended, known=True)
-    return len(mended)
+    return _Done(moves.get(path, to), len(mended))
+
+
+def _moved_folders(top: str, moves: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """The old and new path of the folder `top` and of each folder in it. Of a file, there are none."""
+    for old, new in {posixpath.dirname(old): posixpath.dirname(new) for old, new in moves.items()}.items():
+        while len(old) >= len(top):
+            yield old + "/", new + "/"
+            old, new = posixpath.dirname(old), posixpath.dirname(new)
+
+
+def _mended(draft: Draft, before: View, mender: Mender, source: str) -> File | None:
+    """The file with its links mended, or None if it can stay as it is."""
+    file = before.load(source)
+    decoded = encoding.decode(file.data) if file else None
+    if not file or not decoded:
+        return None
+    text, problem = mender.mend(Note.of(source, decoded.text))
+    if problem:
+        raise _Misfit(problem)
+    if text == decoded.text:
+        return None
+    if source.startswith(paths.MOUNTS + "/"):
+        raise Conflict(f"a link in {source} would break, and a mount is never written. Change that link first.")
+    if rules.is_locked(draft.caller, source, file):
+        raise Forbidden(f"a link in {source} would break. It is pinned, so only the owner can make this move.")
+    data = encoding.resave(decoded, text)
+    if data is None:
+        raise _Misfit(f"a link in {source} would break, since that note is not UTF-8 and cannot hold the new name")
+    return file._replace(data=data)
+
+
+def _other_names(path: str, to: str, is_folder: bool) -> Iterator[str]:
+    """Paths near `to`, each plainer than the last: without what ends a link, without any sign, and then numbered."""
+    base, suffix = (to, "") if is_folder else posixpath.splitext(to)
+    # The folders that the file is in already have been no obstacle.
+    kept = posixpath.commonpath([posixpath.dirname(path), posixpath.dirname(to)])
+    parts = base.removeprefix(kept).strip("/").split("/")
+
+    def tidied(unwanted: str) -> list[str]:
+        with_parentheses = (part.translate(str.maketrans("[]", "()")) for part in parts)
+        return [" ".join(re.sub(unwanted, " ", part).split()) or "note" for part in with_parentheses]
+
+    linkable, plain = tidied(r"[#^|`]|%%"), tidied(r"[^\w.-]")
+    numbered = ([*plain[:-1], f"{plain[-1]} {number}"] for number in (2, 3))
+    old_name = paths.name_of(path if is_folder else posixpath.splitext(path)[0])
+    tries = [linkable, plain, *numbered, [*plain[:-1], old_name]]
+    names = dict.fromkeys(posixpath.join(kept, *one) + suffix for one in tries)
+    return (name for name in names if name not in (to, path))
+
+
+def _works(trial: Draft, path: str, to: str) -> bool:
+    try:
+        _move(trial, path, trial.target(to))
+    except MemError:
+        return False
+    return True

@@ -1,5 +1,6 @@
 """`View`: the only way to read. It shows the memory to one caller, and what lies outside their scope does not exist."""
 
+import itertools
 from functools import cached_property
 
 from mem_universe.memory.view import projects, successors
@@ -7,9 +8,12 @@ from mem_universe.memory.view.changesets import ChangesetHistory
 from mem_universe.memory.view.files import Files, version_of
 from mem_universe.memory.view.index import ScopedIndex, Selection
 from mem_universe.memory.view.journals import Journals
+from mem_universe.memory.view.linking import Linking
 from mem_universe.memory.view.listing import Listing, listing_of
 from mem_universe.memory.view.usage import ScopedUsage
 from mem_universe.memory.warnings import WarningCode
+from mem_universe.note.links import Link
+from mem_universe.note.resolving import key_of
 from mem_universe.search import NoteRow
 from mem_universe.store import File, Snapshot
 from mem_universe.store.objects import MissingObject
@@ -40,9 +44,21 @@ class View(Files):
     def listing(self) -> Listing:
         return listing_of(self, (self._snapshot.root.sha, *self._home.mounts.files))
 
+    @cached_property
+    def linking(self) -> Linking:
+        return Linking.of(self._home, self, self._snapshot)
+
+    def resolve(self, link: Link, source: str) -> str | None:
+        """The file that a link in the note `source` leads to, or the folder with its last slash, or None."""
+        return self.linking.names.resolve(link, source)
+
     def backlinks(self, path: str, limit: int) -> list[tuple[str, str]]:
         """The path and title of notes that link to this file, newest first."""
-        return self.index.backlinks(path, lambda: self.listing.names, limit)
+        candidates = self.linking.indexed_links_to({key_of(path)})
+        sources = dict.fromkeys(one for one, link in candidates if one != path and self.resolve(link, one) == path)
+        chosen = list(itertools.islice(sources, limit))
+        rows = self.index.rows(chosen)
+        return [(source, rows[source].title) for source in chosen if source in rows]
 
     def successor(self, note: NoteRow) -> NoteRow | None:
         """The current note at the end of this one's chain of `superseded_by`.

@@ -82,6 +82,10 @@ class Files:
         entry = self._snapshot.file(path)
         return entry.sha if entry and self.sees(path) else None
 
+    def has(self, path: str) -> bool:
+        """Whether a stored or mounted file has exactly this path."""
+        return self.sees(path) and path in self._home.mounts.files if _is_mounted(path) else bool(self.blob_of(path))
+
     def is_folder(self, path: str) -> bool:
         return next(self.walk(path.rstrip("/") + "/"), None) is not None
 

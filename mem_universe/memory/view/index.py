@@ -1,13 +1,10 @@
 """The search index, as far as one caller may see it. Every filter that reaches the index is made here."""
 
-import itertools
 import math
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeVar
-from urllib.parse import quote
 
 from mem_universe.errors import TooLarge
 from mem_universe.memory import unreadable
@@ -16,8 +13,8 @@ from mem_universe.memory.indexer import read_note
 from mem_universe.memory.view.files import Files
 from mem_universe.memory.view.usage import ScopedUsage
 from mem_universe.memory.warnings import WarningCode
-from mem_universe.note import links, paths, text
-from mem_universe.search import Candidates, Filter, Hit, NoteRow, mentions
+from mem_universe.note import paths, text
+from mem_universe.search import Candidates, Filter, Hit, NoteRow
 
 T = TypeVar("T")
 
@@ -148,29 +145,6 @@ class ScopedIndex:
         )
         found = self._on_index(lambda: self._home.searcher.related(path, where))
         return [other for other in found if other not in known and not paths.package_of(other)][:_MAX_RELATED]
-
-    def mentioning(self, name: str) -> list[str] | None:
-        """The notes that may link to a file or folder of this name. None while the index cannot tell."""
-        if self._home.indexer.refresh(drain=False):
-            return None
-        return [path for path, _, _ in mentions.notes_that_may_link(self._home.index, name, self._visible)]
-
-    def backlinks(self, path: str, names: Callable[[], links.Names], limit: int) -> list[tuple[str, str]]:
-        name = paths.nfc(paths.name_of(path)).removesuffix(".md")
-        # Parsing is slow, so a note must first have the name where a link's target would stand.
-        # The groups are atomic: a letter matches both ways, so each would double the time of a near miss.
-        spelled = "".join(rf"(?>{re.escape(quote(char))}|\\?{re.escape(char)})" for char in name)
-        opening, closing = r"(?:\[\[|\]\(|\]:|[/<])\s*", r"(?:\.md)?(?:\s*[\]\\|#)>\"']|\s*$)"
-        as_target = re.compile(opening + spelled + closing, re.IGNORECASE | re.MULTILINE)
-
-        def links_here(source: str, content: str) -> bool:
-            if source == path or not paths.is_markdown(source) or not as_target.search(content):
-                return False
-            return any(names().resolve(link, source) == path for link in links.find(content))
-
-        candidates = mentions.notes_that_may_link(self._home.index, name, self._visible)
-        found = ((source, title) for source, title, content in candidates if links_here(source, content))
-        return list(itertools.islice(found, limit))
 
     @cached_property
     def _visible(self) -> Filter:

@@ -1,23 +1,17 @@
-"""Every path that one caller sees at one commit, kept in memory for pages that count folders or resolve links."""
+"""Every path that one caller sees at one commit, kept in memory for pages that count folders."""
 
 import bisect
 import itertools
 import threading
-from functools import cached_property
 
 from cachetools import LRUCache, cached
 
 from mem_universe.memory.view.files import LAST, Files
-from mem_universe.note import links
 
 
 class Listing:
     def __init__(self, files: Files) -> None:
         self.paths = sorted(files.walk())
-
-    @cached_property
-    def names(self) -> links.Names:
-        return links.Names(self.paths)
 
     def below(self, folder: str) -> list[str]:
         return self.paths[bisect.bisect_left(self.paths, folder) : bisect.bisect_left(self.paths, folder + LAST)]

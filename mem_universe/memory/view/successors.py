@@ -26,8 +26,8 @@ def resolve(view: "View", source: str, target: str) -> str | None:
         for name in (place, place + ".md"):
             if moved := view.history.moved_to(view.stored(name)):
                 return moved
-    # Last, since it lists the whole memory: by name alone, as a wiki link finds its note.
-    return view.listing.names.resolve(links.Link(0, 0, target, "wiki"), source)
+    found = view.resolve(links.Link(0, 0, target, "path"), source)  # From its vault's top, or by name alone.
+    return found if found and view.has(found) else None
 
 
 def successor(view: "View", note: NoteRow) -> NoteRow | None:
