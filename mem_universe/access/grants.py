@@ -47,6 +47,10 @@ class Grant:
         token_id = OWNER.id if self.token == OWNER.name else id_of(self.token_sha256)
         return Caller(self.name, self.role, tuple(self.scopes), id_of(self.token_sha256, self.client_id), token_id)
 
+    def has(self, sha256: str) -> bool:
+        """Whether this is the digest of one of its secrets, even one that has expired or been used."""
+        return sha256 in (self.refresh, *self.spent, *self.access)
+
 
 @dataclass(frozen=True)
 class Approval:
@@ -82,6 +86,9 @@ class Grants:
         """
         return [Grant(**record) for record in self._file.read().get("grants", [])]
 
+    def approved_by(self, token_sha256: str) -> list[Grant]:
+        return [grant for grant in self.stored() if grant.token_sha256 == token_sha256]
+
     def find(self, wanted: Callable[[Grant], bool]) -> Grant | None:
         """The first such grant whose approving token still works."""
         return next((grant for grant in self.stored() if wanted(grant) and self._approver(grant.token_sha256)), None)
@@ -93,7 +100,7 @@ class Grants:
     def by_secret(self, token: str) -> Grant | None:
         """The grant that this token belongs to, even if it has expired or been used."""
         wanted = digest(token)
-        return self.find(lambda grant: wanted in (grant.refresh, *grant.spent, *grant.access))
+        return self.find(lambda grant: grant.has(wanted))
 
     def add(self, approval: Approval, taken: Collection[str]) -> Issued | None:
         """A new grant, in place of the one that this client had from this token. None if the token has ended."""
@@ -101,11 +108,7 @@ class Grants:
         if not approver:
             return None
         others = [grant for grant in self.stored() if grant.token_sha256 != approval.token_sha256]
-        siblings = [
-            grant
-            for grant in self.stored()
-            if grant.token_sha256 == approval.token_sha256 and grant.client_id != approval.client_id
-        ]
+        siblings = [grant for grant in self.approved_by(approval.token_sha256) if grant.client_id != approval.client_id]
         # Beyond the limit, those that were renewed longest ago make room.
         kept = others + siblings[-(MAX_PER_TOKEN - 1) :]
         grant = Grant(

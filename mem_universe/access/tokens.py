@@ -1,27 +1,27 @@
-"""The owner's token, the reader's, named tokens and the OAuth grants that they approved.
+"""The owner's token, the reader's, named tokens, invitations to one, and the OAuth grants that tokens approved.
 
-Named tokens and grants are stored hashed, and read anew when they change.
+Named tokens, invitations and grants are stored hashed, and read anew when they change.
 """
 
 import contextlib
+import dataclasses
 import hmac
-import re
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from mem_universe.access.caller import EVERYTHING, OWNER, READER, ROLES, Caller
+from mem_universe.access.caller import OWNER, READER, Caller
 from mem_universe.access.grants import Approval, Grant, Grants, Issued
+from mem_universe.access.last_use import LastUse
 from mem_universe.access.secret import digest, id_of, new_token
+from mem_universe.access.terms import Terms
+from mem_universe.access.token_file import Invitation, NamedToken, Records, Tenure, TokenFile
 from mem_universe.disk import Lock, StateFile
 from mem_universe.errors import Conflict, Invalid, NotFound
-from mem_universe.note import paths, times
+from mem_universe.note import times
 
-_NAME = re.compile(r"[^\W_](?:[\w.@-]{0,62}[^\W_])?")
-# History shows these as authors, so no token may pass for one.
-_RESERVED = (OWNER.name, READER.name, "hand", "sync")
-_USE_PRECISION_SECONDS = 60
+INVITATION_DAYS = 7
 
 
 class Tokens:
@@ -32,9 +32,9 @@ class Tokens:
         self._given_owner = owner
         self._reader = reader
         self._owner = StateFile(state / "owner.json")
-        self._named = StateFile(state / "tokens.json")
-        self._used = state / "used"
-        self._use_recorded: dict[str, float] = {}
+        self._file = TokenFile(state)
+        self._uses = LastUse(state)
+        self.note_use, self.last_used = self._uses.record, self._uses.last
         self.grants = Grants(state, self.by_digest)
 
     def lock(self) -> contextlib.AbstractContextManager[None]:
@@ -76,53 +76,113 @@ class Tokens:
                 found = caller
         return found
 
-    def by_name(self, name: str) -> Caller | None:
-        """The token or the live grant of that name."""
-        if found := next((caller for _, caller in self._callers() if caller.name == name), None):
+    def by_id(self, id: str) -> Caller | None:
+        """The token or the grant that has this id, if it still works."""
+        if found := next((caller for _, caller in self._callers() if caller.id == id), None):
             return found
-        grant = self.grants.find(lambda grant: grant.name == name)
+        grant = self.grants.find(lambda grant: grant.caller.id == id)
         return grant.caller if grant else None
 
-    def create(self, name: str, role: str, scopes: Sequence[str] = ()) -> str:
+    def expiry_notice(self, key: str) -> str:
+        """What to tell the holder of a token that has expired, or of one of its grants. Empty for anyone else.
+
+        `key` is the token's digest, that of one of the grant's secrets, or the id of either.
+        """
+        expired = [token for token in self._file.read().tokens if token.terms.expired]
+        for token in expired:
+            grants = self.grants.approved_by(token.sha256)
+            if key in (token.sha256, token.caller.id) or any(key == g.caller.id or g.has(key) for g in grants):
+                terms = token.terms
+                return f"the token {terms.name} expired at {terms.expires_iso}. Ask the owner for a new one."
+        return ""
+
+    def is_known(self, sha256: str) -> bool:
+        """Whether the token that has this digest works, or has expired and is still listed."""
+        return bool(self.by_digest(sha256) or self.expiry_notice(sha256))
+
+    def tenure_at(self, author: str, moment: float) -> Tenure | None:
+        """The named token that this author of a change was at that moment, as far as this home knows."""
+        records = self._file.read()
+        tenures = [*records.former, *(token.tenure for token in records.tokens)]
+        begun = [tenure for tenure in tenures if tenure.since <= moment]
+        own = [tenure for tenure in begun if tenure.name == author]
+        # A grant is named after the token that approved it, as in claude@guest.
+        approving = [tenure for tenure in begun if author.endswith(f"@{tenure.name}")]
+        return max(own or approving, key=lambda tenure: tenure.since, default=None)
+
+    def create(self, name: str, role: str, scopes: Sequence[str] = (), expires: str = "") -> str:
         """A new named token. Only its digest is stored, so this is the one time that its value is known."""
-        if not _NAME.fullmatch(name):
-            raise Invalid(f"{name!r} cannot name a token. Use up to 64 letters and digits, with . _ @ - between them.")
-        if role not in ROLES:
-            raise Invalid(f"there is no role {role!r}. Use one of {', '.join(ROLES)}.")
-        if any(scope != "/" and not paths.folder(scope) for scope in scopes):
-            raise Invalid("a scope names no folder. Give one such as shared/projects/garden, or / for everything.")
-        default_scopes = EVERYTHING if role == "write" else READER.scopes
-        folders = sorted({paths.folder(scope) for scope in scopes}) or default_scopes
-        token = new_token()
+        terms = Terms.asked(name, role, scopes, expires)
         with self.lock():
-            records = self._records()
-            if name.lower() in _RESERVED:
-                raise Conflict(f"the name {name} is kept for the server's own use. Choose another.")
-            if name.lower() in (row["name"].lower() for row in self.describe()):
-                raise Conflict(f"the name {name} is taken. Choose another, or revoke that token first.")
-            made = {"name": name, "role": role, "scopes": folders, "created": times.iso(time.time())}
-            self._named.write(tokens=[*records, made | {"sha256": digest(token)}])
+            return self._add(terms, self._with_name_free(name))
+
+    def _add(self, terms: Terms, records: Records) -> str:
+        token = new_token()
+        self._uses.forget(terms.name)
+        self._file.write(records._replace(tokens=(*records.tokens, NamedToken(terms, digest(token), time.time()))))
         return token
 
+    def _with_name_free(self, name: str) -> Records:
+        """The records, where a token or an invitation of this name that has expired has made way for a new one."""
+        records, wanted = self._file.read(), name.lower()
+        if any(each.terms.name.lower() == wanted and each.state == "waiting" for each in records.invitations):
+            raise Conflict(f"an invitation for {name} is waiting. Choose another name, or withdraw it first.")
+        working = [token.terms.name for token in records.tokens if not token.terms.expired]
+        if wanted in map(str.lower, [*working, *(grant.name for grant in self.grants.stored())]):
+            raise Conflict(f"the name {name} is taken. Choose another, or revoke that token first.")
+        records, ended = _without(records, lambda terms: terms.name.lower() == wanted)
+        self._end(lambda grant: grant.token_sha256 in ended)
+        return records
+
+    def invite(self, name: str, role: str, scopes: Sequence[str], expires: str = "") -> str:
+        """The secret of a new invitation, which reserves the name. As with a token, only its digest is stored."""
+        if not scopes:
+            raise Invalid("an invitation needs a folder, such as shared/projects/garden.")
+        terms, secret, now = Terms.asked(name, role, scopes, expires), new_token(), time.time()
+        last_moment = now + INVITATION_DAYS * 86400
+        invitation = Invitation(terms, digest(secret), now, min(last_moment, terms.expires or last_moment))
+        with self.lock():
+            records = self._with_name_free(name)
+            self._file.write(records._replace(invitations=(*records.invitations, invitation)))
+        return secret
+
+    def invitation(self, secret: str) -> Invitation | None:
+        """The invitation that has this secret, whatever its state. Looking changes nothing."""
+        wanted = digest(secret)
+        return next((each for each in self._file.read().invitations if each.sha256 == wanted), None)
+
+    def accept(self, secret: str) -> str | None:
+        """Spend an invitation, and return its new token. None unless it was waiting."""
+        if not self.invitation(secret):  # A stranger does not get to hold the lock.
+            return None
+        with self.lock():
+            records, accepted = self._file.read(), self.invitation(secret)
+            if not accepted or accepted.state != "waiting":
+                return None
+            used = dataclasses.replace(accepted, outcome="used")
+            invitations = tuple(used if each == accepted else each for each in records.invitations)
+            return self._add(accepted.terms, records._replace(invitations=invitations))
+
     def revoke(self, name: str) -> list[str]:
-        """End a token or a grant. Returns the names of the grants that ended with it."""
+        """End a token or a grant, or withdraw an invitation. Returns the names of the grants that ended with it."""
         if name == OWNER.name:
             raise Invalid("the owner's token cannot be revoked. Replace it with `mem token rotate`.")
         if name == READER.name and self._reader:
             raise Invalid("the reader's token comes from MEMORY_READ_TOKEN. Remove that setting and restart.")
         with self.lock():
-            records = self._records()
-            if any(record["name"] == name for record in records):
-                self._named.write(tokens=[record for record in records if record["name"] != name])
-                self._last_use_file(name).unlink(missing_ok=True)
-                return self._end(lambda grant: grant.token == name)
+            before = self._file.read()
+            records, ended = _without(before, lambda terms: terms.name == name)
+            if records != before:
+                self._file.write(records)
+                self._uses.forget(name)
+                return self._end(lambda grant: grant.token_sha256 in ended)
             if not self._end(lambda grant: grant.name == name):
                 raise NotFound(f"no token is named {name}. `mem token list` shows the names.")
         return []
 
     def grant(self, approval: Approval) -> Issued | None:
         with self.lock():
-            return self.grants.add(approval, [caller.name for _, caller in self._callers()])
+            return self.grants.add(approval, [row["name"] for row in self._token_rows() + self.describe_invitations()])
 
     def refresh_grant(self, token: str) -> Issued | None:
         with self.lock():
@@ -135,55 +195,63 @@ class Tokens:
     def _end(self, ended: Callable[[Grant], bool]) -> list[str]:
         names = self.grants.end(ended)
         for name in names:
-            self._last_use_file(name).unlink(missing_ok=True)
+            self._uses.forget(name)
         return names
 
     def describe(self) -> list[dict[str, Any]]:
         """Tokens, then grants. A grant has `oauth`: its client's own name, and the token that approved it."""
-        created = {record["name"]: record["created"] for record in self._records()}
-        return [self._row(caller, created.get(caller.name)) for _, caller in self._callers()] + [
-            self._row(grant.caller, grant.created) | {"oauth": {"client": grant.client, "token": grant.token}}
+        expiries = {token.sha256: token.terms.expires for token in self._file.read().tokens}
+        return self._token_rows() + [
+            self._row(
+                Terms(grant.name, grant.role, tuple(grant.scopes), expiries.get(grant.token_sha256)), grant.created
+            )
+            | {"oauth": {"client": grant.client, "token": grant.token}}
             for grant in sorted(self.grants.stored(), key=lambda grant: grant.name)
         ]
 
-    def _row(self, caller: Caller, created: str | None) -> dict[str, Any]:
-        return {
-            "name": caller.name,
-            "role": caller.role,
-            "scopes": [] if caller.unscoped else list(caller.scopes),
-            "created": created,
-            "last_used": self.last_used(caller.name),
-        }
+    def _token_rows(self) -> list[dict[str, Any]]:
+        given = [self._row(Terms(caller.name, caller.role, caller.scopes), None) for _, caller in self._given()]
+        return given + [self._row(token.terms, times.iso(token.created)) for token in self._file.read().tokens]
 
-    def note_use(self, name: str) -> None:
-        """Record a use as an empty file's time, at most once a minute. A full disk must not fail the call."""
-        now, file = time.time(), self._last_use_file(name)
-        if now - self._use_recorded.get(name, 0) > _USE_PRECISION_SECONDS or not file.exists():
-            self._use_recorded[name] = now
-            with contextlib.suppress(OSError):
-                self._used.mkdir(mode=0o700, exist_ok=True)
-                file.touch(mode=0o600)
+    def _row(self, terms: Terms, created: str | None) -> dict[str, Any]:
+        use = {"created": created, "last_used": self._uses.last(terms.name)}
+        return terms.describe() | {"expired": terms.expired} | use
 
-    def last_used(self, name: str) -> str | None:
-        try:
-            return times.iso(self._last_use_file(name).stat().st_mtime)
-        except OSError:
-            return None
-
-    def _last_use_file(self, name: str) -> Path:
-        return self._used / digest(name)[:16]
+    def describe_invitations(self) -> list[dict[str, Any]]:
+        """Those that wait, and those that expired unused. `expires` is the token's end, `link_expires` the link's."""
+        return [
+            each.terms.describe()
+            | {"state": each.state, "created": times.iso(each.created), "link_expires": times.iso(each.link_expires)}
+            for each in self._file.read().invitations
+            if not each.outcome
+        ]
 
     def _known_owner(self) -> str:
         return self._given_owner or str(self._owner.read().get("token", ""))
 
-    def _records(self) -> list[dict[str, Any]]:
-        return list(self._named.read().get("tokens", []))
+    def _given(self) -> list[tuple[str, Caller]]:
+        """The owner's and the reader's digests, with their callers."""
+        reader = Caller(READER.name, READER.role, READER.scopes, id_of(digest(self._reader)))
+        return [(digest(token), who) for token, who in ((self._known_owner(), OWNER), (self._reader, reader)) if token]
 
     def _callers(self) -> list[tuple[str, Caller]]:
-        """Each token's digest, with its caller."""
-        reader = Caller(READER.name, READER.role, READER.scopes, id_of(digest(self._reader)))
-        given = [(digest(token), who) for token, who in ((self._known_owner(), OWNER), (self._reader, reader)) if token]
-        return given + [
-            (row["sha256"], Caller(row["name"], row["role"], tuple(row["scopes"]), id_of(row["sha256"])))
-            for row in self._records()
-        ]
+        """The digest of each token that works, with its caller."""
+        named = self._file.read().tokens
+        return self._given() + [(token.sha256, token.caller) for token in named if not token.terms.expired]
+
+
+def _without(records: Records, ends: Callable[[Terms], bool]) -> tuple[Records, set[str]]:
+    """The records once these tokens are revoked and these invitations withdrawn, and the digests of those tokens."""
+    ended = [token for token in records.tokens if ends(token.terms)]
+    # Commits and proposals carry only a name, so it is kept who had it when. A read token has made none.
+    former = [
+        token.tenure._replace(until=token.tenure.until or time.time()) for token in ended if token.terms.role != "read"
+    ]
+    invitations = [
+        dataclasses.replace(each, outcome="withdrawn" if each.state == "waiting" else each.state)
+        if ends(each.terms)
+        else each
+        for each in records.invitations
+    ]
+    kept = tuple(token for token in records.tokens if token not in ended)
+    return Records(kept, tuple(invitations), (*records.former, *former)), {token.sha256 for token in ended}

@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 for commands in (serve.app, connect.app, notes.app, care.app, backups.app, transfer.app):
     app.add_typer(commands)
+app.add_typer(tokens.inviting)
 app.add_typer(tokens.app, name="token")
 app.add_typer(skills.app, name="skill")
 app.add_typer(inbox.app, name="inbox")

@@ -34,7 +34,7 @@ def list_(as_json: AsJson = False) -> None:
         found = [_as_json(review) for review in inbox.waiting(memory.view(OWNER))]
     if printed_as_json({"proposals": found, "limit": MAX_WAITING}, as_json):
         return
-    rows = [[row["id"], row["time"], row["by"], _state(row), _gist(row)] for row in found]
+    rows = [[row["id"], row["time"], _proposer(row), _state(row), _gist(row)] for row in found]
     table([["id", "time", "by", "state", "change"], *rows] if rows else [["No proposals wait."]])
 
 
@@ -50,8 +50,13 @@ def _as_json(review: "Review", *, diffs: bool = False) -> Json:
             row["changed_meanwhile"] = target.diff_meanwhile.unified()
         changes.append(row)
     stated = {key: getattr(review.proposal, key, "") for key in ("by", "time", "summary")}
+    stated["token_ended"] = review.token_ended
     problem = str(review.problem) if review.problem else None
     return {"id": review.id, **stated, "conflict": review.conflict, "changes": changes, "problem": problem}
+
+
+def _proposer(row: Json) -> str:
+    return f"{row['by']} (a former token)" if row["token_ended"] else str(row["by"])
 
 
 def _state(row: Json) -> str:
@@ -76,7 +81,7 @@ def show(id: Id, as_json: AsJson = False) -> None:
         found = _as_json(inbox.review(memory.view(OWNER), id), diffs=True)
     if printed_as_json(found, as_json):
         return
-    say(found["problem"] or f"{found['by']} proposed at {found['time']}: {found['summary']}")
+    say(found["problem"] or f"{_proposer(found)} proposed at {found['time']}: {found['summary']}")
     for change in found["changes"]:
         source = f"{change['from']} to " if "from" in change else ""
         say(f"\n{change['action']} {source}{change['path']}", bold=True)

@@ -1,4 +1,4 @@
-"""`mem token`."""
+"""`mem token` and `mem invite`."""
 
 import enum
 from typing import Annotated
@@ -8,9 +8,18 @@ import typer
 from mem_universe.cli.common import AsJson, Json, load_settings, open_tokens, printed_as_json, say, table
 
 app = typer.Typer(help="Show, create and revoke tokens. Changes need no restart.", no_args_is_help=True)
+inviting = typer.Typer()
 
 Name = Annotated[str, typer.Argument(help="The name that commits and stamps carry, such as codex.")]
 Role = enum.StrEnum("Role", ["write", "read", "propose"])
+Expires = Annotated[
+    str,
+    typer.Option(
+        metavar="WHEN",
+        help="End the token after a span from now (90s, 24h, 30d), or when a day is over (2031-02-07).",
+        show_default=False,
+    ),
+]
 
 
 @app.command()
@@ -33,35 +42,82 @@ def create(
         list[str] | None,
         typer.Option(help="A folder that it sees; may be repeated. Default: all for write, else shared/."),
     ] = None,
+    expires: Expires = "",
     as_json: AsJson = False,
 ) -> None:
     """Create a token and print it, this once."""
-    _print(name, open_tokens().create(name, role.value, scope or ()), as_json)
+    from mem_universe.access.scopes import scope_warnings
+
+    token = open_tokens().create(name, role.value, scope or (), expires)
+    _warn(scope_warnings(load_settings(), scope or ()))
+    _print(name, token, as_json)
+
+
+@inviting.command()
+def invite(
+    name: Annotated[str, typer.Argument(help="The guest's name, which commits and stamps carry.")],
+    scope: Annotated[list[str], typer.Option(help="The folder to share; may be repeated.")],
+    role: Annotated[Role, typer.Option(help="What the guest may do.")] = Role.read,
+    expires: Expires = "",
+    as_json: AsJson = False,
+) -> None:
+    """Print a link at which a guest gets a token for one folder. It works once, within 7 days."""
+    from mem_universe.access.scopes import scope_warnings
+    from mem_universe.clients.invitation_link import invitation_link, link_warnings
+
+    settings, tokens = load_settings(), open_tokens()
+    link = invitation_link(settings.base_url, tokens.invite(name, role.value, scope, expires))
+    _warn(scope_warnings(settings, scope) + link_warnings(settings.base_url))
+    _warn_if_remote("invitation")
+    [row] = (row for row in tokens.describe_invitations() if row["name"] == name)
+    if not printed_as_json(row | {"url": link}, as_json):
+        say(link)
+        say(f"It works once, until {row['link_expires']}. `mem token revoke {name}` withdraws it.", dim=True, err=True)
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        say(f"warning: {warning}", color="yellow", err=True)
+
+
+def _warn_if_remote(made: str) -> None:
+    if load_settings().mem_url:
+        _warn([f"this {made} is for the local home. For MEM_URL's server, run this command there."])
 
 
 def _print(name: str, token: str, as_json: bool) -> None:
-    if load_settings().mem_url:
-        say("warning: this token is for the local home. For MEM_URL's server, run this command there.", err=True)
+    _warn_if_remote("token")
     if not printed_as_json({"name": name, "token": token}, as_json):
         say(token)
 
 
 @app.command("list")
 def list_(as_json: AsJson = False) -> None:
-    """List the tokens and OAuth grants, and when each was last used."""
-    described = open_tokens().describe()
-    if not printed_as_json({"tokens": described}, as_json):
-        table([["name", "kind", "role", "scope", "last used"], *map(_cells, described)])
+    """List the tokens, OAuth grants and invitations, with their expiry and last use."""
+    tokens = open_tokens()
+    described, invitations = tokens.describe(), tokens.describe_invitations()
+    if not printed_as_json({"tokens": described, "invitations": invitations}, as_json):
+        heading = ["name", "kind", "role", "scope", "last used", "expires"]
+        table([heading, *map(_token_cells, described), *map(_invitation_cells, invitations)])
 
 
-def _cells(row: Json) -> list[str]:
-    kind = "oauth" if "oauth" in row else "token"
-    return [row["name"], kind, row["role"], ", ".join(row["scopes"]) or "everything", row["last_used"] or "never"]
+def _cells(row: Json, kind: str, use: str, expiry: str) -> list[str]:
+    return [row["name"], kind, row["role"], ", ".join(row["scopes"]) or "everything", use, expiry]
+
+
+def _token_cells(row: Json) -> list[str]:
+    expiry = f"{row['expires']} (expired)" if row["expired"] else row["expires"] or "never"
+    return _cells(row, "oauth" if "oauth" in row else "token", row["last_used"] or "never", expiry)
+
+
+def _invitation_cells(row: Json) -> list[str]:
+    link = "link expired" if row["state"] == "expired" else "link until"
+    return _cells(row, "invitation", "not accepted", f"{row['expires'] or 'never'} ({link} {row['link_expires']})")
 
 
 @app.command()
 def revoke(name: Name, as_json: AsJson = False) -> None:
-    """End a token, with the OAuth grants that it approved, or one grant. It takes effect at once."""
+    """End a token, with the OAuth grants that it approved, or one grant, or withdraw an invitation, at once."""
     grants = open_tokens().revoke(name)
     if not printed_as_json({"revoked": [name, *grants]}, as_json):
         say(f"Revoked {', '.join([name, *grants])}.")

@@ -1,5 +1,6 @@
 """Calls a tool on a running server. The server is stateless, so one POST is a whole MCP exchange."""
 
+import contextlib
 import functools
 import ipaddress
 import json
@@ -124,6 +125,10 @@ class Server:
     def _check_status(self, response: httpx2.Response) -> None:
         status = response.status_code
         if status in (401, 404):  # A wrong token in the path gives 404.
+            with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
+                said = errors.from_text(json.loads(self._read(response))["error"]["message"])
+                if isinstance(said, Forbidden):  # The server knows the token, and says that it has expired.
+                    raise said
             raise Forbidden(f"{self.origin} answered {status}: the token is missing or wrong, or the URL is.")
         if status == 413:
             raise TooLarge("a request may have 24 MiB.")

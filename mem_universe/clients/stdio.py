@@ -61,4 +61,6 @@ def bridge(server: Server) -> None:
 
     headers = {"Authorization": f"Bearer {server.token}"} if server.token else {}
     transport = StreamableHttpTransport(server.endpoint, headers)
-    create_proxy(transport, name=SERVER, instructions=INSTRUCTIONS).run(show_banner=False, log_level="WARNING")
+    # By default the server's refusal, as of a token that has expired, would reach the client as "Unknown tool".
+    proxy = create_proxy(transport, name=SERVER, instructions=INSTRUCTIONS, provider_error_strategy="raise")
+    proxy.run(show_banner=False, log_level="WARNING")

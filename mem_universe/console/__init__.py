@@ -3,7 +3,19 @@
 from starlette.routing import BaseRoute, Route
 
 from mem_universe.console import assets
-from mem_universe.console.pages import actions, editor, finding, history, home, inbox, notes, recall, sign_in, tokens
+from mem_universe.console.pages import (
+    actions,
+    editor,
+    finding,
+    history,
+    home,
+    inbox,
+    invitation,
+    notes,
+    recall,
+    sign_in,
+    tokens,
+)
 from mem_universe.console.site import Site
 from mem_universe.memory import Memory
 from mem_universe.memory.workers import Workers
@@ -37,6 +49,8 @@ def console_routes(memory: Memory, settings: Settings, workers: Workers) -> list
         site.route("/inbox", inbox.waiting),
         site.route("/inbox/{id}", inbox.review, inbox.decide),
         site.route("/tokens", tokens.table, tokens.create),
+        site.route("/invite", tokens.invite_form, tokens.invite),
+        site.route("/invitation/{secret}", invitation.show, invitation.accept, public=True, cookie=False),
         site.route("/revoke", post=tokens.revoke),
         site.route("/{path:path}", home.nothing),
     ]

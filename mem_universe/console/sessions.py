@@ -32,15 +32,22 @@ class Sessions:
         self._unsaved: list[dict[str, Any]] | None = None
 
     def caller(self, key: str) -> Caller | None:
-        """Who holds this key. The token is looked up each time, so revoking it ends its sessions at once."""
+        """Who holds this key. The token is looked up each time, so its sessions end with it."""
+        return self._tokens.by_digest(token) if (token := self._token_of(key)) else None
+
+    def expiry_notice(self, key: str) -> str:
+        """What to tell the holder of this key if its token has expired, or else nothing."""
+        return self._tokens.expiry_notice(token) if (token := self._token_of(key)) else ""
+
+    def _token_of(self, key: str) -> str | None:
         wanted = digest(key)
-        return next((self._tokens.by_digest(row["token"]) for row in self._live() if row["key"] == wanted), None)
+        return next((row["token"] for row in self._live() if row["key"] == wanted), None)
 
     def start(self, token: str) -> str:
         """Sign a token in, and return the cookie's key. If the token has too many sessions, its oldest end."""
         key, token_hash = new_key(), digest(token)
         with self._tokens.lock():
-            rows = [row for row in self._live() if self._tokens.by_digest(row["token"])]
+            rows = [row for row in self._live() if self._tokens.is_known(row["token"])]
             of_this_token = [row for row in rows if row["token"] == token_hash]
             may_stay = _MAX_SESSIONS_PER_TOKEN - 1  # The new one takes the last place.
             ending = of_this_token[:-may_stay]

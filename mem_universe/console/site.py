@@ -69,9 +69,15 @@ class Site:
         with self._lock:
             return self._flashes.pop(key, None)
 
-    def route(self, path: str, get: Page | None = None, post: Page | None = None, *, public: bool = False) -> Route:
+    def route(
+        self, path: str, get: Page | None = None, post: Page | None = None, *, public: bool = False, cookie: bool = True
+    ) -> Route:
+        """A `public` page needs no sign-in. One without `cookie` has a secret in its address, which is all that
+        counts there: it ignores any session, and so its form needs no CSRF token.
+        """
+
         async def endpoint(request: Request) -> Response:
-            visit = Visit(self, request)
+            visit = Visit(self, request, cookie=cookie)
             if request.method == "POST" and post:
                 response = await self._post(visit, post, public)
             else:
@@ -132,12 +138,15 @@ class Site:
     def _refusal(self, visit: Visit, *, posting: bool, public: bool) -> Response | None:
         if visit.caller is NOBODY and not public:
             if posting:
-                return visit.failure(Invalid("you are signed out, so nothing was changed. Sign in, and retry."), 403)
+                expired = self.sessions.expiry_notice(visit.key)
+                advice = f": {expired}" if expired else ". Sign in, and retry."
+                return visit.failure(Invalid(f"you are signed out, so nothing was changed{advice}"), 403)
             scope = visit.request.scope
             wanted = f"{quote(scope['path'].removeprefix('/ui'))}?{scope['query_string'].decode('latin-1')}"
             return visit.redirect(visit.url("sign-in", next=wanted.rstrip("?")))
         given = visit.field("csrf").encode()
-        if posting and not (visit.key and hmac.compare_digest(given, sessions.csrf_of(visit.key).encode())):
+        needs_csrf = posting and visit.uses_cookie
+        if needs_csrf and not (visit.key and hmac.compare_digest(given, sessions.csrf_of(visit.key).encode())):
             hint = f"Open the page again at {visit.base_url}/ui, with cookies allowed, and retry."
             return visit.failure(Invalid(f"this form is out of date, so nothing was changed. {hint}"), 403)
         if not public:

@@ -28,6 +28,13 @@ def when(moment: str | float | None) -> Markup:
     return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(iso, words)
 
 
+def moment(when: str | float) -> Markup:
+    """A `<time>` element with the date and the minute, for a deadline. It names its zone, which is the server's."""
+    seconds = (times.parse(when) or 0) if isinstance(when, str) else when
+    words = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(seconds))
+    return Markup('<time datetime="{}">{}</time>').format(times.iso(seconds), words)
+
+
 def _ago(age: float) -> str:
     for seconds, unit in _SPANS:
         if age >= seconds:
@@ -64,6 +71,7 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.filters |= {
     "when": when,
+    "moment": moment,
     "lang": lang,
     "sentence": sentence,
     "trail": trail,

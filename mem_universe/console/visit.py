@@ -56,12 +56,13 @@ class Visit:
     `Site` fills in `caller` and `form` before it calls a page.
     """
 
-    def __init__(self, site: "Site", request: Request) -> None:
+    def __init__(self, site: "Site", request: Request, *, cookie: bool = True) -> None:
         self.site, self.request, self.memory = site, request, site.memory
         self.caller = NOBODY
         self.form: dict[str, str] = {}
         self.path: str = request.path_params.get("path", "")
-        self.key = request.cookies.get(site.cookie, "")
+        self.uses_cookie = cookie
+        self.key = request.cookies.get(site.cookie, "") if cookie else ""
         self.base_url: str = request.scope["base_url"]
         # A proxy may serve us below a path, while a tunnel reaches the same process without it.
         public = urlsplit(self.base_url)

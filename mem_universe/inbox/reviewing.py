@@ -81,7 +81,10 @@ class Target:
 
 @dataclass
 class Review:
-    """A proposal as of `commit`. `version` names its own content. With a `problem`, it can only be rejected."""
+    """A proposal as of `commit`. `version` names its own content. With a `problem`, it can only be rejected.
+
+    `token_ended` says that its proposer's token is gone, and so a token that has that name now is another.
+    """
 
     id: str
     commit: str
@@ -89,6 +92,7 @@ class Review:
     proposal: Proposal | None
     targets: list[Target]
     problem: MemError | None = None
+    token_ended: bool = False
 
     @property
     def conflict(self) -> bool:
@@ -129,7 +133,8 @@ def review(view: View, id: str) -> Review:
     file, proposal = file_of(view, id), None
     try:
         proposal = Proposal.decode(id, file.data)
-        return Review(id, view.commit, version_of(file), proposal, _targets(view, proposal))
+        ended = view.history.made_by_ended_token(proposal.path)
+        return Review(id, view.commit, version_of(file), proposal, _targets(view, proposal), token_ended=ended)
     except MemError as error:
         return Review(id, view.commit, version_of(file), proposal, [], error)
 

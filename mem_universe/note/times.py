@@ -39,21 +39,47 @@ def until(text: str) -> float:
     return _bounds("until", text)[1] if text.strip() else math.inf
 
 
+def expiry(text: str) -> float:
+    """The moment, in whole seconds, at which something ends: after a span, at a time, or when the named day is over."""
+    text = text.strip()
+    if day := _day(text):
+        moment = _day_bounds(day)[1] - 1  # Its last second, so that lists show the day that was typed.
+    elif (span := _span(text)) is not None:
+        moment = time.time() + span
+    elif (given := parse(text)) is not None:
+        moment = given
+    else:
+        raise Invalid(f"expires {text[:40]!r} is not a time. Use a span (90s, 24h, 30d), or a date (2031-02-07).")
+    if moment <= time.time():
+        raise Invalid(f"expires {text[:40]!r} is not in the future. Use a span such as 30d, or a later date.")
+    return math.ceil(min(moment, _LAST))
+
+
 def _bounds(argument: str, text: str) -> tuple[float, float]:
     """Where what the text names begins, and the first moment after it. A day is this machine's, by `TZ`."""
     text = text.strip()
     if day := _day(text):
-        # No note is dated outside these years, and the system cannot convert every day beyond them.
-        midnight = datetime.combine(min(max(day, date(1970, 1, 2)), date(9998, 1, 1)), datetime.min.time())
-        return midnight.timestamp(), (midnight + timedelta(days=1)).timestamp()
-    span = re.fullmatch(r"(\d{1,9})\s*([smhdw])", text.lower())
-    moment = time.time() - int(span[1]) * _SECONDS[span[2]] if span else parse(text)
+        return _day_bounds(day)
+    span = _span(text)
+    moment = parse(text) if span is None else time.time() - span
     if moment is None:
         raise Invalid(
             f"{argument} {text[:40]!r} is not a time. "
             "Use an ISO date or time (2031-02-07), today, yesterday, or a span (24h, 7d)."
         )
     return moment, math.nextafter(moment, math.inf)
+
+
+def _day_bounds(day: date) -> tuple[float, float]:
+    # No note is dated outside these years, and the system cannot convert every day beyond them.
+    midnight = datetime.combine(min(max(day, date(1970, 1, 2)), date(9998, 1, 1)), datetime.min.time())
+    return midnight.timestamp(), (midnight + timedelta(days=1)).timestamp()
+
+
+def _span(text: str) -> int | None:
+    """The seconds in a span such as `24h`."""
+    found = re.fullmatch(r"(\d{1,9})\s*([smhdw])", text.lower())
+    return int(found[1]) * _SECONDS[found[2]] if found else None
 
 
 def _day(text: str) -> date | None:

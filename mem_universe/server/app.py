@@ -30,7 +30,7 @@ def build_app(memory: Memory, settings: Settings) -> ASGIApp:
     def current_call() -> Call:
         request = get_http_request()
         caller: Caller = request.scope["caller"]
-        return Call(memory, caller, base_url(settings, request), functools.partial(tickets.issue, caller.name))
+        return Call(memory, caller, base_url(settings, request), functools.partial(tickets.issue, caller.id))
 
     def identify(token: str) -> Caller | None:
         if caller := tokens.identify(token) or (oauth.identify(token) if oauth else None):
@@ -50,7 +50,7 @@ def build_app(memory: Memory, settings: Settings) -> ASGIApp:
     )
     inner.router.routes += oauth.routes() if oauth else []
 
-    gate = Gate(JsonBodies(inner), settings, identify)
+    gate = Gate(JsonBodies(inner), settings, identify, tokens.expiry_notice)
     if not settings.mem_allowed_origins:
         return gate
     shown = ["Retry-After", "WWW-Authenticate"]

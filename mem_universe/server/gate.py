@@ -18,7 +18,7 @@ from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from mem_universe.access import Caller, RateLimit
+from mem_universe.access import Caller, RateLimit, digest
 from mem_universe.access.strangers import StrangerLimit
 from mem_universe.errors import MemError
 from mem_universe.settings import Settings
@@ -28,6 +28,7 @@ MAX_BODY_WITHOUT_TOKEN = 32 * 1024
 BODY_TOO_LARGE = "too_large: a request's body may have 24 MiB."
 RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 
+_JSON_RPC_SERVER_ERROR = -32003
 _NEEDS_TOKEN = re.compile(
     r"""
       (?: / (?P<token>[^/]+) )? (?P<route> /mcp | /hook )  # for clients that can send no header, the path may hold it
@@ -73,12 +74,19 @@ def base_url(settings: Settings, request: HTTPConnection) -> str:
 
 
 class Gate:
-    """Middleware. `identify` gives a token's caller and records the use."""
+    """Middleware. `identify` gives a token's caller and records the use. `expiry_notice` is that of `Tokens`."""
 
-    def __init__(self, app: ASGIApp, settings: Settings, identify: Callable[[str], Caller | None]) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        settings: Settings,
+        identify: Callable[[str], Caller | None],
+        expiry_notice: Callable[[str], str],
+    ) -> None:
         self.app = app
         self._settings = settings
         self._identify = identify
+        self._expiry_notice = expiry_notice
         self._rate = RateLimit(settings.mem_rate_limit)
         self._strangers = StrangerLimit(enabled=bool(settings.mem_rate_limit))
         public = urlsplit(settings.base_url.lower())
@@ -118,7 +126,7 @@ class Gate:
         token = route["token"] or (bearer.strip() if scheme.lower() == "bearer" else "")
         caller = self._identify(token) if token else None
         if caller is None:
-            return refusal_of_stranger(request) or self._unknown_token(request, token, in_path=bool(route["token"]))
+            return refusal_of_stranger(request) or self._unknown_token(request, token, route)
         if not route["status"] and (seconds := self._rate.wait(caller.id)):
             return too_many_calls(seconds)
         # From here on the token is in neither path nor headers, so nothing downstream can log it.
@@ -127,14 +135,24 @@ class Gate:
         request.scope.update(path=path, raw_path=path.encode(), headers=headers, caller=caller)
         return None
 
-    def _unknown_token(self, request: HTTPConnection, token: str, *, in_path: bool) -> Response:
-        if in_path:
-            return refusal(404, "not_found")  # On a 401, clients would turn to OAuth.
-        challenge = "Bearer"
-        if self._settings.mem_oauth:
-            error = 'error="invalid_token", ' if token else ""
-            challenge += f' {error}resource_metadata="{request.scope["base_url"]}{RESOURCE_METADATA}/mcp"'
-        return refusal(401, "Send a valid token as `Authorization: Bearer <token>`.", {"WWW-Authenticate": challenge})
+    def _unknown_token(self, request: HTTPConnection, token: str, route: re.Match[str]) -> Response:
+        if route["token"]:  # On a 401, clients would turn to OAuth.
+            status, message, headers = 404, "not_found", None
+        else:
+            status, message = 401, "Send a valid token as `Authorization: Bearer <token>`."
+            headers = {"WWW-Authenticate": self._challenge(request, token)}
+        if token and (expired := self._expiry_notice(digest(token))):
+            message = f"forbidden: {expired}"
+            if route["route"] == "/mcp":  # An MCP client shows its user the cause only if it is a JSON-RPC error.
+                error = {"code": _JSON_RPC_SERVER_ERROR, "message": message}
+                return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, status, headers)
+        return refusal(status, message, headers)
+
+    def _challenge(self, request: HTTPConnection, token: str) -> str:
+        if not self._settings.mem_oauth:
+            return "Bearer"
+        error = 'error="invalid_token", ' if token else ""
+        return f'Bearer {error}resource_metadata="{request.scope["base_url"]}{RESOURCE_METADATA}/mcp"'
 
     def _origin_allowed(self, request: HTTPConnection, path: str) -> bool:
         """Browsers name the page that a request comes from, which keeps other sites' pages from calling us."""

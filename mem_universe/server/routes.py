@@ -79,10 +79,11 @@ class Routes:
 
     async def download(self, request: Request) -> Response:
         ticket = self._tickets.redeem(request.path_params["ticket"])
-        caller = self._memory.tokens.by_name(ticket.holder) if ticket else None
+        caller = self._memory.tokens.by_id(ticket.holder) if ticket else None
         if not ticket or not caller:
-            unknown = "not_found: this link is wrong or has expired. Call get_skill for a new one."
-            return refusal_of_stranger(request) or refusal(404, unknown)
+            expired = self._memory.tokens.expiry_notice(ticket.holder) if ticket else ""
+            cause = expired or "this link is wrong or has expired. Call get_skill for a new one."
+            return refusal_of_stranger(request) or refusal(404, f"not_found: {cause}")
         if seconds := self._downloads.wait(caller.id):
             return too_many_calls(seconds)
         name = ticket.skill

@@ -9,7 +9,7 @@ SECONDS = 600
 
 
 class Ticket(NamedTuple):
-    """`holder` is the name of the token that asked for it."""
+    """`holder` is the id of the token or grant that asked for it."""
 
     holder: str
     commit: str

@@ -1,5 +1,4 @@
 import json
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,20 +8,6 @@ from hypothesis import strategies as st
 from mem_universe.access import OWNER, Caller, RateLimit, Tokens, TokenSigner, digest
 from mem_universe.access.grants import MAX_PER_TOKEN, Approval
 from mem_universe.errors import Conflict, Invalid, InvalidPath, NotFound, Unavailable
-
-
-@pytest.fixture
-def tokens(tmp_path):
-    return Tokens(tmp_path / "state")
-
-
-@pytest.fixture
-def wait(monkeypatch):
-    """`wait(seconds)` moves the clocks on."""
-    now = [int(time.time())]
-    for clock in ("time", "monotonic"):
-        monkeypatch.setattr(time, clock, lambda: now[0])
-    return lambda seconds: now.__setitem__(0, now[0] + seconds)
 
 
 def grant(tokens, token, client="Claude", client_id="1", **given):
@@ -126,7 +111,7 @@ def test_rotating_the_owners_token_ends_the_old_one_and_its_grants(tokens):
 def test_the_owners_grant_is_not_the_owner(tokens):
     caller = tokens.grants.by_access(grant(tokens, tokens.owner_token(), client="owner").access).caller
     assert (caller.name, caller.unscoped, caller.is_owner) == ("owner@owner", True, False)
-    assert tokens.by_name("owner@owner") == caller
+    assert tokens.by_id(caller.id) == caller
 
 
 def test_a_command_run_without_the_daemons_memory_token_keeps_its_grants(tokens, tmp_path):

@@ -138,7 +138,7 @@ def test_a_new_token_has_its_own_rights_and_its_session_ends_with_it(sign_in, da
     owner.get_by_role("button", name="Copy").first.click()
     expect(owner.get_by_role("button", name="Copied")).to_be_visible()
     token = owner.evaluate("navigator.clipboard.readText()")
-    expect(owner.locator("details[open] pre")).to_contain_text(token)
+    expect(owner.locator("details[open] pre").first).to_contain_text(token)
 
     guest = sign_in(token, "note/shared/projects/shed/door.md")
     expect(guest.locator("article")).to_contain_text("The door sticks.")

@@ -213,7 +213,8 @@ def signed_out(daemon, method, path, token=None):
 
 def test_every_console_route_needs_sign_in(daemon, routes):
     note = prepare(daemon, "inside").note
-    pages = [(path, route) for path, route in routes if path.startswith("/ui") and not path.startswith("/ui/static")]
+    open_to_all = ("/ui/static", "/ui/invitation/")  # An invitation's address holds its own secret.
+    pages = [(path, route) for path, route in routes if path.startswith("/ui") and not path.startswith(open_to_all)]
     assert pages
     for path, route in pages:
         for method in route.methods - {"HEAD"}:

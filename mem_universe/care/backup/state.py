@@ -75,7 +75,7 @@ def check_room(settings: Settings, tokens: Tokens, files: Mapping[str, SavedFile
 
     The owner's token does not count: a first start makes one before anything can be restored.
     """
-    has_named_tokens = any(token["created"] for token in tokens.describe())
+    has_named_tokens = any(token["created"] for token in tokens.describe() + tokens.describe_invitations())
     for name in [KEY_FILE, "tokens.json"] if has_named_tokens else [KEY_FILE]:
         path, saved = settings.state_dir / name, files.get(STATE + name)
         if path.exists() and not (saved and saved.data == path.read_bytes()):

@@ -4,6 +4,7 @@ import re
 
 from starlette.responses import Response
 
+from mem_universe.access import digest
 from mem_universe.console import sessions
 from mem_universe.console.visit import NOBODY, Visit
 
@@ -33,13 +34,15 @@ def form(visit: Visit) -> Response:
         return _redirect_to(visit, visit.query("next"))
     # This form too is tied to a cookie, so that no other site can sign the browser in to an account of its choice.
     visit.key = visit.key or sessions.new_key()
-    return visit.set_cookie(visit.render("sign_in", next=visit.query("next")), visit.key)
+    page = visit.render("sign_in", next=visit.query("next"), refused=visit.site.sessions.expiry_notice(visit.key))
+    return visit.set_cookie(page, visit.key)
 
 
 def submit(visit: Visit) -> Response:
     token = visit.field("token").strip()
     if not token or not visit.memory.tokens.identify(token):
-        return visit.render("sign_in", 401, next=visit.field("next"), refused=True)
+        cause = visit.memory.tokens.expiry_notice(digest(token)) or "that token is unknown, or was revoked."
+        return visit.render("sign_in", 401, next=visit.field("next"), refused=cause)
     if visit.caller is not NOBODY:
         visit.site.sessions.end(visit.key)
     key = visit.site.sessions.start(token)  # A new key, since someone else may know the one from before the sign-in.

@@ -42,6 +42,13 @@ addEventListener("submit", (event) => {
   else sending = event.target.matches(".editing");
 });
 
+// An invitation works once. The answer to a double click's second request would replace the page that has the token.
+for (const form of document.querySelectorAll("form[data-once]")) {
+  const button = form.querySelector("button");
+  form.addEventListener("submit", () => (button.disabled = true));
+  addEventListener("pageshow", () => (button.disabled = false));
+}
+
 addEventListener("keydown", (event) => {
   const field = event.target.closest("input, textarea, select");
   if (event.isComposing) return;

@@ -141,9 +141,16 @@ class ScopedHistory(Versions):
             return False
         if self._message_of(row).scoped:
             return True
-        # A commit of the first release does not say, so the token of that name is asked.
-        token = self._home.tokens.by_name(row.by)
-        return bool(token and not token.unscoped)
+        # A commit of the first release does not say, so the token that then had that name is asked.
+        tenure = self._home.tokens.tenure_at(row.by, row.time)
+        return bool(tenure and tenure.scoped)
+
+    def made_by_ended_token(self, path: str) -> bool:
+        """Whether the token that gave any file its content, such as a proposal's, has expired or been revoked."""
+        self._files.caller.check_is_owner()
+        row = self._home.history.last_changes([path]).get(path)
+        tenure = self._home.tokens.tenure_at(row.by, row.time) if row else None
+        return bool(tenure and tenure.until)
 
     def _message_of(self, row: Change) -> Message:
         """For the trailers that the table has no column for."""

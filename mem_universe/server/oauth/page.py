@@ -31,8 +31,10 @@ class ApprovalPage:
             denied, read_only, token = "deny" in form, "read_only" in form, str(form.get("token", "")).strip()
         if denied:
             return _back(request, asking, error="access_denied")
-        code = self._provider.approve(asking, token, read_only=read_only)
-        return _back(request, asking, code=code) if code else _page(403, asking, refused=True, read_only=read_only)
+        if code := self._provider.approve(asking, token, read_only=read_only):
+            return _back(request, asking, code=code)
+        cause = self._provider.expiry_notice(token) or "that is not a token of this server. Copy it again."
+        return _page(403, asking, refused=cause, read_only=read_only)
 
 
 def _back(request: Request, asking: Asking, **answer: str) -> Response:

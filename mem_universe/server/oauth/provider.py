@@ -95,6 +95,9 @@ class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]
         log.info("The token %s approved the OAuth client %r.", approver.name, client.client_name)
         return code
 
+    def expiry_notice(self, token: str) -> str:
+        return self._tokens.expiry_notice(digest(token))
+
     async def load_authorization_code(self, client: OAuthClientInformationFull, authorization_code: str) -> Code | None:
         return self._codes.get(authorization_code)
 
@@ -106,7 +109,9 @@ class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]
 
     async def load_refresh_token(self, client: OAuthClientInformationFull, refresh_token: str) -> RefreshToken | None:
         """Any of a grant's secrets loads, so that any can revoke it. Only the newest refresh token is exchanged."""
-        grant = self._tokens.grants.by_secret(refresh_token)
+        # Also one whose approving token has expired, so that the exchange can say so.
+        wanted = digest(refresh_token)
+        grant = next((grant for grant in self._tokens.grants.stored() if grant.has(wanted)), None)
         return (
             RefreshToken(token=refresh_token, client_id=grant.client_id, scopes=grant.oauth_scopes) if grant else None
         )
@@ -114,6 +119,9 @@ class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]
     async def exchange_refresh_token(
         self, client: OAuthClientInformationFull, refresh_token: RefreshToken, scopes: list[str]
     ) -> OAuthToken:
+        if expired := self._tokens.expiry_notice(digest(refresh_token.token)):
+            # OAuth allows only ASCII in a description, and a token's name may be in any script.
+            raise TokenError("invalid_grant", expired.encode("ascii", "replace").decode())
         return _reply(await anyio.to_thread.run_sync(self._tokens.refresh_grant, refresh_token.token))
 
     async def load_access_token(self, token: str) -> AccessToken | None:

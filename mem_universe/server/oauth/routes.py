@@ -39,7 +39,7 @@ class OAuth:
         self._provider = Provider(settings, tokens, signer)
         # MEMORY_TOKEN may have changed since the last start. Whatever fails here is met, and reported, at first use.
         with contextlib.suppress(MemError, OSError):
-            tokens.end_grants(lambda grant: not tokens.by_digest(grant.token_sha256))
+            tokens.end_grants(lambda grant: not tokens.is_known(grant.token_sha256))
 
     def identify(self, token: str) -> Caller | None:
         grant = self._tokens.grants.by_access(token)
