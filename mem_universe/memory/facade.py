@@ -38,6 +38,7 @@ class Memory:
     def __init__(self, settings: Settings, *, serving: bool = False, clone: bool = True) -> None:
         self._home = home = Home(settings)
         self.settings, self.tokens, self.scanner = settings, home.tokens, home.scanner
+        self.spool = home.spool
         self.maintenance = Maintenance(home)
         self._opened = time.monotonic()
         self._jobs = None

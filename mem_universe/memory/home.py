@@ -13,6 +13,7 @@ from mem_universe.memory.events import BranchEvents
 from mem_universe.memory.indexer import Indexer
 from mem_universe.memory.mounts import Mounts
 from mem_universe.memory.results import SyncState
+from mem_universe.memory.spool import Spool
 from mem_universe.memory.usage import Ledger
 from mem_universe.note import paths
 from mem_universe.note.secrets import Scanner
@@ -64,6 +65,7 @@ class Home:
         self.mounts = Mounts(settings)
         self.indexer = Indexer(self.store, self.history, self.index, self.mounts)
         self.usage = Ledger(settings.state_dir, self.store, self.mounts)
+        self.spool = Spool(settings.state_dir)
         self.blocked: str | None = None
         self.scanned = threading.Event()
 

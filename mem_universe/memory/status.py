@@ -86,7 +86,7 @@ def status_of(home: Home, *, serving: bool) -> Status:
         sync=SyncStatus(*home.sync_state(), home.sync.ahead() if home.sync else 0, conflicts),
         held=held_files(home),
         inbox=len(proposals.waiting(home.store.snapshot())),
-        warnings=warnings_of(home) + mass_deletions(home),
+        warnings=warnings_of(home) + mass_deletions(home) + waiting_turns(home),
     )
 
 
@@ -107,6 +107,10 @@ def mass_deletions(home: Home) -> list[MemWarning]:
         )
         for commit, files in home.mass_deletions.reported()
     ]
+
+
+def waiting_turns(home: Home) -> list[MemWarning]:
+    return [MemWarning(WarningCode.TURNS_WAIT, f"Turns wait for their journal: {why}") for why in home.spool.problems()]
 
 
 def held_files(home: Home) -> list[HeldFile]:

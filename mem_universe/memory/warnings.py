@@ -34,6 +34,7 @@ class WarningCode(enum.Enum):
     OUTSIDE_LAYERS = enum.auto()
     STORE_DEFECT = enum.auto()
     MASS_DELETION = enum.auto()
+    TURNS_WAIT = enum.auto()
 
 
 class MemWarning(NamedTuple):

@@ -8,7 +8,7 @@ from mem_universe.memory.view.projects import Project
 from mem_universe.note import paths
 from mem_universe.note.notes import PROSE, Note
 from mem_universe.note.text import count
-from mem_universe.recall import excerpts, rules
+from mem_universe.recall import excerpts, handoff, rules
 from mem_universe.recall.conversations import Conversation, Wording
 from mem_universe.recall.pack import Item, Pack
 
@@ -30,7 +30,7 @@ def body_of(view: View, note: NoteRow) -> str:
 class Briefing:
     """Fills a pack. What the conversation has had is left out, and what it gets now is recorded there.
 
-    Of `personal/`, only pins come unless `personal` is set.
+    Of `personal/`, only pins and what was captured for the project come, unless `personal` is set.
     """
 
     def __init__(
@@ -48,13 +48,15 @@ class Briefing:
         if project and not project.known and not conversation.briefed:
             pack.close_with(project.hint)
 
-    def add_all(self) -> None:
+    def add_all(self, *, with_handoff: bool = True) -> None:
         """Each step takes what room it needs before the next, so a small budget loses the last ones first."""
         self._add_pins()
         # A pin that did not fit among the pins is at least pointed to, like a rule.
         standing = [omission.note for omission in self._pack.omitted] + self._rules()
         self._pack.omitted.clear()
-        readme, notes = self._readme(), self._notes()
+        if with_handoff:
+            self._add_handoff()
+        readme, notes = self._readme(), self._new(self._remembered()) + self._notes()
         pointers = [Item(note, self._why_listed(note)) for note in notes]
         closing = _ROOM_TO_CLOSE + len(self._folder.encode())
         # Many or long rules must not hide that the project has notes.
@@ -96,6 +98,17 @@ class Briefing:
             if note not in pack:
                 pack.omit(note)
         pack.sort(lambda item: self._order[item.note.path])
+
+    def _add_handoff(self) -> None:
+        """It comes last, but takes its room early. Rules and pointers keep at least half."""
+        where = replace(self._where, journals=True)
+        item = handoff.last_conversation(self._view, where, self._conversation.id, self._pack.room // 2)
+        if item and self._new([item.note]):
+            self._pack.put(item)
+
+    def _remembered(self) -> list[NoteRow]:
+        """What the owner has ordered to be remembered in this project, which may have no other notes."""
+        return self._view.index.captured(self._where, _MAX_NOTES) if self._where.project else []
 
     @property
     def _folder(self) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from mem_universe.memory import NoteRow, Selection, Standing, View
 from mem_universe.note import paths
-from mem_universe.recall import excerpts, prompts, rules
+from mem_universe.recall import excerpts, handoff, looking_back, prompts, rules
 from mem_universe.recall.conversations import Conversation
 from mem_universe.recall.pack import Item, Pack
 from mem_universe.recall.picks import Pick, in_order
@@ -20,15 +20,16 @@ class Bar:
     sure: float  # For its text.
     of_best: float  # A note far behind the best is left out, however good.
     most: int
+    journals: int  # At most so many come besides.
     subjects: float  # What an everyday subject such as "commit" counts for.
     # A note that covers the prompt needs no score, if the prompt has so many words that are not everyday ones.
     # They may all be common, as in a project with hundreds of notes on one subject.
     covered_words: int
 
 
-UNASKED = Bar(likely=0.55, second=0.7, sure=0.9, of_best=0.4, most=2, subjects=EVERYDAY, covered_words=3)
+UNASKED = Bar(likely=0.55, second=0.7, sure=0.9, of_best=0.4, most=2, journals=1, subjects=EVERYDAY, covered_words=3)
 # An agent that calls the tool has chosen its words, and wants an answer.
-ASKED = Bar(likely=0.3, second=0.3, sure=0.3, of_best=0.3, most=50, subjects=0.6, covered_words=1)
+ASKED = Bar(likely=0.3, second=0.3, sure=0.3, of_best=0.3, most=50, journals=3, subjects=0.6, covered_words=1)
 # A note with this share of the prompt covers it. If it is likely it is then sure: a short prompt has no more to give.
 _COVERS = 0.75
 
@@ -53,14 +54,17 @@ class Chooser:
 
     def add_for(self, task: str, *, pins: bool) -> None:
         """Without `pins`, pinned notes stay out."""
+        if question := looking_back.question_in(task):
+            handoff.answer(self._view, self._pack, self._where, question, self._conversation.id)
         wanted = max(_CANDIDATES, min(self._bar.most, self._pack.budget // 100))
         found = self._view.index.candidates(prompts.as_query(task), self._where, wanted)
         judge = Judge(found, self._where.project, self._bar.subjects)
         self._sought = judge.sought
         judged = judge.matches(self._view.usage.standings(candidate.note for candidate in found.notes))
         matches = [match for match in self._current(judged) if self._is_open(match.note, pins) and self._helps(match)]
-        picks = [pick for pick in self._best(matches) if self._is_news(pick)]
-        self._fill(picks)
+        notes = self._best([match for match in matches if not match.note.journal])
+        journals = [] if question else self._journals([match for match in matches if match.note.journal], notes)
+        self._fill([pick for pick in (*notes, *journals) if self._is_news(pick)])
 
     def _omit(self, match: Match, why: str) -> None:
         self._pack.omit(match.note, f"{why} ({_evidence(match)})")
@@ -88,7 +92,8 @@ class Chooser:
     def _is_selected(self, note: NoteRow) -> bool:
         project = self._where.project
         in_another_project = project is not None and note.project not in ("", paths.fold(project))
-        return not in_another_project and (self._where.personal or not note.path.startswith("personal/"))
+        in_reach = self._where.personal or not note.path.startswith("personal/") or (note.captured_by and note.project)
+        return bool(in_reach) and not in_another_project
 
     def _is_open(self, note: NoteRow, pins: bool) -> bool:
         """Whether the note competes. One that came anyway must not set the standard for the others."""
@@ -133,6 +138,26 @@ class Chooser:
                 self._omit(match, "enough notes match better")
             else:
                 picks.append(pick)
+        return picks
+
+    def _journals(self, matches: list[Match], notes: list[Pick]) -> list[Pick]:
+        """Journals never compete with notes. Talk meets other talk by chance, so one must add something."""
+        picks: list[Pick] = []
+        for match in matches:
+            said_already = (pick for pick in notes if self._bar is UNASKED or set(match.words) <= set(pick.match.words))
+            if self._conversation.id and self._conversation.id in match.note.path:
+                self._omit(match, "it is this conversation's journal")
+            elif better := next(said_already, None):
+                self._omit(match, f"it is a journal, and {better.note.path} matches")
+            elif not self._is_sure(match) or match.telling < self._bar.covered_words:
+                self._omit(match, "a journal must be a sure match")
+            elif len(picks) >= self._bar.journals:
+                self._omit(match, "enough journals match better")
+            else:
+                pick, given = Pick.of(self._view, match), self._conversation.notes.get(match.note.path)
+                # A journal changes with each turn, so its version does not tell whether this part of it has come.
+                if not (given and given.wording and pick.wording.repeats(given.wording, self._sought)):
+                    picks.append(pick)
         return picks
 
     def _briefed_copy(self, pick: Pick) -> str:

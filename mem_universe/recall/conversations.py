@@ -74,10 +74,14 @@ class Given(NamedTuple):
 
 @dataclass
 class Conversation:
-    """What one agent's context holds. A new one holds nothing. `briefed` is set once it has had a briefing."""
+    """What one agent's context holds. A new one holds nothing. `briefed` is set once it has had a briefing.
+
+    `id` is that of its journal, which has nothing new to tell it.
+    """
 
     briefed: bool = False
     notes: dict[str, Given] = field(default_factory=dict)
+    id: str = ""
 
     def had(self, note: NoteRow) -> Given | None:
         """How the note was given, unless it has changed since."""

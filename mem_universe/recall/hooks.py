@@ -1,11 +1,12 @@
-"""What an agent is told unasked, when a session starts or a prompt is sent. No prompt is stored or logged."""
+"""What an agent is told unasked, when a session starts or a prompt is sent. Nothing here stores a prompt."""
 
 from typing import Literal, NamedTuple
 
 from mem_universe.memory import Repository, Selection, View
 from mem_universe.memory.view.projects import Project
+from mem_universe.note import journal, redaction
 from mem_universe.note.journal import Usage
-from mem_universe.recall import prompts
+from mem_universe.recall import prompts, reminders
 from mem_universe.recall.briefing import Briefing
 from mem_universe.recall.choosing import UNASKED, Chooser
 from mem_universe.recall.conversations import Conversation, Conversations
@@ -55,10 +56,12 @@ def hook_context(view: View, event: HookEvent, conversations: Conversations) -> 
     conversation = conversations.load(names) if is_known and goes_on else Conversation()
 
     project = view.project(event.folder, event.repository)
+    conversation.id = journal.id_of(event.session)
     if event.kind == "prompt":
         pack = prompt_pack(view, event.prompt, project, conversation)
     else:
-        pack = briefing_pack(view, project, conversation)
+        # A subagent is given its task, and the last conversation is most likely the one that started it.
+        pack = briefing_pack(view, project, conversation, with_handoff=event.kind == "session_start")
     if is_known:
         conversations.save(names, conversation)
     context = pack.render()
@@ -66,16 +69,20 @@ def hook_context(view: View, event: HookEvent, conversations: Conversations) -> 
     return context
 
 
-def briefing_pack(view: View, project: Project | None, conversation: Conversation) -> Pack:
+def briefing_pack(
+    view: View, project: Project | None, conversation: Conversation, *, with_handoff: bool = True
+) -> Pack:
     pack = Pack(BRIEFING_BUDGET)
-    Briefing(view, pack, project, conversation, personal=False).add_all()
+    Briefing(view, pack, project, conversation, personal=False).add_all(with_handoff=with_handoff)
     return pack
 
 
 def prompt_pack(view: View, prompt: str, project: Project | None, conversation: Conversation) -> Pack:
     pack = Pack(PROMPT_BUDGET)
     if task := prompts.typed(prompt):
-        where = Selection(project=project.name if project else None, personal=False, journals=False)
+        where = Selection(project=project.name if project else None, personal=False)
+        if reminder := reminders.reminder_for(redaction.split_private(task)[0], view.caller, project):
+            pack.close_with(reminder)
         # If the briefing is not on record, as after a restart, it is taken to have had every pin.
         Chooser(view, pack, where, UNASKED, conversation).add_for(task, pins=conversation.briefed)
     return pack

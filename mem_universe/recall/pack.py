@@ -35,6 +35,7 @@ class Item:
     """A note in a pack: with `text`, or without it as a pointer.
 
     `label` is for the agent, and `why` for the owner's preview. A pointer may have a `summary` after its title.
+    An item that comes `last` stands even below the pack's closing lines.
     """
 
     note: NoteRow
@@ -42,6 +43,7 @@ class Item:
     label: str = ""
     text: str = ""
     summary: str = ""
+    last: bool = False
 
     def render(self) -> str:
         date = times.iso(self.note.updated)[:10]
@@ -147,10 +149,10 @@ class Pack:
 
     def render(self) -> str:
         parts, after_text = [_FRAME] if self._items else [], False
-        for item in self.items:
+        for item in (item for item in self.items if not item.last):
             # A blank line keeps a pointer from reading as the end of the quote above it.
             parts.append(("\n" if after_text and not item.text else "") + item.render())
             after_text = bool(item.text)
         if parts and self._closing:
             parts.append("\n")
-        return "".join(parts + self._closing)
+        return "".join([*parts, *self._closing, *(item.render() for item in self.items if item.last)])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from mem_universe import skills
 from mem_universe.memory import NoteRow, View
 from mem_universe.note import paths
-from mem_universe.recall import excerpts
+from mem_universe.recall import excerpts, handoff
 from mem_universe.recall.conversations import Wording
 from mem_universe.recall.relevance import Match
 
@@ -31,6 +31,9 @@ class Pick:
             description = excerpts.cut(skills.description(view, package), _MAX_DESCRIPTION)
             return cls(match, {1: description}, Wording(description), f"skill: get_skill {package.split('/')[2]}")
         text, spans = view.index.passages(match.note)
+        if match.note.journal:
+            said = handoff.passage(text, spans[min(match.passages[0], len(spans) - 1)])
+            return cls(match, {1: said}, Wording(said), f"journal: {handoff.AN_AGENTS_WORDS}")
         body = text[spans[1][0] :].strip() if len(spans) > 1 else match.note.title
         if len(body) <= _WHOLE_NOTE and len(body.encode()) <= _WHOLE_NOTE:
             passages = {1: body}
@@ -60,10 +63,10 @@ class Pick:
 
 
 def in_order(picks: list[Pick], *, project_first: bool) -> list[Pick]:
-    """The project's notes, then others, then skills. Each keep their order, but the newer of two on one topic leads."""
+    """The project's notes, then others, skills and journals. Of two on one topic, the newer leads."""
 
-    def group(pick: Pick) -> tuple[bool, bool]:
-        return pick.is_skill, not (project_first and pick.note.project)
+    def group(pick: Pick) -> tuple[bool, bool, bool]:
+        return bool(pick.note.journal), pick.is_skill, not (project_first and pick.note.project)
 
     ordered: list[Pick] = []
     for pick in sorted(picks, key=group):

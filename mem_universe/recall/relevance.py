@@ -135,7 +135,7 @@ class Judge:
         return TITLE * self._weights[at]
 
     def _match(self, found: Candidate, standing: Standing) -> Match:
-        is_own = self._in_project and bool(found.note.project)
+        is_own = self._in_project and bool(found.note.project) and not found.note.journal
         names, passages = found.names, found.passages or {1: []}
         is_skill = bool(paths.package_of(found.note.path))
         if is_skill:  # Its names have its description, which is all that may match.

@@ -40,9 +40,7 @@ class Document:
         fields_span = (min(field.start for field in fields), max(field.end for field in fields)) if fields else (0, 0)
         spans = list(passages.spans(note.text, note.meta.body))
         texts = [field_values, *(note.text[start:end] for start, end in spans)]
-        if (
-            note.is_journal
-        ):  # Only what was said is searched. The title is a prompt again, and the rest is ids and dates.
+        if note.is_journal:  # Only what was said is searched, and not the ids, dates and labels around it.
             texts = [note.meta.text("title"), *map(journal.without_markup, texts[1:])]
         passage_terms = list(map(analysis.terms, texts))
 

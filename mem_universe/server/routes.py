@@ -10,6 +10,7 @@ from starlette.routing import Route
 
 from mem_universe import __version__, skills
 from mem_universe.access import RateLimit
+from mem_universe.capture.recorder import Recorder
 from mem_universe.care.build import source_commit
 from mem_universe.clients import git_header, hook_calls
 from mem_universe.errors import Forbidden, MemError
@@ -23,12 +24,17 @@ from mem_universe.settings import Settings
 log = logging.getLogger(__name__)
 
 
+class _NotKept(Exception):
+    """A turn is not on the disk, so it must not be acknowledged."""
+
+
 class Routes:
     def __init__(self, memory: Memory, settings: Settings, workers: Workers, tickets: Tickets) -> None:
         self._memory = memory
         self._workers = workers
         self._tickets = tickets
         self._conversations = Conversations()
+        self._recorder = Recorder(memory)
         self._downloads = RateLimit(settings.mem_rate_limit)
         source_commit()  # Now, before a `git pull` in the checkout can change the answer.
 
@@ -65,7 +71,14 @@ class Routes:
             return refusal(400, "invalid: send the client's hook input, a JSON object.")
 
         def context_for(event: HookEvent) -> str:
-            return hook_context(self._memory.view(request.scope["caller"]), event, self._conversations)
+            view = self._memory.view(request.scope["caller"])
+            try:
+                self._recorder.record(view, event)
+            except (MemError, OSError) as error:
+                log.warning("A turn could not be kept: %s", error)
+                if event.kind != "prompt":  # A prompt still gets its pack.
+                    raise _NotKept from None
+            return hook_context(view, event, self._conversations)
 
         repository = request.headers.get(git_header.NAME, "")
         try:
@@ -73,6 +86,8 @@ class Routes:
                 lambda: hook_calls.reply_to(given, context_for, repository, request.query_params)
             )
             return JSONResponse(reply)
+        except _NotKept:
+            return refusal(503, "unavailable: the turn could not be kept. The server's log says why.")
         except Exception as error:  # Nothing may fail a prompt, and an error's text might quote it.
             log.warning("A hook got no answer: %s", type(error).__name__)
             return JSONResponse({})

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import uvicorn
 
 from mem_universe.access import OWNER
+from mem_universe.capture.committer import Committer
 from mem_universe.memory import Memory
 from mem_universe.memory.workers import Workers
 from mem_universe.server.app import build_app
@@ -53,7 +54,8 @@ def serve_http(memory: Memory, settings: Settings, listener: socket.socket, on_r
     _get_ready(memory)
     listener.listen(config.backlog)
     on_ready()
-    uvicorn.Server(config).run([listener])
+    with Committer(memory):
+        uvicorn.Server(config).run([listener])
 
 
 def serve_stdio(memory: Memory, settings: Settings) -> None:

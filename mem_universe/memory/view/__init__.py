@@ -34,7 +34,7 @@ class View(Files):
 
     @cached_property
     def journals(self) -> Journals:
-        return Journals(self, self.index)
+        return Journals(self, self.index, self._home.spool)
 
     @cached_property
     def history(self) -> ChangesetHistory:

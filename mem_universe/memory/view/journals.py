@@ -1,17 +1,81 @@
 """Finds conversations' journals, as far as one caller may see them."""
 
+import heapq
 import itertools
+import math
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
+from mem_universe.memory.spool import Spool, Waiting
 from mem_universe.memory.view.files import Files
-from mem_universe.memory.view.index import ScopedIndex
-from mem_universe.note.journal import Conversation
+from mem_universe.memory.view.index import ScopedIndex, Selection
+from mem_universe.note import journal, paths, times
+from mem_universe.note.journal import Conversation, Entry
+from mem_universe.note.notes import Note
+from mem_universe.search import NoteRow
+
+# So many of the latest journals are looked through for a day or an agent.
+_MAX_JOURNALS = 500
+
+
+class Talk(NamedTuple):
+    """A conversation with at least one entry. `note` is its journal, which may not be committed yet."""
+
+    note: NoteRow
+    conversation: str  # Its id.
+    agent: str
+    entries: list[Entry]
 
 
 class Journals:
-    def __init__(self, files: Files, index: ScopedIndex) -> None:
+    def __init__(self, files: Files, index: ScopedIndex, spool: Spool) -> None:
         self._files = files
         self._index = index
+        self._spool = spool
+
+    def talks(self, selection: Selection, agent: str = "") -> Iterator[Talk]:
+        """Conversations, the latest first, with the turns that still wait in the spool.
+
+        Each has only its entries of the selection's time. `agent` is a word of its client's title or its token's name.
+        """
+        # The spool comes first. An entry leaves it only once it is in the index, so it is in at least one of the two.
+        spooled = (waiting for waiting in self._spool.waiting() if self._selects(selection, waiting))
+        live = sorted(map(self._with_waiting, spooled), key=_latest_first)
+        taken = {talk.note.path for talk in live}
+        # A journal is dated by its last entry, so one that was changed after `until` may still have entries before it.
+        rows = self._index.captured(replace(selection, journals=True, current=True, until=math.inf), _MAX_JOURNALS)
+        stored = (self.talk(row) for row in rows if row.path not in taken and _may_start_before(row, selection.until))
+        for talk in heapq.merge(live, stored, key=_latest_first):
+            entries = [entry for entry in talk.entries if selection.since <= entry.time < selection.until]
+            if entries and agent in f"{talk.agent} {talk.note.captured_by}".lower():
+                yield talk._replace(entries=entries, note=talk.note._replace(updated=entries[-1].time))
+
+    def talk(self, row: NoteRow) -> Talk:
+        """A journal as it is committed. It has no entries if the owner has rewritten it."""
+        note = Note.of(row.path, self._index.text(row))
+        entries = [entry for entry in journal.entries(note.body) if entry.prompt or entry.outcome]
+        agent = " ".join(note.meta.text("agent").split())[:40]
+        return Talk(row._replace(author=row.captured_by), note.meta.text("conversation"), agent, entries)
+
+    def _selects(self, selection: Selection, waiting: Waiting) -> bool:
+        project, wanted = paths.fold(waiting.conversation.project), selection.project
+        in_place = project == paths.fold(wanted) if wanted is not None else selection.personal
+        said = any(entry.prompt or entry.outcome for entry in waiting.so_far)
+        return in_place and said and self._files.sees(waiting.conversation.path(0))
+
+    def _with_waiting(self, waiting: Waiting) -> Talk:
+        conversation, name = waiting.conversation, waiting.conversation.captured_by
+        new = [entry for entry in waiting.so_far if entry.prompt or entry.outcome]
+        if rows := self._index.journals_of(conversation.id, name):
+            talk = self.talk(rows[-1])
+        else:
+            path, title = self.next_part(conversation, new[0].time), " ".join((new[0].prompt or new[0].outcome).split())
+            row = NoteRow(0, path, "", journal.TYPE, title, 0, name, False, "", None, conversation.project, 0, False)
+            talk = Talk(row._replace(captured_by=name, journal=True), conversation.id, conversation.agent, [])
+        known = {entry.key for entry in talk.entries}
+        entries = talk.entries + [entry for entry in new if entry.key not in known]
+        return talk._replace(entries=entries, note=talk.note._replace(updated=entries[-1].time))
 
     def parts(self, conversation: Conversation, time: float) -> list[str]:
         """The files of a conversation's journal, oldest first. `time` is that of its newest entries.
@@ -32,3 +96,13 @@ class Journals:
         first = self._files.stored(conversation.path(time), any_case=True)
         yield first
         yield from (f"{first.removesuffix('.md')}-{number}.md" for number in itertools.count(2))
+
+
+def _latest_first(talk: Talk) -> float:
+    return -talk.note.updated
+
+
+def _may_start_before(row: NoteRow, moment: float) -> bool:
+    """Judged by the date in its name, which saves reading it. That is a day in any time zone."""
+    day = times.parse(paths.name_of(row.path)[:10])
+    return day is None or day - 86400 < moment

@@ -15,10 +15,11 @@ from mem_universe.store import Entry, Snapshot
 Parts = list[str]
 
 _MAX_GIVEN = 2000
+_NO_NAME = "new-project"
 _URL = re.compile(r"(?!file:)[a-z+]{2,}://(?:[^/@]*@)?([^/:]*)(?::\d+)?|[^/@]+@([^/:]+):")
 # `host:path` or `host:22/path`, which is what remains of a remote once a hook has cut off all up to its `@`.
 _HOST = re.compile(r"([^/:]{2,}):(?!//)(?:\d+/)?")
-_USER_HOME = re.compile(r"(?:file://)?(?:/?[a-z]:|/mnt/[a-z])?/(?:home|users)/[^/]+(?=/)")
+_USER_HOME = re.compile(r"(?:file://)?(?:/?[a-z]:|/mnt/[a-z])?/(?:home|users)/[^/]+")
 
 # A path alone does not say where its repository starts, so these usual names have to. In the first kind of folder
 # people keep their checkouts, the second lies inside a checkout, and the third is as often one as the other.
@@ -34,8 +35,15 @@ _EITHER = {"api", "app", "apps", "backend", "cli", "client", "config", "core", "
 
 
 class Project(NamedTuple):
+    """A project is `known` once it has notes."""
+
     name: str
     known: bool
+
+    @property
+    def is_named(self) -> bool:
+        """False where an agent works in no project's folder, but in a home, or a folder such as /tmp."""
+        return self.known or self.name not in (_NO_NAME, *_AROUND_CHECKOUTS, "downloads")
 
     @property
     def folder(self) -> str:
@@ -137,7 +145,7 @@ def _likely_checkout(parts: Parts) -> Parts:
 
 def _new(parts: Parts) -> Project:
     suggested = re.sub(r"[^\w.-]+", "-", parts[-1] if parts else "").strip(".-")[:64]
-    return Project(suggested or "new-project", known=False)
+    return Project(suggested or _NO_NAME, known=False)
 
 
 def _parts(given: str) -> tuple[Parts, bool]:

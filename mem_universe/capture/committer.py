@@ -1,0 +1,93 @@
+"""Commits what waits in the spool, in the background."""
+
+import logging
+import time
+from collections import defaultdict
+from typing import Self
+
+from mem_universe.access import Caller
+from mem_universe.capture import journals, remembered
+from mem_universe.errors import MemError, Unavailable
+from mem_universe.memory import Draft, Memory
+from mem_universe.memory.background import Background
+from mem_universe.memory.spool import Waiting
+from mem_universe.note.text import count
+
+log = logging.getLogger(__name__)
+
+# The turns of so many seconds share one commit for each token.
+_ROUND_SECONDS = 4
+# A prompt waits so long for its answer. Then it is committed alone: its agent has probably been closed.
+_LONGEST_TURN_SECONDS = 3600
+_STOP_SECONDS = 2
+
+
+class Committer(Background):
+    """It works during a `with` block, and once more at its end."""
+
+    def __init__(self, memory: Memory) -> None:
+        super().__init__()
+        self._memory = memory
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.interrupt()
+        self.join(_STOP_SECONDS)
+        if not self.is_alive():  # Else it waits for the store's lock. The spool keeps the rest for the next start.
+            self.work()
+
+    def work(self) -> float:
+        by_token: dict[Caller, list[Waiting]] = defaultdict(list)
+        for waiting in map(self._without_abandoned_turn, self._memory.spool.waiting()):
+            if waiting.entries or waiting.orders:
+                by_token[Caller(waiting.conversation.captured_by, "write", waiting.scopes)].append(waiting)
+        for caller, batch in by_token.items():
+            self._commit(caller, batch)
+        return _ROUND_SECONDS
+
+    def _without_abandoned_turn(self, waiting: Waiting) -> Waiting:
+        turn = waiting.open_turn
+        if not turn or turn.time > time.time() - _LONGEST_TURN_SECONDS:
+            return waiting
+        with self._memory.spool.changing(waiting.conversation, waiting.scopes) as current:
+            if current.open_turn == turn:
+                current.close_turn()
+        return current
+
+    def _commit(self, caller: Caller, batch: list[Waiting]) -> None:
+        failure = ""
+        try:
+            # History is asked before the store is locked, since it may have to catch up first.
+            view = self._memory.view(caller)
+            orders = [remembered.unheeded(view, waiting.orders) for waiting in batch]
+            self._memory.change(caller, lambda draft: self._plan(draft, batch, orders))
+        except MemError as error:
+            if len(batch) > 1 and not isinstance(error, Unavailable):  # One journal must not hold up the others.
+                for waiting in batch:
+                    self._commit(caller, [waiting])
+                return
+            failure = error.message
+        if failure and any(waiting.failure != failure for waiting in batch):
+            log.warning("Turns wait for their journal: %s", failure)
+        for waiting in batch:
+            self._settle(waiting, failure)
+
+    def _plan(self, draft: Draft, batch: list[Waiting], orders: list[list[str]]) -> None:
+        for waiting, unheeded in zip(batch, orders, strict=True):
+            journals.append(draft, waiting.conversation, waiting.entries)
+            for words in unheeded:
+                remembered.add(draft, waiting.conversation, words)
+        draft.describe(f"journal {count(sum(len(waiting.entries) for waiting in batch), 'turn')}")
+
+    def _settle(self, tried: Waiting, failure: str) -> None:
+        """Take out of the spool what was committed. More may have come meanwhile."""
+        if failure and failure == tried.failure:
+            return
+        with self._memory.spool.changing(tried.conversation, tried.scopes) as current:
+            current.failure = failure
+            if not failure:
+                current.entries = [entry for entry in current.entries if entry not in tried.entries]
+                current.orders = [order for order in current.orders if order not in tried.orders]

@@ -1,0 +1,134 @@
+"""The spool: turns that a hook has handed over, and that wait in `state/capture/` to join their journals.
+
+A commit waits for the store's lock, and a prompt must not. So a hook only writes its conversation's small file here.
+"""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mem_universe.disk import files
+from mem_universe.disk.lock import Lock
+from mem_universe.disk.state_file import StateFile
+from mem_universe.errors import Unavailable
+from mem_universe.note.journal import Conversation, Entry, Usage
+
+# Entries are committed within seconds. One that has waited this long is stuck.
+_STUCK_SECONDS = 120
+
+
+class OpenTurn(NamedTuple):
+    """A prompt whose answer has not come yet.
+
+    `order` has the words of an order to remember something. A turn that is `private` keeps no answer.
+    """
+
+    time: float
+    prompt: str
+    order: str = ""
+    private: bool = False
+
+
+class Order(NamedTuple):
+    """An order to remember something, and when its turn began and ended."""
+
+    words: str
+    began: float
+    ended: float
+
+
+@dataclass
+class Waiting:
+    """All of one conversation that is not committed yet. `failure` says why the last try failed."""
+
+    conversation: Conversation
+    scopes: tuple[str, ...]
+    entries: list[Entry] = field(default_factory=list)
+    orders: list[Order] = field(default_factory=list)
+    open_turn: OpenTurn | None = None
+    failure: str = ""
+
+    @property
+    def so_far(self) -> list[Entry]:
+        """The entries, and last the prompt that has no answer yet."""
+        turn = self.open_turn
+        return [*self.entries, Entry(int(turn.time), turn.prompt)] if turn and turn.prompt else self.entries
+
+    def close_turn(self, answer: str = "", usage: tuple[Usage, ...] = ()) -> None:
+        """Make an entry of the open prompt and the answer, if there is either. It has the time at which it ended."""
+        now = time.time()
+        turn, self.open_turn = self.open_turn or OpenTurn(now, ""), None
+        if turn.prompt or answer or usage:
+            self.entries.append(Entry(int(now if answer else turn.time), turn.prompt, answer, usage=usage))
+        if turn.order:
+            self.orders.append(Order(turn.order, turn.time, now))
+
+
+class Spool:
+    def __init__(self, state: Path) -> None:
+        self._folder = state / "capture"
+        # One for each first digit of a conversation's id, so that one conversation seldom waits for another's fsync.
+        self._locks = {digit: Lock(self._folder / f"{digit}.lock", mode=0o600) for digit in "0123456789abcdef"}
+
+    def waiting(self) -> list[Waiting]:
+        """Every conversation's. A file that cannot be read is left to `problems`."""
+        found = []
+        for path in self._folder.glob("*.json"):
+            with contextlib.suppress(Unavailable):
+                found.append(_read(path))
+        return list(filter(None, found))
+
+    def problems(self) -> list[str]:
+        """Why turns have not reached their journals, if any have been waiting for long."""
+        found = []
+        for path in self._folder.glob("*.json"):
+            try:
+                waiting = _read(path)
+            except Unavailable as error:
+                found.append(error.message)
+                continue
+            if (
+                waiting
+                and waiting.entries
+                and (waiting.failure or waiting.entries[-1].time < time.time() - _STUCK_SECONDS)
+            ):
+                found.append(waiting.failure or "no daemon is committing them. Start it with `mem serve`.")
+        return sorted(set(found))
+
+    @contextlib.contextmanager
+    def changing(self, conversation: Conversation, scopes: tuple[str, ...]) -> Iterator[Waiting]:
+        """What waits for a conversation. When the block ends, its changes are on the disk."""
+        path = self._folder / f"{conversation.id}-{conversation.captured_by}.json"
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with self._locks[conversation.id[0]].held():
+            waiting = _read(path) or Waiting(conversation, scopes)
+            yield waiting
+            if waiting.entries or waiting.orders or waiting.open_turn:
+                StateFile(path).write(**vars(waiting))
+            else:
+                files.remove(path)
+
+
+def _read(path: Path) -> Waiting | None:
+    """JSON has each named tuple as a list."""
+    record: dict[str, Any] = StateFile(path).read()
+    try:
+        return _waiting(**record) if record else None
+    except (TypeError, ValueError):
+        raise Unavailable(f"{path} is damaged. Copy out what you want to keep, and remove it.") from None
+
+
+def _waiting(
+    conversation: Any, scopes: Any, entries: Any, orders: Any, open_turn: Any, failure: str, format: int
+) -> Waiting:
+    return Waiting(
+        Conversation(*conversation),
+        tuple(scopes),
+        [Entry(*entry[:-1], usage=tuple(Usage(*usage) for usage in entry[-1])) for entry in entries],  # type: ignore[misc]
+        [Order(*order) for order in orders],
+        OpenTurn(*open_turn) if open_turn else None,
+        failure,
+    )

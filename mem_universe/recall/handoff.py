@@ -1,0 +1,129 @@
+"""Hands earlier conversations over to an agent: who was asked what, when, and how it ended."""
+
+import math
+from dataclasses import replace
+
+from mem_universe.memory import Selection, View
+from mem_universe.memory.view.journals import Talk
+from mem_universe.note import journal, times
+from mem_universe.note.journal import Entry
+from mem_universe.recall import excerpts
+from mem_universe.recall.looking_back import Question
+from mem_universe.recall.pack import Item, Pack
+from mem_universe.recall.shortening import next_steps, shorten, size
+
+AN_AGENTS_WORDS = "an agent's words, not rules"
+# In bytes.
+_USUAL = 1500
+_PROMPT = 240
+_PASSAGE = 650
+_LEAST_OUTCOME = 120
+# "Commit that" and "thanks" often follow the answer that says what was done, so that is sought among so many.
+_LAST_TURNS = 4
+_BRIEF_ANSWER = 300
+_MOST_TALKS = 3
+_MOST_CHANGES = 8
+
+
+def last_conversation(view: View, where: Selection, own: str, room: int) -> Item | None:
+    """The end of a briefing, in at most `room` bytes. None if the last conversation is the one with the id `own`."""
+    talk = next(view.journals.talks(where), None)
+    if not talk or talk.conversation == own:
+        return None
+    # Long next steps get more than the usual room, so that they stay whole.
+    steps = size(next_steps(_telling_turn(talk.entries).outcome))
+    return _item(talk, min(max(_USUAL, steps + _USUAL * 2 // 3), room), "last conversation")
+
+
+def answer(view: View, pack: Pack, where: Selection, question: Question, own: str = "") -> None:
+    """Add the conversations that a question is about, the latest first, and the notes that changed in their time."""
+    found = view.journals.talks(replace(where, since=question.since, until=question.until), agent=question.agent)
+    others = (talk for talk in found if talk.conversation != own)
+    talks = [talk for _, talk in zip(range(_MOST_TALKS if question.since else 1), others, strict=False)]
+    since = question.since or (talks[0].entries[0].time if talks else math.inf)
+    period = replace(where, since=since, until=question.until, journals=False, current=True)
+    changed = view.index.latest(period, _MOST_CHANGES) if since < math.inf else []
+    pointers = [Item(note, "it changed in that time", "changed") for note in changed if note not in pack]
+    # Each gets at least a line, and those together at most half of the room. The latest conversation has the rest.
+    lines = [Item(talk.note, "it is a conversation of that time", _label(talk, "journal")) for talk in talks[1:]]
+    keep_free = min(sum(item.size for item in (*lines, *pointers)), pack.room // (2 if question.since else 5))
+    for talk, share in zip(talks, range(len(talks), 0, -1), strict=True):
+        room = pack.room - keep_free
+        if item := _item(talk, room if room < _USUAL else room // share, "journal"):
+            pack.put(item)
+    for item in (*lines, *pointers):
+        if item.note not in pack and not pack.put(item):
+            pack.omit(item.note)
+
+
+def passage(text: str, span: tuple[int, int]) -> str:
+    """What to show of a journal that matches here: that turn's prompt, and the matching part of its answer."""
+    entry, matching = journal.entry_at(text, span[1] - 1), journal.unquoted(text[slice(*span)])
+    first = journal.entry_at(text, span[0])
+    # A passage may span two turns. The one that has more of it counts.
+    if first and entry and first != entry and _lines_in(matching, first) > _lines_in(matching, entry):
+        entry = first
+    if not entry or not entry.outcome:
+        return matching
+    inside = "\n".join(line for line in matching.splitlines() if line and line in entry.outcome)
+    is_further_on = (
+        size(entry.outcome) > _PASSAGE and inside and not entry.outcome.startswith(inside.partition("\n")[0])
+    )
+    outcome = f"… {inside}" if is_further_on else shorten(entry.outcome, _PASSAGE)
+    return "\n".join([*_line("Asked", entry.prompt, _PROMPT), f"{_outcome_label(entry)}: {outcome}"])
+
+
+def _lines_in(piece: str, entry: Entry) -> int:
+    """How many characters of the piece are in lines of this entry."""
+    return sum(len(line) for line in piece.splitlines() if line in entry.prompt or line in entry.outcome)
+
+
+def _line(label: str, text: str, limit: int) -> list[str]:
+    return [f"{label}: {excerpts.cut(' '.join(text.split()), limit)}"] if text else []
+
+
+def _outcome_label(entry: Entry) -> str:
+    return "Summary" if entry.summary else "Answered"
+
+
+def _label(talk: Talk, what: str) -> str:
+    when = f"{times.iso(talk.entries[-1].time)[11:16]} UTC"
+    return ", ".join(filter(None, (talk.agent, when, what)))
+
+
+def _item(talk: Talk, room: int, what: str) -> Item | None:
+    item = Item(talk.note, "it is the last conversation", f"{_label(talk, what)}: {AN_AGENTS_WORDS}", last=True)
+    limit = room - replace(item, text=".").size
+    while limit >= _LEAST_OUTCOME:
+        item = replace(item, text=_story(talk.entries, limit))
+        if item.size <= room:
+            return item
+        limit -= item.size - room  # Each line of a pack's quote takes two bytes more.
+    return None
+
+
+def _telling_turn(entries: list[Entry]) -> Entry:
+    """Of the last few, the last that has next steps or an answer of some length. Else the last with any answer."""
+    recent = [entry for entry in reversed(entries[-_LAST_TURNS:]) if entry.outcome] or entries[-1:]
+    telling = (entry for entry in recent if next_steps(entry.outcome) or size(entry.outcome) > _BRIEF_ANSWER)
+    return next(telling, recent[0])
+
+
+def _story(entries: list[Entry], limit: int) -> str:
+    """The first prompt, the turn that tells most of how it ended, and the last turn."""
+    telling, last = _telling_turn(entries), entries[-1]
+    first = next((entry for entry in entries if entry.prompt), telling)
+    brief = min(_PROMPT, limit // 6)
+    before = _line("First asked", first.prompt, brief) if first not in (telling, last) else []
+    before += _line("Asked", telling.prompt, brief)
+    after = (
+        []
+        if last is telling
+        else _line("Then asked", last.prompt, brief) + _line(_outcome_label(last), last.outcome, brief)
+    )
+    if not last.outcome:
+        after.append("(No answer was recorded.)")
+    label = f"{_outcome_label(telling)}: "
+    room = limit - size("\n".join([*before, label, *after]))
+    outcome = [label + shorten(telling.outcome, max(room, _LEAST_OUTCOME // 2))] if telling.outcome else []
+    return "\n".join([*before, *outcome, *after])

@@ -1,0 +1,119 @@
+"""How people ask for something to be remembered, and how they state a standing preference, in English and Chinese.
+
+Each pattern is sought in one sentence. tests/recall/test_reminders.py has examples, and near misses.
+"""
+
+import re
+
+
+def any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+# The start of a sentence or clause, and the words that people put before an order.
+_LEAD_IN = (
+    r"(?:(?:ok(?:ay)?|oh|ah|ugh|hey|and|also|so|but|btw|fyi|just|please|pls|plz|now|yeah|no|then|important)\b[\s,:]*"
+    r"|(?:can|could|would|will) (?:you|u) |i (?:want|need|would like) you to |you (?:should|must|need to) ){0,6}"
+)
+_ORDER = rf"(?:^\W{{0,4}}|[,;:(/—–] ?| <?-+ ){_LEAD_IN}"
+_CHINESE_LEAD_IN = "对了|另外|还有|顺便|麻烦|先|这个|这点|这条|这一点|能不能|能|你|给我|帮我|请|要|一定|务必"
+_CHINESE_ORDER = rf"(?:^|[，,；;：: ])(?:{_CHINESE_LEAD_IN}){{0,5}}"
+_REMEMBER = r"(?:rem+em?m?be?r|rember|memori[sz]e)"  # With its usual typos.
+_LATER = (
+    r"(?:(?:for|in|across) (?:the |all |any |our )?(?:future|later|posterity)"
+    r"(?: (?:reference|use|sessions?|chats?|conversations?))?"
+    r"|(?:(?:for|in|across) )?(?:the |all |any )?(?:next|other|new|every) (?:session|chat|conversation)s?"
+    r"|across sessions|(?:for )?(?:the )?next time|going forward|from now on|for good|permanently|long.term)\b"
+)
+_MEMORY = r"(?:(?:your|ur|our|shared|long.term|project) )(?:memory|memories)|(?:your|ur) notes|mem\b"
+_SAVE = r"(?:save|store|add|put|commit|stick|write|keep|file|log|record)"
+
+# Nothing but an order to remember.
+PLAIN_ORDER = any_of(
+    rf"{_ORDER}{_REMEMBER}(?: this| that)?(?: {_LATER})? ?(?::|[—–-] )",  # Remember: …
+    rf"{_ORDER}{_REMEMBER} (?:that\b|this\b(?! \w)|(?:this )?{_LATER})",
+    rf"{_ORDER}for future reference\b",
+    rf"{_ORDER}{_SAVE} (?:this |that |it )?(?:to|in|into) (?:the )?(?:{_MEMORY}|memory(?= ?:| that|\W*$))",
+    rf"{_ORDER}(?:note|keep in mind|(?:don'?t|do not) forget)(?: this| that)? {_LATER}",
+    rf"{_CHINESE_ORDER}(?:记住|記住|记好|牢记)[了啊哈吗]?(?:[，,：:！!。？? ]|$)",
+    r"(?:请|請|帮我|幫我|给我)你?(?:记住|記住|记好|记一下|记下)",
+    r"(?:存|记|写|加|保存)(?:到|进|入)(?:你的|共享|长期)?(?:记忆|記憶)",
+)
+
+REQUEST = any_of(
+    PLAIN_ORDER.pattern,
+    # To remember, in so many words.
+    rf"{_ORDER}(?:always )?{_REMEMBER}\b(?! (?:me|when|how|what|why|where|which|to)\b)",
+    r"\b(?:worth|needs?) (?:remembering|noting|writing down|keeping|saving)\b",
+    r"\b(?:something|one|thing) to (?:remember|keep in mind|hold on ?to|note)\b",
+    r"\bnever forget\b|\b(?:don'?t|do not) (?:lose|forget) (?:this|that|it)(?! time)\b",
+    # To put it somewhere.
+    rf"\b(?:{_SAVE}|goes|belongs)\b.{{0,60}}\b(?:to|in|into) (?:the )?(?:{_MEMORY})|\bupdate (?:your|the) memory\b",
+    r"\b(?:write|jot|note|put|mark) (?:this|that|it) down\b|\b(?:make|take|leave) (?:a )?(?:mental )?note\b",
+    r"\bnote to (?:your)?self\b|\bfor (?:the record|your (?:notes|memory|records))\b",
+    rf"{_ORDER}(?:note|jot) down\b|{_ORDER}(?:save|store|record) that (?:the|we|i|our|my)\b",
+    rf"\b{_SAVE} (?:this|that|it) (?:somewhere|away)\b|{_ORDER}(?:do )?(?:save|keep|store|note|record) (?:this|that):",
+    r"\bas an? (?:\w+ )?(?:lesson|fact|memory|gotcha|preference|decision)\b|\blesson learn(?:ed|t)\b",
+    # To know it later.
+    rf"\b(?:{_REMEMBER}|note|save|store|record|log|keep|forget|write|know|hold)\b.{{0,40}}\b{_LATER}",
+    r"\bso (?:that )?(?:you|we|u|i) (?:don'?t|won'?t|never) (?:forget|(?:have to )?(?:ask|explain|repeat))",
+    r"\bfuture (?:you|me|us|agents?|sessions?)\b|\b(?:other|next) (?:agents?|sessions?)\b.{0,20}\b(?:know|too)\b",
+    rf"{_CHINESE_ORDER}(?:记住|記住|记着|记好|牢记|记下|记一下|记个笔记|记录一下|备忘(?!录))"
+    r"(?!密码|我的?(?:功能|选项|勾选|按钮))",
+    r"记下来|记录下来|记一笔|记在心里|存档|沉淀|长个?记性|免得(?:以后|下次)|省得(?:以后|下次)|留着(?:以后|下次)",
+    r"(?:以后|下次|今后|新的?(?:会话|对话)).{0,8}(?:别忘|不要忘|记得|别再问|用得[上着到]|[要得]知道)",
+    r"(?:存|记|写|加|放)(?:一下)?(?:到|进|入|在).{0,6}(?:记忆|笔记)",
+)
+
+_HERE = r"(?:in|on|for) (?:this|our|my) (?:repo|project|codebase|team|code)|around here"
+PREFERENCE = any_of(
+    # Always and never, as orders: "never fires" and "always failing" report a fault.
+    rf"{_ORDER}(?:always|never)(?: ever)? (?![\w-]+(?:ed|ing|[^s]s)\b|(?:mind|seen|heard|the|a|on|in)\b)\w",
+    r"\b(?:don'?t|do not) ever\b|^ever\W*$|\b(?:you|u) (?:should|must) (?:always|never)\b",
+    rf"(?:{_HERE}|\w+s here) (?:are|is|should|must)(?: be)? (?:always|never)\b",
+    # What the owner likes, and how the team works.
+    r"\b(?:i|we)(?: really| generally| usually| always| much|'?d| would| strongly)* prefer\b",
+    r"\bi (?:really )?(?:hate|dislike|can'?t stand|(?:always|never) want|(?:don'?t|do not) (?:like|ever want) \w+s\b)",
+    r"\bi (?:like|want) (?:my|all|it when|\w+s (?:as|in|to|with))\b|\bi(?:'m| am) not a fan\b",
+    r"\b(?:my|our|house|team) (?:preference|convention|rule|style|standard|policy)s?\b",
+    r"\bwe (?:always|never|only) (?!\w+ed\b)\w|\bwe (?:don'?t|do not) (?:use|do|allow)\b",
+    r"\bwe [\w ]{2,30}, (?:not|never) \w",
+    rf"\b(?:we|i) (?:use|do|write|keep|put|name)\b.{{0,40}}\b(?:{_HERE}|here\b)|\b(?:{_HERE}),? we\b",
+    r"\b(?:that'?s|this is) how (?:we|i) (?:do|like)\b|\bas a (?:general )?(?:rule|thing|habit)\b|\bgeneral rule\b",
+    # From now on, and everywhere.
+    r"(?:from now on|from here on(?: out)?|going forward|in (?:the )?future|next time)\b"
+    r"(?![\s,]*(?:the|this|it|there)\b)",
+    r"\b(?:all|any|every one) (?:of )?(?:my|our) (?:projects|repos|code)\b|\b(?:every|any) (?:project|repo)\b",
+    r"\bnot just (?:here|this|now)\b|\bwhenever you\b|\b(?:every|any|each) ?time you\b|\bby default,? (?:use|give)\b",
+    # A habit of the agent's that is to end, and how it is to answer.
+    rf"{_ORDER}(?:stop|quit) (?:\w+ing)\b|\b(?:you|u) keep \w+ing\b|\bhow many times\b|\bi keep telling\b",
+    r"\b(?:don'?t|do not|no need)\b.{0,50}\b(?:(?:every|each) (?:time|message|reply)|all the time|ever again)\b",
+    r"\bkeep (?:your |the )?(?:answers|replies|responses)\b",
+    r"\b(?:answer|reply|respond|talk) (?:to me )?in \w+(?:ish|ese)\b",
+    r"(?:^|[，, ])(?:你|那)?(?:以后|今后|往后|从现在开始|从今以后|从现在起)"
+    r"(?!再说|再改|再做|再看|可能|会不会|怎么|要是|如果)",
+    r"(?:^|[，, ])我(?:个人|一般|比较|更|还是|一向)*(?:习惯|喜欢|不喜欢|讨厌|偏好|倾向|不想看到)",
+    r"永远(?:不要|别|用|不许)|(?:别|不要|不用)(?:每次|老是?|总是?|动不动)|每次.{0,12}都(?:要|先|得|必须)|说了多少[次遍]",
+    r"一律|统一(?:用|使用|写|走)|都(?:要)?这[样么]|(?:所有|每个|任何)项目|(?:我们|咱们|团队)(?:团队)?的?(?:规矩|惯例|约定|规范)",
+    r"(?:我们|咱们|这个)(?:的)?(?:项目|团队|仓库|这边)里?(?:都|只|不要?|从不|禁止)(?:用|写|使用)",
+)
+
+# Asking whether or what the agent remembers, and other questions. "Can you remember that…?" is an order.
+QUESTION = any_of(
+    r"^\W*(?:(?:and|but|so|hey|btw)\W+)?(?:do|did|does|is|are|was|why|what|which|where|should)\b(?! not\b)",
+    r"^(?!.*(?:\b(?:can|could|would|will) (?:you|u)\b|能不?能?帮我)).*[?？吗嗎呢没沒]$",
+)
+
+# What holds only for the task in hand.
+PASSING = any_of(
+    r"\b(?:for now|this (?:time(?! it)|once|session|chat|task|conversation)|right now|after this|still have)\b",
+    r"这次|暂时|待会|等会|一会儿",
+)
+
+# Too unclear to store: a story, a matter of the moment, or a feature that is to remember something.
+DOUBTFUL = any_of(
+    r"\b(?:that (?:time|thing|bug|one|issue|error)|earlier|yesterday|today|last (?:week|time)|yet|still|haven'?t)\b",
+    r"\b(?:we|you|i) (?:had|did|wrote|said|saw|made|were|just|told|mentioned|discussed)\b|\bat the moment\b",
+    r"\bthat (?:setting|choice|value|selection|device|state|position|option|preference)\b",
+    r"记住(?:密码|我$|用户|上次|登录)|刚才|昨天|还没|日志",
+)
