@@ -118,6 +118,11 @@ def entry_at(text: str, offset: int) -> Entry | None:
     return next((_entry(time, text[start:end]) for time, start, end in _sections(text) if offset < end), None)
 
 
+def starts(text: str) -> list[int]:
+    """Where each entry starts."""
+    return [start for _, start, _ in _sections(text)]
+
+
 def without_markup(text: str) -> str:
     """A piece of a journal without the lines that every entry has, which no search is after."""
     return _MARKUP.sub("", text)

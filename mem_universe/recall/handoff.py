@@ -58,11 +58,7 @@ def answer(view: View, pack: Pack, where: Selection, question: Question, own: st
 
 def passage(text: str, span: tuple[int, int]) -> str:
     """What to show of a journal that matches here: that turn's prompt, and the matching part of its answer."""
-    entry, matching = journal.entry_at(text, span[1] - 1), journal.unquoted(text[slice(*span)])
-    first = journal.entry_at(text, span[0])
-    # A passage may span two turns. The one that has more of it counts.
-    if first and entry and first != entry and _lines_in(matching, first) > _lines_in(matching, entry):
-        entry = first
+    entry, matching = journal.entry_at(text, span[0]), journal.unquoted(text[slice(*span)])
     if not entry or not entry.outcome:
         return matching
     inside = "\n".join(line for line in matching.splitlines() if line and line in entry.outcome)
@@ -71,11 +67,6 @@ def passage(text: str, span: tuple[int, int]) -> str:
     )
     outcome = f"… {inside}" if is_further_on else shorten(entry.outcome, _PASSAGE)
     return "\n".join([*_line("Asked", entry.prompt, _PROMPT), f"{_outcome_label(entry)}: {outcome}"])
-
-
-def _lines_in(piece: str, entry: Entry) -> int:
-    """How many characters of the piece are in lines of this entry."""
-    return sum(len(line) for line in piece.splitlines() if line in entry.prompt or line in entry.outcome)
 
 
 def _line(label: str, text: str, limit: int) -> list[str]:

@@ -41,7 +41,7 @@ _ASKS = any_of(
     rf"(?:{_EARLIER}(?:'?s {_WORK}|\W*$)|(?:the |our )?(?:last|previous) (?:session|conversation|chat)"
     rf"|what {_AGENT}\b|{_AGENT}(?: code)?(?:'?s {_WORK}|\W*$))",
     rf"(?:接着|继续|接上|接手) ?{_CHINESE_EARLIER} ?"
-    r"(?:的(?:工作|活|任务|进度|地方|对话)|没[做干写]完|做|干|来|继续|往下|[的\W]*$)",
+    r"(?:的(?:工作|活|任务|进度|地方|对话)|没[做干写]完|的?[做干来]|继续|往下|[的\W]*$)",
     rf"从 ?{_CHINESE_EARLIER}.{{0,8}}(?:继续|接着)",
 )
 

@@ -24,8 +24,7 @@ from mem_universe.search.index import JOURNALS, NOTES, NoteRow, match_any
 Ids = NDArray[np.int64]
 
 _CACHED_SCOPES = 32
-# In these statistics, all journals together count as no more than so many notes. That is enough to rank them where
-# there are few notes, and however often a subject comes up in conversations, the note about it stays easy to find.
+# In these statistics, all journals together count as no more than so many notes: enough to rank them among themselves.
 JOURNALS_AS_NOTES = 10
 
 
@@ -136,12 +135,15 @@ class Collection:
         return counted[shelf]
 
     def frequencies(self, terms: Iterable[str]) -> Mapping[str, float]:
-        """How many notes hold each term. A journal that holds it counts as part of one."""
+        """How many notes hold each term. Journals count only for a term that no note has, each as part of a note.
+
+        So however often a subject comes up in conversations, the note about it stays as easy to find.
+        """
         in_notes = self.notes.frequencies(terms)
         if not self.journals:
             return in_notes
-        in_journals = self.journals.frequencies(in_notes)
-        return {term: notes + self._journal_weight * in_journals[term] for term, notes in in_notes.items()}
+        in_journals = self.journals.frequencies(term for term, notes in in_notes.items() if not notes)
+        return {term: notes or self._journal_weight * in_journals[term] for term, notes in in_notes.items()}
 
     def occurs(self, term: str, where: Filter) -> bool:
         """Whether a note or journal that passes the filter holds the term."""

@@ -38,7 +38,7 @@ class Document:
         fields = [field for key, field in note.meta.fields.items() if key not in frontmatter.STAMPS]
         field_values = "\n".join(note.text[field.value_start : field.value_end] for field in fields)
         fields_span = (min(field.start for field in fields), max(field.end for field in fields)) if fields else (0, 0)
-        spans = list(passages.spans(note.text, note.meta.body))
+        spans = _spans(note)
         texts = [field_values, *(note.text[start:end] for start, end in spans)]
         if note.is_journal:  # Only what was said is searched, and not the ids, dates and labels around it.
             texts = [note.meta.text("title"), *map(journal.without_markup, texts[1:])]
@@ -65,6 +65,18 @@ class Document:
 def content_terms(body: str) -> list[str]:
     """The terms of a document's body, without its frontmatter and stop words."""
     return [term for term in body.partition("\n")[2].split() if term[0] != analysis.STOP]
+
+
+def _spans(note: Note) -> list[tuple[int, int]]:
+    """In a journal, no passage reaches from one turn into the next, which may be about something else."""
+    if not note.is_journal:
+        return list(passages.spans(note.text, note.meta.body))
+    bounds = [note.meta.body, *(at for at in journal.starts(note.text) if at > note.meta.body), len(note.text)]
+    return [
+        (first + start, first + end)
+        for first, last in itertools.pairwise(bounds)
+        for start, end in passages.spans(note.text[first:last], 0)
+    ]
 
 
 def _head_terms(note: Note) -> list[str]:

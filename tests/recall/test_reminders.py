@@ -1,0 +1,138 @@
+import time
+from datetime import date, timedelta
+
+import pytest
+
+from mem_universe.access import OWNER, Caller
+from mem_universe.memory.view.projects import Project
+from mem_universe.recall.looking_back import question_in
+from mem_universe.recall.reminders import order_in, reminder_for
+
+GARDEN = Project("garden", known=True)
+ORDERS = {
+    "remember that the kiln cools for two days": None,
+    "Remember: the kiln cools for two days": None,
+    "Could you remember that glaze 12 is toxic?": None,
+    "For future reference, the kiln key hangs in the shed.": None,
+    "The kiln cools for two days. Please remember that.": None,
+    "remember this:\n- cone 6 for stoneware\n- cone 04 for bisque": None,
+    "Sort the shelf. And add to your memory that Ida runs the kiln. Then sweep.": (
+        "And add to your memory that Ida runs the kiln."
+    ),
+    'remember that the bucket is called "eu-primary"': None,
+    "记住，窑要冷却两天": None,
+    "先把表格改了。帮我记一下：釉料放在二楼。": "帮我记一下：釉料放在二楼。",
+}
+REMINDERS = [
+    "the kiln trips the breaker, write that down",
+    "make a note that clay comes on Fridays",
+    "remeber the kiln has no timer",
+    "remember that we had a crack last week",
+    "remember this",
+    "这个坑记下来，免得下次再踩",
+]
+PREFERENCES = [
+    "always weigh glazes in grams",
+    "I prefer tables to lists",
+    "from now on ask before firing",
+    "stop summarising at the end",
+    "we use tabs in this repo",
+    "以后都用公制单位",
+    "我不喜欢很长的函数",
+]
+NEAR_MISSES = [
+    "do you remember which cone we used?",
+    "remember to unplug it",
+    "remember that crack? it is back",
+    "I can't remember the password policy",
+    "the form should remember the last choice",
+    'label the box "Remember that lids are hot"',
+    "> Remember this: always preheat.\nis that true",
+    "```\n# remember that this is cached\n```\nwhy is it slow",
+    "it never reaches the temperature",
+    "always failing on the second run",
+    "for now, remember that the lid is open",
+    "keep the table in memory",
+    "加一个记住密码的选项",
+    "你还记得昨天的温度吗",
+]
+
+
+@pytest.mark.parametrize(("prompt", "words"), ORDERS.items())
+def test_a_plain_order_is_reminded_of_and_its_own_words_are_taken(prompt, words):
+    assert "in shared/projects/garden/ " in reminder_for(prompt, OWNER, GARDEN)
+    assert order_in(prompt) == (words or prompt)
+
+
+@pytest.mark.parametrize("prompt", REMINDERS + PREFERENCES)
+def test_a_looser_request_or_a_preference_gets_only_a_reminder(prompt):
+    assert ("garden/rules/" in (reminder := reminder_for(prompt, OWNER, GARDEN))) == (prompt in PREFERENCES)
+    assert reminder and not order_in(prompt)
+
+
+@pytest.mark.parametrize("prompt", NEAR_MISSES)
+def test_a_near_miss_gets_nothing(prompt):
+    assert reminder_for(prompt, OWNER, GARDEN) == order_in(prompt) == ""
+
+
+@pytest.mark.parametrize(
+    ("caller", "project", "ending"),
+    [
+        (OWNER, None, " in shared/notes/"),
+        (OWNER, Project("tmp", known=False), " in shared/notes/"),
+        (Caller("guest", scopes=(GARDEN.folder,)), GARDEN, " in shared/projects/garden/"),
+        (Caller("guest", "propose", ("shared/recipes/",)), GARDEN, " in shared/recipes/"),
+    ],
+)
+def test_a_reminder_names_only_a_place_that_the_token_can_write_to(caller, project, ending):
+    assert reminder_for("remember that the kiln is slow", caller, project).endswith(ending)
+
+
+def test_a_token_that_cannot_write_gets_no_reminder():
+    assert reminder_for("remember that the kiln is slow", Caller("viewer", "read"), GARDEN) == ""
+
+
+MONDAY = -date.today().weekday()
+
+
+@pytest.mark.parametrize(
+    ("prompt", "agent", "first_day", "days"),
+    [
+        ("Pick up where Codex left off and finish the tests", "codex", None, None),
+        ("where were we?", "", None, None),
+        ("continue the previous session", "", None, None),
+        ("接着上次的做", "", None, None),
+        ("继续 Claude 的工作", "claude", None, None),
+        ("what did Claude do yesterday?", "claude", -1, 1),
+        ("what have we done today", "", 0, 1),
+        ("what did we work on 3 days ago", "", -3, 1),
+        ("前天干了啥", "", -2, 1),
+        ("what did we do last week", "", MONDAY - 7, 7),
+        ("这周做了什么", "", MONDAY, 7),
+        ("what did we do on Monday", "", MONDAY or -7, 1),
+    ],
+)
+def test_a_question_about_earlier_work_names_its_agent_and_days(prompt, agent, first_day, days):
+    question = question_in(prompt)
+
+    assert question.agent == agent
+    if days:
+        bounds = (date.today() + timedelta(offset) for offset in (first_day, first_day + days))
+        assert question[:2] == tuple(time.mktime(day.timetuple()) for day in bounds)
+    else:
+        assert not question.since
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "continue",
+        "继续",
+        "it worked yesterday",
+        "what did you do to the header",
+        "make the player resume playback",
+        "昨天还能跑",
+    ],
+)
+def test_other_prompts_are_no_such_question(prompt):
+    assert question_in(prompt) is None
