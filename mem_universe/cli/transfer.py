@@ -1,5 +1,6 @@
 """`mem import` and `mem export`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -24,7 +25,11 @@ _FORMATS = {
 @app.command("import")
 def import_(
     source: Annotated[
-        Path, typer.Argument(help="A folder or zip of markdown, an OKF bundle, or a server-memory .jsonl graph.")
+        Path,
+        typer.Argument(
+            help="A folder or zip of markdown, an OKF bundle, a server-memory .jsonl graph, ChatGPT's or claude.ai's "
+            "export, or Claude Code's or Codex's transcripts."
+        ),
     ],
     into: Annotated[
         str,
@@ -41,12 +46,16 @@ def import_(
     ] = "",
     as_json: AsJson = False,
 ) -> None:
-    """Bring in notes from another tool, as one commit. No note is overwritten."""
+    """Bring in notes from another tool, or past conversations as journals. No note is overwritten."""
     from mem_universe.tools import replies
     from mem_universe.transfer import import_notes
+    from mem_universe.transfer.conversations import import_source
 
     with open_memory() as memory, progress_bar() as progress:
-        outcome = import_notes(memory, source, progress, into=into, dry_run=dry_run, name_encoding=name_encoding)
+        notes = partial(
+            import_notes, memory, progress=progress, into=into, dry_run=dry_run, name_encoding=name_encoding
+        )
+        outcome = import_source(memory, source, progress, notes, into=into, dry_run=dry_run)
         if outcome.result.changed:
             memory.maintenance.index_everything(progress, embed=False)
         result = pushed(memory, replies.of_change(outcome))
@@ -61,14 +70,26 @@ def _show(result: Json) -> None:
         say(f"links    mended in {path}")
     for skip in result["skipped"]:
         say(f"skipped  {skip['path']}: {skip['reason']}", color="yellow")
-    what = f"{count(len(result['imported']), 'file')} from {_FORMATS[result['format']]}"
-    what += f" into {result['into']}" if result["into"] else ""
+    what = _what_was_imported(result)
     if result["changed"]:
         say(f"Imported {what}, in commit {result['commit'][:8]} ({result['sync']['state']}).")
     else:
         say(f"Would import {what}. Nothing was changed." if result["imported"] else "There is nothing new to import.")
     if result["unchanged"] or result["skipped"]:
         say(f"Already there: {result['unchanged']:,}. Skipped: {len(result['skipped']):,}.")
+
+
+def _what_was_imported(result: Json) -> str:
+    from mem_universe.note.journal import FOLDER
+
+    into = f" into {result['into']}" if result["into"] else ""
+    if "turns" not in result:
+        return f"{count(len(result['imported']), 'file')} from {_FORMATS[result['format']]}{into}"
+    journals = f"{count(result['turns'], 'turn')} of {count(result['conversations'], 'conversation')} into {FOLDER}"
+    memories = f"{count(result['memories'], 'note')} of saved memory{into}"
+    return ", and ".join(
+        part for part, number in ((journals, result["turns"]), (memories, result["memories"])) if number
+    )
 
 
 @app.command()

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
@@ -39,12 +40,18 @@ class Imported:
 
 
 def import_notes(
-    memory: Memory, path: Path, progress: Progress, *, into: str = "", dry_run: bool = False, name_encoding: str = ""
+    memory: Memory,
+    path: Path | Source,
+    progress: Progress,
+    *,
+    into: str = "",
+    dry_run: bool = False,
+    name_encoding: str = "",
 ) -> Committed[Imported]:
-    settings, folder = memory.settings, _given_folder(memory, into)
+    settings, folder = memory.settings, given_folder(memory, into)
     own = [settings.state_dir, settings.cache_dir, settings.mem_home / "mem.env", settings.store_dir]
     own += [settings.store_dir / layer for layer in paths.LAYERS]
-    with sources.opened(path, name_encoding, own) as source:
+    with sources.opened(path, name_encoding, own) if isinstance(path, Path) else nullcontext(path) as source:
         default = f"{paths.IMPORTS}{usable_name(source.name.lstrip('.') or 'notes')}/"
         exported = formats.recognise(source, "" if folder else default)
         folder = folder or ("" if source.format == "mem-universe" else default)
@@ -64,7 +71,7 @@ def import_notes(
     return outcome
 
 
-def _given_folder(memory: Memory, into: str) -> str:
+def given_folder(memory: Memory, into: str) -> str:
     folder = paths.folder(into)
     if into and not okf.in_a_layer(folder):
         raise InvalidPath(f"notes cannot be imported into {into}. Give a folder under shared/ or personal/.")

@@ -19,6 +19,8 @@ from mem_universe.store.objects import MissingObject
 # A merge's row, one for a conflict, and one for each side.
 _MERGE_AND_SIDES = 4
 LOSER_IS_ELSEWHERE = "the losing commit is only on the machine that made it"
+# As SQLite writes it.
+_NO_LIMIT = -1
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,14 @@ class ScopedHistory(Versions):
             return None
         merged = merge_file(path, read(write.new), now.data, read(write.old))
         return None if merged.overlapped or merged.data == now.data else now._replace(data=merged.data)
+
+    def all_blobs(self, place: str) -> dict[str, list[str]]:
+        """The git id of every content that each file here has ever had, by its path at the time. Newest first."""
+        found: dict[str, list[str]] = {}
+        for row in self._rows(place, _NO_LIMIT):
+            if row.new and row.action != "conflict":
+                found.setdefault(row.path, []).append(row.new)
+        return found
 
     def last_commits(self, wanted: list[str]) -> dict[str, str]:
         """The commit that gave each of these files its latest content."""

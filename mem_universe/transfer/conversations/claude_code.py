@@ -1,0 +1,136 @@
+"""Claude Code's transcripts: a row for each message, hook and tool result, each naming the row that it follows."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mem_universe.memory import Json
+from mem_universe.note.journal import Usage
+from mem_universe.transfer.conversations.branches import kept_branch
+from mem_universe.transfer.conversations.conversation import LEAST_SUBSTANCE, Call, Compaction, Conversation, Exchange
+from mem_universe.transfer.conversations.streams import OnDamage
+from mem_universe.transfer.conversations.values import joined, moment, number, record, records, text
+
+# The model of messages that Claude Code writes itself, such as "No response requested" and errors.
+_NO_MODEL = "<synthetic>"
+_COMMAND = re.compile(r"<command-(name|args)>(.*?)</command-\1>", re.DOTALL)
+# Rows in the user's name that start no turn: what the terminal printed, and what was run there without the model.
+_NO_TURN = re.compile(r"\s*(<(local-command|bash)-\w+>|\[Request interrupted|Caveat: The messages below)")
+_SUMMARY_OPENING = re.compile(
+    r"\AThis session is being continued[^\n]*\s*(Analysis:.*?\n(?=Summary:))?(Summary:)?", re.S
+)
+_SUMMARY_CLOSING = re.compile(
+    r"^(If you need specific details from before compaction|(Please c|C)ontinue the conversation from where).*",
+    re.DOTALL | re.MULTILINE,
+)
+
+
+@dataclass
+class _Row:
+    """What matters of a row. Tool results are nearly all of a file, and nothing of them is held."""
+
+    time: float
+    prompt: str | None = None
+    summary: str = ""
+    answer: str = ""
+    message: str = ""
+    calls_tool: bool = False
+
+
+def conversation_of(rows: Iterable[tuple[str, Json]], on_damage: OnDamage) -> Conversation:
+    conversation = Conversation("")
+    read: dict[str, _Row] = {}
+    parents: dict[str, str | None] = {}
+    titles: dict[str, str] = {}
+    time = 0.0
+    for place, row in rows:
+        kind, name = text(row.get("type")), text(row.get("uuid"))
+        if kind in ("user", "assistant") and not isinstance(row.get("message"), dict):
+            on_damage(place, "its message is not an object")
+        time = moment(row.get("timestamp")) or time
+        titles |= {key: text(row[key]) for key in ("aiTitle", "customTitle") if key in row}
+        if kind in ("user", "assistant"):
+            name = name or place
+            # A resumed session may start with rows of the one before, so the last row says whose file this is.
+            conversation.id = text(row.get("sessionId")) or conversation.id
+            conversation.cwd = conversation.cwd or text(row.get("cwd"))
+            conversation.calls += _calls(row, name, time)
+        if name and name not in read and not row.get("isSidechain"):
+            read[name] = _row_of(row, time)
+            parents[name] = _parent_of(row, read[name])
+    conversation.title = titles.get("customTitle") or titles.get("aiTitle") or ""
+    _add_events(conversation, read, _kept(read, parents))
+    return conversation
+
+
+def _parent_of(row: Json, read: _Row) -> str | None:
+    """Only a prompt can start again from nothing. Any other row with no parent, as after compacting, carries on."""
+    parent = text(row.get("parentUuid")) or text(row.get("logicalParentUuid"))
+    return parent or (None if read.prompt is not None else "")
+
+
+def _kept(read: dict[str, _Row], parents: dict[str, str | None]) -> list[str]:
+    """The rows of the turns that were kept, in the order of the file.
+
+    Rewinding abandons whole turns. Within a turn, rows also branch wherever tools ran side by side, and none of those
+    is abandoned: so a row stays if the prompt that it descends from does.
+    """
+    if not any(parents.values()):
+        return list(read)
+    said = [name for name, row in read.items() if row.prompt is not None or row.answer or row.summary]
+    branch = set(kept_branch(parents, said[-1] if said else ""))
+    for name, row in read.items():
+        if parents[name] in branch and row.prompt is None and not row.summary:
+            branch.add(name)
+    return [name for name in read if name in branch]
+
+
+def _add_events(conversation: Conversation, read: dict[str, _Row], kept: list[str]) -> None:
+    # Each block of a message has a row of its own, so a text and the call that it announces lie in different rows.
+    calling = {row.message for row in read.values() if row.calls_tool}
+    texts: dict[str, list[str]] = {}
+    for name in kept:
+        row = read[name]
+        if row.prompt is not None:
+            conversation.events.append(Exchange(row.time, row.prompt, id=name))
+        elif row.summary:
+            conversation.events.append(Compaction(row.time, row.summary, name))
+        elif row.answer and (row.message not in calling or len(row.answer) >= LEAST_SUBSTANCE):
+            texts.setdefault(row.message, []).append(row.answer)
+            conversation.answer(row.time, "\n\n".join(dict.fromkeys(texts[row.message])))
+
+
+def _row_of(row: Json, time: float) -> _Row:
+    message, attachment = record(row.get("message")), record(row.get("attachment"))
+    said = joined(message.get("content"), "text")
+    kinds = [block.get("type") for block in records(message.get("content"))]
+    if row.get("type") == "assistant" and message.get("model") != _NO_MODEL and not row.get("isApiErrorMessage"):
+        name = text(message.get("id")) or text(row.get("uuid")) or said
+        return _Row(time, answer=said, message=name, calls_tool="tool_use" in kinds)
+    if attachment.get("type") == "queued_command" and attachment.get("commandMode") in (None, "prompt"):
+        return _Row(time, prompt=joined(attachment.get("prompt"), "text"))  # It was typed while the agent worked.
+    if row.get("type") != "user" or not message:
+        return _Row(time)
+    if row.get("isCompactSummary"):
+        return _Row(time, summary=_SUMMARY_CLOSING.sub("", _SUMMARY_OPENING.sub("", said)).strip())
+    if row.get("isMeta") or "toolUseResult" in row or "tool_result" in kinds or _NO_TURN.match(said):
+        return _Row(time)
+    return _Row(time, prompt=_as_typed(said))
+
+
+def _as_typed(prompt: str) -> str:
+    """A slash command is recorded in tags. Hooks get it as it was typed, and so does the journal."""
+    command = dict(_COMMAND.findall(prompt)) if prompt.lstrip().startswith("<command-") else {}
+    return f"{command['name']} {command.get('args', '')}".strip() if "name" in command else prompt
+
+
+def _calls(row: Json, name: str, time: float) -> list[Call]:
+    """Every row of a message repeats its usage, under the message's id. The last has the full count of its output."""
+    message = record(row.get("message"))
+    model, usage = text(message.get("model")), record(message.get("usage"))
+    if not usage or model in ("", _NO_MODEL):
+        return []
+    read, written = (number(usage.get(f"cache_{way}_input_tokens")) for way in ("read", "creation"))
+    taken = number(usage.get("input_tokens")) + read + written
+    call = f"{text(message.get('id')) or name} {text(row.get('requestId'))}"
+    return [Call(call, time, Usage(model, taken, number(usage.get("output_tokens")), read, written))]

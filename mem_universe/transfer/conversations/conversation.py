@@ -1,0 +1,73 @@
+"""A conversation as a reader finds it: whole, and with nothing redacted or shortened yet."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from mem_universe.note.journal import Usage
+
+# An agent's text before a tool's call is only narration ("Let me look at the tests."), unless it is this long.
+LEAST_SUBSTANCE = 300
+
+
+@dataclass
+class Exchange:
+    """A prompt and its final answer. `id` is the client's own for the turn, which a forked session's copy keeps."""
+
+    time: float
+    prompt: str
+    answer: str = ""
+    id: str = ""
+
+
+class Compaction(NamedTuple):
+    """The summary with which a client replaced the earlier turns."""
+
+    time: float
+    text: str
+    id: str = ""
+
+
+class Call(NamedTuple):
+    """One request to a model. Two with the same `id` are one request that was recorded twice."""
+
+    id: str
+    time: float
+    usage: Usage
+
+
+class SavedMemory(NamedTuple):
+    """A note to be. Of several with one `name`, the newest counts. One that has only a folder is named by its text."""
+
+    name: str
+    text: str
+    time: float = 0
+
+
+@dataclass
+class Conversation:
+    """`events` are those of the branch that was kept, in order. `calls` are of every branch, since all were paid for.
+
+    A subagent's has no events, and the `id` of the conversation that it worked for.
+    """
+
+    id: str
+    title: str = ""
+    cwd: str = ""
+    remote: str = ""
+    events: list[Exchange | Compaction] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    memories: list[SavedMemory] = field(default_factory=list)
+
+    def answer(self, time: float, text: str) -> None:
+        """Take a message as the last prompt's answer, in place of any earlier one: the final one is the summary."""
+        if not text.strip():
+            return
+        # A client may compact in the middle of a turn.
+        exchange = next((event for event in reversed(self.events) if isinstance(event, Exchange)), None)
+        if exchange is None:
+            self.events.append(exchange := Exchange(time, ""))
+        exchange.answer = text
+
+
+class Damaged(Exception):
+    """Why a row or a conversation cannot be read."""

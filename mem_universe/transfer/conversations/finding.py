@@ -1,0 +1,223 @@
+"""Tells whether a source holds conversations rather than notes, and which of its files are to be read.
+
+Only what is recognised here is ever imported, so the credentials and settings that lie beside it are not.
+"""
+
+import contextlib
+import itertools
+import json
+import os
+import posixpath
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from mem_universe.errors import Invalid
+from mem_universe.memory import Json
+from mem_universe.note import paths
+from mem_universe.transfer import okf
+from mem_universe.transfer.conversations import files, streams
+from mem_universe.transfer.conversations.files import UNREADABLE, Member
+from mem_universe.transfer.conversations.values import listed, record, records, text
+from mem_universe.transfer.sources import is_note
+
+CHATGPT, CLAUDE_AI, CLAUDE_CODE, CODEX = "chatgpt", "claude-ai", "claude-code", "codex"
+
+_CHATS = re.compile(r"(^|/)conversations(-\d+)?\.json$")
+_CHATS_BY_CONTENT = re.compile(
+    r'"chat_messages"\s*:\s*\[|"mapping"\s*:\s*\{\s*"[^"]+"\s*:\s*\{\s*"(id|message|parent)"'
+)
+_ACCOUNT = re.compile(r"(^|/)(memories|projects)(/[^/]+)?\.json$")
+_ACCOUNT_BY_CONTENT = re.compile(r'"(conversations_memory|project_memories|memory_files|prompt_template)"\s*:')
+_MANIFEST = re.compile(r"(^|/)(export_manifest|manifest(-[^/]*)?)\.json$")
+_WANTED_ZIP = re.compile(r"(^|/)(conversations|projects|memories)-\d+\.zip$")
+_UPLOAD = re.compile(r"(^|/)(file[-_][A-Za-z0-9]{16}|Files__)")
+_HIDDEN = re.compile(r"(^|/)\.")
+# In an agent's own folder, its plugins and caches may hold any kind of file.
+_TRANSCRIPT_IN_A_HOME = re.compile(r"(projects|sessions|archived_sessions)/")
+# Claude Code names a project's folder by its path, with dashes: `-home-bo-shop`, `C--shop`.
+_MEMORY = re.compile(r"(\.claude/)?(projects/[^/]+/|(\w-)?-[^/]*/)?memory/|(\.codex/)?memories/")
+_CREDENTIALS = {".credentials.json", "auth.json"}
+# What lies beside conversations in an export or an agent's folder, and not in a folder of notes.
+_COMPANIONS = {
+    *("chat.html", "export_manifest.json", "user.json", "users.json"),
+    *("config.toml", "history.jsonl", "settings.json", *_CREDENTIALS),
+}
+_ZIPS_DEEP = 2
+_HEAD = 1 << 16
+_FIRST_ROWS = 200
+
+
+class Transcript(NamedTuple):
+    file: Member
+    client: str
+    session: str
+    is_subagent: bool
+
+
+@dataclass
+class Found:
+    """`accounts` are claude.ai's files of memory and of projects, and `memories` an agent's own markdown files.
+
+    A source that `is_notes` is a folder of notes, whatever else lies in it.
+    """
+
+    name: str
+    chats: list[Member] = field(default_factory=list)
+    transcripts: list[Transcript] = field(default_factory=list)
+    accounts: list[Member] = field(default_factory=list)
+    memories: list[Member] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    is_notes: bool = False
+
+    @property
+    def talk(self) -> list[Member]:
+        return self.chats + [transcript.file for transcript in self.transcripts]
+
+
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[Found]:
+    place = Path(os.path.abspath(path))
+    found = Found(os.fsencode(place.name if place.is_dir() else place.stem).decode(errors="replace"))
+    with contextlib.ExitStack() as stack:
+        try:
+            members = _members(place, stack)
+        except UNREADABLE:
+            members = []  # The import of notes says what is wrong with it.
+        _sort(found, members, stack)
+        yield found
+
+
+def _members(place: Path, stack: contextlib.ExitStack) -> list[Member]:
+    if place.is_dir():
+        return list(files.in_folder(place))
+    if not place.is_file():
+        return []
+    given = files.of_file(place)
+    if zipfile.is_zipfile(place):
+        members = files.in_zip(given, stack)
+        tops = {member.name[: member.name.find("/") + 1] for member in members}
+        # A zipped folder is read like the folder. claude.ai's `memories/` and `projects/` say what their files are.
+        wrapper = tops.pop() if len(tops) == 1 and not any(_ACCOUNT.search(one.name) for one in members) else ""
+        return [member._replace(name=member.name.removeprefix(wrapper)) for member in members]
+    listed_beside = (place.parent / name for name in _listed_in(given))
+    return [given, *(files.of_file(path) for path in listed_beside if path.is_file())]
+
+
+def _sort(found: Found, members: list[Member], stack: contextlib.ExitStack) -> None:
+    top = {member.name for member in members if "/" not in member.name}
+    is_home = bool(top & _CREDENTIALS and (found.name in (".claude", ".codex") or len(top & _COMPANIONS) > 1))
+    notes = [member.name for member in members if is_note(member.name) and not _HIDDEN.search(member.name)]
+    members = _with_zips_opened(found, members, stack, every_zip=not notes and not is_home)
+    for member in members:
+        if not is_home or _TRANSCRIPT_IN_A_HOME.match(member.name):
+            _recognise(found, member, is_alone=len(members) == 1)
+    if found.transcripts or is_home:
+        found.memories = [member for member in members if _is_memory(member.name)]
+    _report_missing(found, members)
+
+    # An agent keeps a session's own files, such as the output of its tools, in a folder named like its transcript.
+    sessions = tuple(transcript.file.name.removesuffix(".jsonl") + "/" for transcript in found.transcripts)
+    own = {member.name for member in found.memories}
+    strays = [name for name in notes if name not in own and not name.startswith(sessions) and not _UPLOAD.search(name)]
+    is_ours = top & _COMPANIONS or found.name in (".claude", ".codex") or not strays
+    found.is_notes = okf.MANIFEST in top or not (is_home or ((found.talk or found.accounts) and is_ours))
+
+
+def _with_zips_opened(
+    found: Found, members: list[Member], stack: contextlib.ExitStack, *, every_zip: bool
+) -> list[Member]:
+    """Once conversations are in sight, a zip beside them is one that the owner had uploaded, and stays shut."""
+    members = list(members)
+    for _ in range(_ZIPS_DEEP):
+        every_zip = every_zip and not any(_CHATS.search(member.name) for member in members)
+        for member in [member for member in members if member.name.lower().endswith(".zip")]:
+            if _WANTED_ZIP.search(member.name) or (every_zip and not _UPLOAD.search(member.name)):
+                members.remove(member)
+                try:
+                    members += files.in_zip(member, stack, member.name + "/")
+                except UNREADABLE as error:
+                    found.skipped[member.name] = files.reason(error)
+    return members
+
+
+def _recognise(found: Found, member: Member, *, is_alone: bool) -> None:
+    try:
+        if member.name.endswith((".jsonl", ".jsonl.zst")):
+            _recognise_transcript(found, member)
+        elif _CHATS.search(member.name):
+            found.chats.append(member)
+        elif member.name.lower().endswith(".json") and (is_alone or _may_be_of_an_export(member.name)):
+            with member.text() as file:
+                head = file.read(_HEAD)
+            if _CHATS_BY_CONTENT.search(head):
+                found.chats.append(member)
+            elif _ACCOUNT_BY_CONTENT.search(head):
+                found.accounts.append(member)
+    except UNREADABLE as error:
+        found.skipped[member.name] = files.reason(error)
+
+
+def _may_be_of_an_export(name: str) -> bool:
+    """Its file of conversations may have been renamed, as a browser does: `conversations (1).json`."""
+    return bool(_ACCOUNT.search(name)) or ("/" not in name and name not in _COMPANIONS and not _UPLOAD.search(name))
+
+
+def _recognise_transcript(found: Found, member: Member) -> None:
+    damage: list[str] = []
+    with member.text() as file:
+        rows = streams.rows(itertools.islice(file, _FIRST_ROWS), lambda _, reason: damage.append(reason))
+        transcript = next(filter(None, (_transcript_by(row, member) for _, row in rows)), None)
+    if transcript:
+        found.transcripts.append(transcript)
+    elif damage:
+        found.skipped[member.name] = "it is damaged, or is no transcript"
+
+
+def _transcript_by(row: Json, member: Member) -> Transcript | None:
+    """Both clients name a transcript by its session, whose id has 36 characters."""
+    session = paths.name_of(member.name).removesuffix(".zst").removesuffix(".jsonl")[-36:]
+    if row.get("type") in ("user", "assistant") and "sessionId" in row and "message" in row:
+        is_subagent = bool(row.get("isSidechain")) and paths.name_of(member.name).startswith("agent-")
+        return Transcript(member, CLAUDE_CODE, session, is_subagent)
+    is_early_header = row.keys() >= {"id", "timestamp", "instructions"}
+    if is_early_header or (row.get("type") in ("session_meta", "response_item", "event_msg") and "payload" in row):
+        return Transcript(member, CODEX, session, "subagent" in record(record(row.get("payload")).get("source")))
+    return None
+
+
+def _is_memory(name: str) -> bool:
+    folder = _MEMORY.match(name)
+    return bool(folder and is_note(name) and not _HIDDEN.search(name[folder.end() :]))
+
+
+def _listed_in(member: Member) -> list[str]:
+    """The files that a manifest lists and that an import needs. ChatGPT's has its shards, and claude.ai's its zips."""
+    if not _MANIFEST.search(member.name):
+        return []
+    try:
+        with member.text() as file:
+            manifest = record(json.load(file))
+    except UNREADABLE:
+        return []
+    names = [
+        *listed(record(record(manifest.get("logical_files")).get("conversations.json")).get("files")),
+        *(file.get("path") for file in records(manifest.get("export_files"))),
+        *(file.get("filename") for file in records(manifest.get("data_files"))),
+    ]
+    plain = dict.fromkeys(posixpath.basename(text(name)) for name in names)
+    return [name for name in plain if _CHATS.search(name) or _WANTED_ZIP.search(name)]
+
+
+def _report_missing(found: Found, members: list[Member]) -> None:
+    present = {part for name in [*(member.name for member in members), *found.skipped] for part in name.split("/")}
+    missing = [name for member in members for name in _listed_in(member) if name not in present]
+    if missing and len(members) == 1:
+        raise Invalid(
+            f"{members[0].name} only lists the export's files. Download {', '.join(missing)} into the same folder, "
+            "and import it again."
+        )
+    found.skipped |= dict.fromkeys(missing, "the export's manifest lists it, and it is not there")

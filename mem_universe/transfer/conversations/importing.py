@@ -1,0 +1,204 @@
+"""Takes conversations into the store as journals, a batch to a commit, and then their saved memories as notes."""
+
+import dataclasses
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from mem_universe.access import OWNER
+from mem_universe.capture import journals
+from mem_universe.capture.keeping import Keeper
+from mem_universe.errors import Invalid, InvalidPath, Secret, TooLarge
+from mem_universe.memory import Committed, Draft, File, Memory, MemWarning, Progress, WarningCode
+from mem_universe.note import journal, paths
+from mem_universe.note.journal import Entry
+from mem_universe.note.text import count
+from mem_universe.transfer.conversations import entries, finding
+from mem_universe.transfer.conversations.conversation import Conversation
+from mem_universe.transfer.conversations.finding import CHATGPT, CLAUDE_AI, CLAUDE_CODE, CODEX, Found
+from mem_universe.transfer.conversations.memories import Memories
+from mem_universe.transfer.conversations.past import Past
+from mem_universe.transfer.conversations.projects import Projects
+from mem_universe.transfer.conversations.reading import Reader
+from mem_universe.transfer.importing import Imported, given_folder
+from mem_universe.transfer.sources import Source
+
+AGENTS = {CHATGPT: "ChatGPT", CLAUDE_AI: "Claude", CLAUDE_CODE: "Claude Code", CODEX: "Codex"}
+# A batch bounds the memory that an import takes, and the time for which it holds the store's lock.
+_BATCH_JOURNALS = 100
+_BATCH_CHARACTERS = 4_000_000
+
+ImportNotes = Callable[[Path | Source], Committed[Imported]]
+
+
+@dataclass(frozen=True)
+class ImportedConversations(Imported):
+    """`imported` has the journals that are new or have grown, and the notes. `into` is the notes' folder.
+
+    `conversations` and `turns` count what was added, and `memories` the notes.
+    """
+
+    conversations: int
+    turns: int
+    memories: int
+
+
+def import_source(
+    memory: Memory, path: Path, progress: Progress, import_notes: ImportNotes, *, into: str = "", dry_run: bool = False
+) -> Committed[Imported]:
+    """Import conversations, or else hand the source to `import_notes`, which also gets the saved memories."""
+    folder = given_folder(memory, into)
+    with finding.opened(path) as found:
+        if found.is_notes:
+            return _with_hint(import_notes(path), found)
+        work = _Import(memory, found, dry_run=dry_run)
+        work.read(progress)
+    if found.skipped and not (work.sources or found.memories):
+        name, reason = next(iter(work.skipped()))
+        raise Invalid(f"nothing in {found.name} can be imported. {name}: {reason}.")
+
+    source = work.new_memories(folder or paths.IMPORTS)
+    notes = import_notes(source) if source.items else None
+    # An empty change, for the commit that the store is at and the state of its sync.
+    outcome = memory.change_as_owner(lambda _: work.report(notes.result if notes else None))
+    warnings = list(notes.warnings) if notes else []
+    if into and outcome.result.conversations:
+        warnings.append(
+            MemWarning(WarningCode.LEFT_OUT, f"--into is for notes. Journals always go to {journal.FOLDER}.")
+        )
+    return dataclasses.replace(outcome, warnings=warnings + outcome.warnings)
+
+
+def _with_hint(outcome: Committed[Imported], found: Found) -> Committed[Imported]:
+    if not found.talk:
+        return outcome
+    message = (
+        f"This is a folder of notes, so {found.talk[0].name} was treated as any other file. To make journals of the "
+        "conversations in it, import that file, or a folder that has no notes."
+    )
+    return dataclasses.replace(outcome, warnings=[*outcome.warnings, MemWarning(WarningCode.LEFT_OUT, message)])
+
+
+class _Addition(NamedTuple):
+    conversation: journal.Conversation
+    entries: list[Entry]
+    title: str
+
+
+class _Import:
+    def __init__(self, memory: Memory, found: Found, *, dry_run: bool) -> None:
+        self._memory = memory
+        self._found = found
+        self._dry_run = dry_run
+        self._keeper = Keeper(memory.scanner)
+        self._memories = Memories(self._keeper)
+        self._projects = Projects(memory.view(OWNER))
+        self._past = Past(memory.view(OWNER))
+        self._added_since_past: set[str] = set()
+        self._batch: list[_Addition] = []
+        self._journals: set[str] = set()
+        self._met: set[str] = set()
+        self._grown: set[str] = set()
+        self._turns = self._known_memories = 0
+        self.sources: set[str] = set()
+
+    def read(self, progress: Progress) -> None:
+        reader = Reader(self._found, progress)
+        for client, conversation in reader.conversations(self._is_journalled):
+            self.sources.add(client)
+            self._memories.add(conversation.memories)
+            self._add(client, conversation)
+            size = sum(len(entry.prompt) + len(entry.outcome) for one in self._batch for entry in one.entries)
+            if len(self._batch) >= _BATCH_JOURNALS or size >= _BATCH_CHARACTERS:
+                self._commit_batch()
+        self._commit_batch()
+        if of_accounts := list(reader.memories_of_accounts()):
+            self.sources.add(CLAUDE_AI)
+            self._memories.add(of_accounts)
+        self._memories.add_files(self._found.memories, self._found.skipped)
+
+    def _is_journalled(self, session: str) -> bool:
+        return self._past.captured_by(journal.id_of(session)) is not None
+
+    def _add(self, client: str, conversation: Conversation) -> None:
+        title, kept = entries.kept(conversation, self._keeper, time.time())
+        name = journal.id_of(conversation.id)
+        if not kept or (self._dry_run and name in self._grown):
+            return
+        if name in self._added_since_past:  # The source has it twice, as two exports in one folder do.
+            self._commit_batch()
+            self._past, self._added_since_past = Past(self._memory.view(OWNER)), set()
+        self._met.add(name)
+        if not any(entries.news(kept, self._past.entries(name, of_every_version=False))):
+            return
+        known = self._past.entries(name, of_every_version=True)
+        new = entries.with_usage(entries.news(kept, known), conversation.calls, known)
+        project = self._keeper.clean(self._projects.of(conversation.cwd, conversation.remote))
+        # Later turns join a hook's journal. Those from before it began would stand there out of order.
+        for captured_by, added in ((client, new.earlier), (self._past.captured_by(name) or client, new.later)):
+            if added:
+                whose = journal.Conversation(name, captured_by, project, AGENTS[client])
+                self._batch.append(_Addition(whose, added, title))
+                self._added_since_past.add(name)
+
+    def _commit_batch(self) -> None:
+        batch, self._batch = self._batch, []
+        if batch:
+            self._commit(batch)
+
+    def _commit(self, batch: list[_Addition]) -> None:
+        def plan(draft: Draft) -> list[str]:
+            changed = [path for one in batch for path in journals.append(draft, *one)]
+            draft.describe(f"import {count(len(batch), 'conversation')}")
+            if self._dry_run:
+                draft.files.clear()
+            return changed
+
+        try:
+            self._journals.update(self._memory.change_as_owner(plan).result)
+        except (Invalid, InvalidPath, Secret, TooLarge) as error:
+            # One journal that the store refuses must not stop the rest.
+            if len(batch) == 1:
+                whose, added, title = batch[0]
+                self._found.skipped[title or whose.path(added[0].time)] = error.message.rstrip(".")
+                self._met.discard(whose.id)
+            for one in batch if len(batch) > 1 else ():
+                self._commit([one])
+            return
+        self._grown.update(one.conversation.id for one in batch)
+        self._turns += sum(len(one.entries) for one in batch)
+
+    def new_memories(self, folder: str) -> Source:
+        """The memories that this folder never had. One that the owner moved, edited or deleted does not come back."""
+        # An export's own name is another one each time.
+        is_export = not (self._found.transcripts or self._found.memories) and len(self.sources) == 1
+        source = self._memories.source(min(self.sources) if is_export else self._found.name)
+        versions = self._memory.view(OWNER).history.all_blobs(folder) if source.items else {}
+        had = {(paths.name_of(path), blob) for path, blobs in versions.items() for blob in blobs}
+        for name, item in list(source.items.items()):
+            if (paths.name_of(name), File(item.read()).entry.sha) in had:
+                del source.items[name]
+                self._known_memories += 1
+        return source
+
+    def skipped(self) -> list[tuple[str, str]]:
+        """A conversation's title may hold a secret, too."""
+        return [(self._keeper.clean(name), reason) for name, reason in self._found.skipped.items()]
+
+    def report(self, notes: Imported | None) -> ImportedConversations:
+        notes = notes or Imported("", None, self._dry_run, False, [], 0, [], [], [])
+        own = {
+            "format": min(self.sources) if len(self.sources) == 1 else "conversations",
+            "changed": notes.changed or bool(self._journals and not self._dry_run),
+            "imported": sorted([*self._journals, *notes.imported]),
+            "unchanged": len(self._met - self._grown) + self._known_memories + notes.unchanged,
+            "skipped": [{"path": name, "reason": reason} for name, reason in self.skipped()] + notes.skipped,
+        }
+        return ImportedConversations(
+            **dataclasses.asdict(notes) | own,
+            conversations=len(self._grown),
+            turns=self._turns,
+            memories=len(notes.imported),
+        )

@@ -1,0 +1,117 @@
+"""Reads the files of a source, one conversation at a time. What is damaged is reported, and costs only itself."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from mem_universe.memory import Json, Progress
+from mem_universe.transfer.conversations import chatgpt, claude_ai, claude_code, codex, files, streams
+from mem_universe.transfer.conversations.conversation import Call, Conversation, Damaged, SavedMemory
+from mem_universe.transfer.conversations.files import UNREADABLE, Member
+from mem_universe.transfer.conversations.finding import CHATGPT, CLAUDE_AI, CLAUDE_CODE, CODEX, Found, Transcript
+from mem_universe.transfer.conversations.values import record, records, text
+
+_OF_EXPORTS = {chatgpt.KEY: (CHATGPT, chatgpt.conversation_of), claude_ai.KEY: (CLAUDE_AI, claude_ai.conversation_of)}
+_OF_TRANSCRIPTS = {CLAUDE_CODE: claude_code.conversation_of, CODEX: codex.conversation_of}
+_MEGABYTE = 1_000_000
+
+
+class Reader:
+    """It adds to the source's `skipped` as it goes."""
+
+    def __init__(self, found: Found, progress: Progress) -> None:
+        self._found = found
+        self._progress = progress
+        self._total = sum(member.size for member in found.talk)
+        self._done = 0
+        # The session in which each turn and each request was first met.
+        self._first_met: dict[str, str] = {}
+
+    def conversations(self, is_journalled: Callable[[str], bool]) -> Iterator[tuple[str, Conversation]]:
+        """Each conversation, after its client's name.
+
+        A fork begins with a copy of its origin's turns, and they count for the first session that has them. So that
+        this is the same one in every run, sessions that have a journal go first.
+        """
+        for member in self._found.chats:
+            yield from self._of_export(member)
+        of_subagents: defaultdict[str, list[Call]] = defaultdict(list)
+        for transcript in sorted(
+            self._found.transcripts,
+            key=lambda one: (not one.is_subagent, not is_journalled(one.session), one.file.size),
+        ):
+            if not (conversation := self._of_transcript(transcript)):
+                continue
+            if transcript.is_subagent:
+                of_subagents[conversation.id] += conversation.calls
+            else:
+                conversation.calls += of_subagents[conversation.id]
+                yield transcript.client, self._without_copies(conversation)
+
+    def _of_export(self, member: Member) -> Iterator[tuple[str, Conversation]]:
+        on_damage = self._reporter(member)
+        try:
+            with member.text(self._advance) as file:
+                for number, item in enumerate(streams.items(file, _OF_EXPORTS, on_damage), 1):
+                    try:
+                        if item:  # Exports have empty items here and there.
+                            yield _of_item(record(item))
+                    except Damaged as error:
+                        on_damage(_name_of(record(item), number), str(error))
+        except UNREADABLE as error:
+            self._found.skipped[member.name] = files.reason(error)
+
+    def _of_transcript(self, transcript: Transcript) -> Conversation | None:
+        on_damage = self._reporter(transcript.file)
+        try:
+            with transcript.file.text(self._advance) as file:
+                conversation = _OF_TRANSCRIPTS[transcript.client](streams.rows(file, on_damage), on_damage)
+        except UNREADABLE as error:
+            self._found.skipped[transcript.file.name] = files.reason(error)
+            return None
+        conversation.id = conversation.id or transcript.session
+        return conversation
+
+    def _without_copies(self, conversation: Conversation) -> Conversation:
+        def is_own(name: str) -> bool:
+            return not name or self._first_met.setdefault(name, conversation.id) == conversation.id
+
+        conversation.events = [event for event in conversation.events if is_own(event.id)]
+        # Of the records of one request, the last has its final count.
+        conversation.calls = list({call.id: call for call in conversation.calls if is_own(call.id)}.values())
+        return conversation
+
+    def memories_of_accounts(self) -> Iterator[SavedMemory]:
+        """claude.ai's. Each file is one object, or in an older export a list of them."""
+        objects: list[Json] = []
+        for member in self._found.accounts:
+            try:
+                with member.text() as file:
+                    content = json.load(file)
+                objects += records(content if isinstance(content, list) else [content])
+            except UNREADABLE as error:
+                self._found.skipped[member.name] = files.reason(error)
+        projects = {text(one.get("uuid")) or text(one["name"]): one for one in objects if "name" in one}
+        yield from claude_ai.notes_of_projects(projects)
+        for account in objects:
+            yield from claude_ai.memories_of(account, projects)
+
+    def _reporter(self, member: Member) -> streams.OnDamage:
+        return lambda place, reason: self._found.skipped.update({f"{member.name}, {place}": reason})
+
+    def _advance(self, size: int) -> None:
+        self._done += size
+        self._progress("Reading MB", self._done // _MEGABYTE, max(self._total, self._done) // _MEGABYTE or 1)
+
+
+def _of_item(item: Json) -> tuple[str, Conversation]:
+    for key, (client, read) in _OF_EXPORTS.items():
+        if key in item:
+            return client, read(item)
+    raise Damaged("it has no messages")
+
+
+def _name_of(item: Json, number: int) -> str:
+    """As the owner knows it, if it has a title."""
+    names = (text(item.get(key)) for key in ("title", "name", "id", "uuid"))
+    return next((f'conversation "{name}"' for name in names if name), f"item {number}")
