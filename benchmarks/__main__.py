@@ -6,7 +6,7 @@ import platform
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import histories, parsers, prompts, quality, related, speed, stress
+from benchmarks import conversations, histories, parsers, prompts, quality, related, speed, stress
 from benchmarks.notes import Writer, read_notes, read_sets
 
 _NEED_SETS = ("search", "hybrid", "recall", "secrets")
@@ -27,6 +27,7 @@ def main() -> None:
         "meaning": lambda: speed.with_meaning(Writer(sets), model),
         "history": lambda: speed.history(Writer(sets)),
         "import": lambda: speed.importing(Writer(sets)),
+        "conversations": lambda: conversations.importing(Writer(sets)),
         "crowd": lambda: stress.crowd(Writer(sets)),
         "sync": lambda: histories.play(given.histories),
         "kills": lambda: stress.kills(Writer(sets), given.kills),

@@ -13,6 +13,17 @@ _CLIENT_TAGS = (
 )
 # A block that is never closed runs to the end, which also keeps the search linear.
 _CLIENT_BLOCK = re.compile(rf"<({_CLIENT_TAGS.replace(' ', '|')})[\s>].*?(?:</\1>|\Z)", re.DOTALL)
+# What clients add in plain words, with no tags around it.
+_CLIENT_WORDS = re.compile(
+    r"""
+      \A\s* \#\ (?:Context\ from\ my\ IDE\ setup|Files\ mentioned\ by\ the\ user):   # Codex, of an editor's open tabs
+        .*? ^\#\#\ My\ request(?:\ for\ Codex)?:
+    | \A\s* (?:Operation\ stopped\ by\ hook|Stop\ hook\ feedback): .*               # Claude Code, for a hook
+    | \A\s* (?:Full\ transcript\ available\ at|Read\ the\ output\ file\ to\ retrieve\ the\ result): [^\n]*   # a task
+    | ^If\ you\ need\ specific\ details\ from\ before\ exiting\ plan\ mode .*       # and below an accepted plan
+    """,
+    re.DOTALL | re.MULTILINE | re.VERBOSE,
+)
 _ARGUMENTS_TAG = re.compile(r"</?command-args>")
 # `/review` is a command, and `/etc/hosts` is not.
 _COMMAND = re.compile(r"/([a-z][\w:-]*)(?:\s+|\Z)")
@@ -25,7 +36,7 @@ quit rename resume rewind status theme usage
 
 def typed(prompt: str) -> str:
     """The prompt without the client's own blocks and commands. It is "" for a turn that no person wrote."""
-    text = _ARGUMENTS_TAG.sub(" ", without_client_blocks(prompt)).strip()
+    text = _ARGUMENTS_TAG.sub(" ", _CLIENT_WORDS.sub("", without_client_blocks(prompt))).strip()
     if command := _COMMAND.match(text):
         return "" if command[1] in _CLIENT_COMMANDS.split() else text[command.end() :]
     return text

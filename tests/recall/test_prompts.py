@@ -62,6 +62,10 @@ def test_a_good_match_brings_no_weak_ones_along(say):
         "/compact",
         "/compact keep what we said of the slow build and the wheel cache",
         "<task-notification>\n<summary>The build is slow without the wheel cache</summary>\n</task-notification>",
+        "<task-notification>done</task-notification>\nFull transcript available at: slow build, wheel cache",
+        "Operation stopped by hook: the build is slow without the wheel cache",
+        "# Context from my IDE setup:\n- slow build wheel cache\n\n## My request for Codex:\ncommit this",
+        "commit this\n\nIf you need specific details from before exiting plan mode: slow build, wheel cache",
         "commit this",
         "open /home/me/garden/garden.py",
     ],
@@ -75,6 +79,7 @@ def test_everyday_talk_commands_and_the_clients_own_turns_bring_nothing(say, pro
     [
         "/investigate why the build is slow",
         "<ide_opened_file>linked list pointer cycle</ide_opened_file> why is the build slow",
+        "# Context from my IDE setup:\n\n## Active file: a.py\n\n## My request for Codex:\nwhy is the build slow",
         "/var/cache: why is the build slow",
     ],
 )

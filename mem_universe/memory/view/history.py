@@ -124,11 +124,14 @@ class ScopedHistory(Versions):
         return None if merged.overlapped or merged.data == now.data else now._replace(data=merged.data)
 
     def all_blobs(self, place: str) -> dict[str, list[str]]:
-        """The git id of every content that each file here has ever had, by its path at the time. Newest first."""
+        """The git id of every content that each file here has ever had, oldest first, by the first path that it had."""
         found: dict[str, list[str]] = {}
-        for row in self._rows(place, _NO_LIMIT):
+        first_paths: dict[str, str] = {}
+        for row in reversed(self._rows(place, _NO_LIMIT)):
+            if row.action == "move":
+                first_paths[row.path] = first_paths.pop(row.other, row.other)
             if row.new and row.action != "conflict":
-                found.setdefault(row.path, []).append(row.new)
+                found.setdefault(first_paths.get(row.path, row.path), []).append(row.new)
         return found
 
     def last_commits(self, wanted: list[str]) -> dict[str, str]:

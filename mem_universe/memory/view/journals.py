@@ -82,7 +82,9 @@ class Journals:
 
         The index knows them wherever they were moved. It may lag, so the place for that day is looked at too.
         """
-        indexed = self._index.journals_of(conversation.id, conversation.captured_by)
+        known = self._index.journals_of(conversation.id, conversation.captured_by)
+        # To share a journal is not to share all that its conversation goes on to say.
+        indexed = [note for note in known if note.path.startswith("personal/")]
         in_place = itertools.takewhile(self._files.blob_of, self._paths(conversation, time))
         return [
             path for path in dict.fromkeys([*(note.path for note in indexed), *in_place]) if self._files.blob_of(path)

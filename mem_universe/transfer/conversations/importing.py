@@ -131,9 +131,9 @@ class _Import:
             self._commit_batch()
             self._past, self._added_since_past = Past(self._memory.view(OWNER)), set()
         self._met.add(name)
-        if not any(entries.news(kept, self._past.entries(name, of_every_version=False))):
+        if not any(entries.news(kept, self._past.latest_entries(name))):
             return
-        known = self._past.entries(name, of_every_version=True)
+        known = self._past.all_entries(name)
         new = entries.with_usage(entries.news(kept, known), conversation.calls, known)
         project = self._keeper.clean(self._projects.of(conversation.cwd, conversation.remote))
         # Later turns join a hook's journal. Those from before it began would stand there out of order.

@@ -5,6 +5,7 @@ Git's history is the record, so it holds on every machine, and for a journal tha
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from mem_universe.memory import View
 from mem_universe.note import encoding, journal
@@ -19,25 +20,32 @@ class Past:
 
     def __init__(self, view: View) -> None:
         self._view = view
-        self._files: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
+        # A journal goes on growing anywhere in this layer.
+        self._blobs = view.history.all_blobs("personal/")
+        self._paths: defaultdict[str, list[str]] = defaultdict(list)
         self._authors: dict[str, str] = {}
-        for path, versions in view.history.all_blobs(journal.FOLDER).items():
+        for path in self._blobs:
             if name := _JOURNAL.search(path):
-                self._files[name["id"]][path] = versions
-                self._authors.setdefault(name["id"], name["captured_by"])
+                self._paths[name["id"]].append(path)
+                self._authors[name["id"]] = name["captured_by"]
 
     def captured_by(self, conversation: str) -> str | None:
-        """The token or source that wrote to its journal last. None if it never had one."""
+        """The token or source that started its latest journal. None if it never had one."""
         return self._authors.get(conversation)
 
-    def entries(self, conversation: str, *, of_every_version: bool) -> list[Entry]:
-        """Hooks make a version for each turn, so reading all is slow. The last one lacks what the owner took out."""
+    def latest_entries(self, conversation: str) -> list[Entry]:
+        """Those of each journal's last version, which lacks what the owner took out."""
+        return self._entries_in(self._blobs[path][-1] for path in self._paths.get(conversation, ()))
+
+    def all_entries(self, conversation: str) -> list[Entry]:
+        """Those of every version. Hooks make one for each turn, so this is slow."""
+        # Git cannot follow a file that was moved by hand and changed much, but its frontmatter still names it.
+        indexed = (note.path for note in self._view.index.journals_of(conversation))
+        places = [*self._paths[conversation], *indexed] if conversation in self._paths else []
+        return self._entries_in({blob: None for path in places for blob in self._blobs.get(path, ())})
+
+    def _entries_in(self, blobs: Iterable[str]) -> list[Entry]:
         found: Counter[Entry] = Counter()
-        for path, versions in self._files.get(conversation, {}).items():
-            blobs = versions if of_every_version else versions[:1]
-            # A hook goes on adding to a journal that was moved out of the folder.
-            if of_every_version and not self._view.blob_of(path) and (moved := self._view.history.moved_to(path)):
-                blobs = [*self._view.history.all_blobs(moved).get(moved, []), *blobs]
-            for file in filter(None, map(self._view.blob, blobs)):
-                found |= Counter(journal.entries(encoding.text_of(file.data) or ""))
+        for file in filter(None, map(self._view.blob, blobs)):
+            found |= Counter(journal.entries(encoding.text_of(file.data) or ""))
         return sorted(found.elements(), key=lambda entry: entry.time)
