@@ -27,7 +27,8 @@ def _turns(writer: Writer, number: int) -> Iterator[tuple[str, float, bool, str]
 
 
 def _of_chatgpt(writer: Writer, number: int) -> dict[str, object]:
-    mapping, parent = {}, None
+    mapping: dict[str, object] = {}
+    parent = None
     for name, moment, is_prompt, said in _turns(writer, number):
         author, content = {"role": "user" if is_prompt else "assistant"}, {"content_type": "text", "parts": [said]}
         mapping[name] = {"parent": parent, "message": {"author": author, "create_time": moment, "content": content}}

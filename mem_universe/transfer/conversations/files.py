@@ -62,7 +62,7 @@ def reason(error: Exception) -> str:
 
 def of_file(path: Path, name: str = "") -> Member:
     shown = os.fsencode(name or path.name).decode(errors="replace")
-    return Member(shown, path.stat().st_size, functools.partial(path.open, "rb"))
+    return Member(shown, path.stat().st_size, lambda: path.open("rb"))
 
 
 def in_folder(top: Path) -> Iterator[Member]:

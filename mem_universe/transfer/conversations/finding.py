@@ -36,16 +36,17 @@ _MANIFEST = re.compile(r"(^|/)(export_manifest|manifest(-[^/]*)?)\.json$")
 _WANTED_ZIP = re.compile(r"(^|/)(conversations|projects|memories)-\d+\.zip$")
 _UPLOAD = re.compile(r"(^|/)(file[-_][A-Za-z0-9]{16}|Files__)")
 _HIDDEN = re.compile(r"(^|/)\.")
-# In an agent's own folder, its plugins and caches may hold any kind of file.
-_TRANSCRIPT_IN_A_HOME = re.compile(r"(projects|sessions|archived_sessions)/")
 # Claude Code names a project's folder by its path, with dashes: `-home-bo-shop`, `C--shop`.
-_MEMORY = re.compile(r"(\.claude/)?(projects/[^/]+/|(\w-)?-[^/]*/)?memory/|(\.codex/)?memories/")
+_DASHED = r"(\w-)?-[^/]*"
+_MEMORY = re.compile(rf"(\.claude/)?(projects/[^/]+/|{_DASHED}/)?memory/|(\.codex/)?memories/")
+# A "home" is an agent's own folder. Outside these parts of it, plugins and caches may hold any kind of file.
+_HOMES = (".claude", ".codex")
+_SESSIONS_IN_A_HOME = re.compile(r"(projects|sessions|archived_sessions)/")
+_SIGN_OF_A_HOME = re.compile(rf"projects/{_DASHED}/|(archived_)?sessions/(.*/)?rollout-")
+# What lies beside conversations, and hardly ever beside notes.
+_BESIDE_CHATS = {"chat.html", "export_manifest.json", "user.json", "users.json"}
 _CREDENTIALS = {".credentials.json", "auth.json"}
-# What lies beside conversations in an export or an agent's folder, and not in a folder of notes.
-_COMPANIONS = {
-    *("chat.html", "export_manifest.json", "user.json", "users.json"),
-    *("config.toml", "history.jsonl", "settings.json", *_CREDENTIALS),
-}
+_BESIDE_TRANSCRIPTS = {"config.toml", "history.jsonl", "settings.json", *_CREDENTIALS}
 _ZIPS_DEEP = 2
 _HEAD = 1 << 16
 _FIRST_ROWS = 200
@@ -108,23 +109,40 @@ def _members(place: Path, stack: contextlib.ExitStack) -> list[Member]:
 
 
 def _sort(found: Found, members: list[Member], stack: contextlib.ExitStack) -> None:
-    top = {member.name for member in members if "/" not in member.name}
-    is_home = bool(top & _CREDENTIALS and (found.name in (".claude", ".codex") or len(top & _COMPANIONS) > 1))
-    notes = [member.name for member in members if is_note(member.name) and not _HIDDEN.search(member.name)]
+    names = {member.name for member in members}
+    is_home = _is_home(found.name, names)
+    notes = [name for name in names if is_note(name) and not _HIDDEN.search(name)]
     members = _with_zips_opened(found, members, stack, every_zip=not notes and not is_home)
     for member in members:
-        if not is_home or _TRANSCRIPT_IN_A_HOME.match(member.name):
+        if not is_home or _SESSIONS_IN_A_HOME.match(member.name):
             _recognise(found, member, is_alone=len(members) == 1)
     if found.transcripts or is_home:
         found.memories = [member for member in members if _is_memory(member.name)]
     _report_missing(found, members)
+    found.is_notes = okf.MANIFEST in names or not (is_home or _is_for_conversations(found, names, notes))
 
+
+def _is_home(folder: str, names: set[str]) -> bool:
+    """Its transcripts may all have expired, and its credentials may be in a keychain."""
+    if any(map(_SIGN_OF_A_HOME.match, names)):
+        return folder in _HOMES or bool(names & _BESIDE_TRANSCRIPTS)
+    if folder in _HOMES:
+        return bool(names & _CREDENTIALS) or any(map(_SESSIONS_IN_A_HOME.match, names))
+    return names >= {"auth.json", "config.toml"} or names >= {".credentials.json", "settings.json"}
+
+
+def _is_for_conversations(found: Found, names: set[str], notes: list[str]) -> bool:
+    """Whether any notes in the source came with its conversations, rather than the other way round."""
+    if found.chats and names & _BESIDE_CHATS:
+        return True
     # An agent keeps a session's own files, such as the output of its tools, in a folder named like its transcript.
     sessions = tuple(transcript.file.name.removesuffix(".jsonl") + "/" for transcript in found.transcripts)
-    own = {member.name for member in found.memories}
-    strays = [name for name in notes if name not in own and not name.startswith(sessions) and not _UPLOAD.search(name)]
-    is_ours = top & _COMPANIONS or found.name in (".claude", ".codex") or not strays
-    found.is_notes = okf.MANIFEST in top or not (is_home or ((found.talk or found.accounts) and is_ours))
+    in_place = any(session.count("/") == 1 or _SESSIONS_IN_A_HOME.match(session) for session in sessions)
+    if in_place and (names & _BESIDE_TRANSCRIPTS or re.fullmatch(_DASHED, found.name)):
+        return True
+    memories = {member.name for member in found.memories}
+    came_along = all(name in memories or name.startswith(sessions) or _UPLOAD.search(name) for name in notes)
+    return came_along and bool(found.talk or found.accounts)
 
 
 def _with_zips_opened(
@@ -163,7 +181,8 @@ def _recognise(found: Found, member: Member, *, is_alone: bool) -> None:
 
 def _may_be_of_an_export(name: str) -> bool:
     """Its file of conversations may have been renamed, as a browser does: `conversations (1).json`."""
-    return bool(_ACCOUNT.search(name)) or ("/" not in name and name not in _COMPANIONS and not _UPLOAD.search(name))
+    is_other = name in _BESIDE_CHATS | _BESIDE_TRANSCRIPTS or _UPLOAD.search(name)
+    return bool(_ACCOUNT.search(name)) or ("/" not in name and not is_other)
 
 
 def _recognise_transcript(found: Found, member: Member) -> None:

@@ -189,15 +189,16 @@ class _Import:
 
     def report(self, notes: Imported | None) -> ImportedConversations:
         notes = notes or Imported("", None, self._dry_run, False, [], 0, [], [], [])
-        own = {
-            "format": min(self.sources) if len(self.sources) == 1 else "conversations",
-            "changed": notes.changed or bool(self._journals and not self._dry_run),
-            "imported": sorted([*self._journals, *notes.imported]),
-            "unchanged": len(self._met - self._grown) + self._known_memories + notes.unchanged,
-            "skipped": [{"path": name, "reason": reason} for name, reason in self.skipped()] + notes.skipped,
-        }
         return ImportedConversations(
-            **dataclasses.asdict(notes) | own,
+            format=min(self.sources) if len(self.sources) == 1 else "conversations",
+            into=notes.into,
+            dry_run=self._dry_run,
+            changed=notes.changed or bool(self._journals and not self._dry_run),
+            imported=sorted([*self._journals, *notes.imported]),
+            unchanged=len(self._met - self._grown) + self._known_memories + notes.unchanged,
+            renamed=notes.renamed,
+            links_mended=notes.links_mended,
+            skipped=[{"path": name, "reason": reason} for name, reason in self.skipped()] + notes.skipped,
             conversations=len(self._grown),
             turns=self._turns,
             memories=len(notes.imported),

@@ -5,7 +5,7 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import IO
+from typing import IO, Any
 
 import ijson
 
@@ -23,7 +23,7 @@ _TITLE = re.compile(r'"(?:title|name)"\s*:\s*("(?:[^"\\]|\\.){1,200}")')
 _SURROGATE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
 
 
-def as_text(file: io.BufferedReader) -> IO[str]:
+def as_text(file: "io.BufferedReader[Any]") -> IO[str]:
     return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), errors="replace")
 
 

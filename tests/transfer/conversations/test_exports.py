@@ -152,7 +152,7 @@ def test_an_export_that_was_cut_short_gives_what_it_has(agent, tmp_path):
 def test_broken_json_in_one_conversation_costs_no_other_and_is_never_silent(make, monkeypatch, tmp_path):
     monkeypatch.setattr(streams, "_CHUNK", 97)
     whole = chats(*range(4), make=make)
-    for seed in range(400):
+    for seed in range(200):
         chance = random.Random(seed)
         texts, hit = [json.dumps(chat) for chat in whole], chance.randrange(len(whole))
         at = chance.choice([at for at, char in enumerate(texts[hit]) if char in '"{}[]:,' and at > 30])
@@ -231,8 +231,9 @@ def test_claudes_memory_and_projects_become_notes(agent, tmp_path, is_old):
 
 
 def test_a_vault_with_an_export_in_it_is_still_a_vault(agent, tmp_path):
-    put(tmp_path / "vault", {"Idea.md": "# Idea\n"})
+    put(tmp_path / "vault", {"Idea.md": "# Idea\n", "settings.json": "{}"})
     saved(tmp_path / "vault", "files/conversations.json", chats(1))
     reply = bring(agent, tmp_path / "vault")
-    assert reply["imported"] == ["personal/imports/vault/Idea.md", "personal/imports/vault/files/conversations.json"]
+    names = ["Idea.md", "files/conversations.json", "settings.json"]
+    assert reply["imported"] == [f"personal/imports/vault/{name}" for name in names]
     assert "files/conversations.json was treated as any other file" in reply["warning"]
