@@ -11,7 +11,9 @@ from collections.abc import Callable, Iterator
 
 from benchmarks.report import table
 from mem_universe.clients import jsonc
-from mem_universe.console import markdown
+from mem_universe.console.markdown.document import Document
+from mem_universe.console.markdown.library import Library
+from mem_universe.console.markdown.writer import Place, Writer
 from mem_universe.errors import MemError
 from mem_universe.note import frontmatter, merge, notes, paths, secrets, stamps
 from mem_universe.note.mending import Mender
@@ -47,6 +49,22 @@ def _stamp(text: str) -> None:
 def _mend(text: str) -> None:
     mender = Mender(_MOVE, Names.of(_MOVE), Names.of(_MOVE.values()))
     mender.mend(notes.Note.of("shared/a.md", text + "\n\n[[old]]"))
+
+
+class _NoNotes(Library):
+    """A memory in which no link leads anywhere."""
+
+    def __init__(self) -> None:
+        pass
+
+    def resolve(self, target: str, kind: str, source: str) -> None:
+        return None
+
+
+def _render(text: str) -> None:
+    document = Document("shared/a.md", text)
+    writer = Writer(_NoNotes(), lambda *parts, **query: "")
+    writer.blocks(document.tokens, Place(document, ((document.path, document.whole),)))
 
 
 def _change_jsonc(text: str) -> None:
@@ -89,6 +107,18 @@ _MARKDOWN = {
     "a title that never closes": _repeat("    a\n", before="[a]: b '\n", after="# a"),
     "a heading of combining marks": _repeat(_MARKS, before="# a"),
 }
+_FOR_DISPLAY = {
+    "`[^`": _repeat("[^", before="[^a]: b\n\n"),
+    "`^[`": _repeat("^["),
+    "footnotes": _numbered("[^{0:05}]: a\n"),
+    "`<b>` and `==`": _repeat("<b>==a "),
+    "callouts": _repeat("> [!tip] a\n\n"),
+    "`#+BEGIN` with no end": _repeat("#+BEGIN_TIP\n"),
+    "`:LOGBOOK:` with no end": _repeat(":LOGBOOK:\nCLOCK: a\n"),
+    "properties": _repeat("a:: [[b]]\n"),
+    "equal headings": _repeat("# a\n"),
+    "block ids": _numbered("- a ^{:05}\n"),
+}
 # Each parser: what runs it, the smaller size, and its inputs. Frontmatter over 64 KiB is not parsed at all.
 _PARSERS: dict[str, tuple[Callable[[str], object], int, dict[str, Input]]] = {
     "frontmatter": (
@@ -104,7 +134,7 @@ _PARSERS: dict[str, tuple[Callable[[str], object], int, dict[str, Input]]] = {
     ),
     "links": (_mend, 5_000, _MARKDOWN),
     "headings": (lambda text: notes.Note.of("shared/a.md", text + "\n# a").title, 5_000, _MARKDOWN),
-    "the console's markdown": (lambda text: markdown.render(text, lambda link: None), 5_000, _MARKDOWN),
+    "the console's markdown": (_render, 5_000, _MARKDOWN | _FOR_DISPLAY),
     "JSONC": (
         _change_jsonc,
         50_000,

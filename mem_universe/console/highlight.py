@@ -29,6 +29,9 @@ class Highlighter:
             html += Markup("<mark>{}</mark>").format(run) if is_marked else escape(run)
         return html
 
+    def matches(self, content: str) -> bool:
+        return any(self._words(content)) or any(self._pieces(content))
+
     def _words(self, content: str) -> Iterator[tuple[int, int]]:
         spaced = "".join(" " if analysis.unspaced(char) else char for char in content)
         for word in _WORD.finditer(spaced):

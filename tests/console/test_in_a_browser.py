@@ -32,7 +32,8 @@ def test_search_by_keyboard_marks_its_matches_in_either_language(sign_in, daemon
     page = sign_in()
     page.keyboard.press("/")
     page.keyboard.type(query)
-    page.keyboard.press("Enter")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
     expect(page.locator("mark").first).to_have_text(marked)
     page.get_by_text("Filters").click()
     page.get_by_label("Tag").fill("other")

@@ -12,14 +12,11 @@ from mem_universe.console.visit import Visit
 from mem_universe.errors import NotFound
 from mem_universe.memory import File, View, rules, version_of
 from mem_universe.memory.view.history import HistoryEntry
-from mem_universe.note import encoding, frontmatter, notes, paths
-from mem_universe.note.links import Link
+from mem_universe.note import encoding, notes, paths
 
 # A note with more characters is shown as source.
 _MAX_RENDERED = 256 * 1024
 _MAX_BACKLINKS = 50
-# Frontmatter keys that have their own place on the page, and so are not in its list of fields.
-_SHOWN_ELSEWHERE = (*frontmatter.STAMPS, "title", "type", "tags", "pinned")
 _FILE_POLICY = "default-src 'none'; sandbox; frame-ancestors 'none'"
 
 
@@ -73,8 +70,7 @@ def note(visit: Visit) -> Response:
         image=markdown.image_type(path),
         version=version_of(file),
         renderable=renderable,
-        body=_rendered(visit, view, read) if renderable and not visit.query("source") else None,
-        fields=_fields(read),
+        rendered=markdown.render(read, view, visit.url) if renderable and not visit.query("source") else None,
         last=None if at else _last_change(visit, path),
         pinnable=notes.stampable(path) and (visit.caller.unscoped or read.meta.flag("pinned")),
         locked=rules.is_locked(visit.caller, path, file),
@@ -106,26 +102,6 @@ def _missing(visit: Visit, view: View, path: str) -> Response:
     if last and last.action == "move" and view.find(last.path):
         return visit.redirect(visit.url("note", last.path))
     return visit.render("missing", 404, path=path, last=last, near=view.near(path))
-
-
-def _rendered(visit: Visit, view: View, read: notes.Note) -> str:
-    def resolve(link: Link) -> markdown.Place | None:
-        found = view.resolve(link, read.path)
-        if found and found.endswith("/"):
-            return markdown.Place(visit.url("notes", found.rstrip("/")))
-        image = visit.url("raw", found) if found and markdown.image_type(found) else ""
-        return markdown.Place(visit.url("note", found), image) if found else None
-
-    return markdown.render(read.body, resolve, read.title)
-
-
-def _fields(read: notes.Note) -> list[tuple[str, str]]:
-    """The keys and values of the frontmatter that are not shown elsewhere. A list or a mapping is given as typed."""
-    others = [field for key, field in read.meta.fields.items() if key not in _SHOWN_ELSEWHERE]
-    return [
-        (field.key, field.value if isinstance(field.value, str) else read.text[field.value_start : field.value_end])
-        for field in others
-    ]
 
 
 def raw(visit: Visit) -> Response:

@@ -21,6 +21,8 @@ T = TypeVar("T")
 MAX_QUERY = 2000
 MAX_RESULTS = 50
 _MAX_RELATED = 2
+# Each search for further results asks for this many times as many as the one before.
+_DEEPENING = 4
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,13 @@ class FileInfo(NamedTuple):
     updated: float
 
 
+class Ranking(NamedTuple):
+    """The first results of a search. They are `complete` if no other note matches."""
+
+    hits: list[Hit]
+    complete: bool
+
+
 def _encodable(given: str) -> str:
     """A byte that is not UTF-8 arrives as a lone surrogate, which SQLite's driver refuses."""
     return given.encode(errors="replace").decode()
@@ -74,6 +83,24 @@ class ScopedIndex:
 
     def _ratings(self, notes: Iterable[NoteRow]) -> dict[str, float]:
         return {path: standing.search_factor for path, standing in self._usage.standings(notes).items()}
+
+    def ranking(self, query: str, selection: Selection, beyond: int, *, exact: bool = False) -> Ranking:
+        """More than `beyond` results, or all. However many are asked for, each note has the same place among them.
+
+        A search with a higher limit scores more candidates, and so may order the best ones differently. Pages cut from
+        such searches would repeat some notes and skip others. So the limits are fixed steps, and each step only adds
+        the notes that the earlier ones did not find.
+        """
+        by_place: dict[str, Hit] = {}
+        limit = MAX_RESULTS
+        while True:
+            hits = self.search(query, selection, limit, exact=exact)
+            for hit in hits:
+                by_place.setdefault(hit.place, hit)
+            complete = len(hits) < limit
+            if complete or len(by_place) > beyond:
+                return Ranking(list(by_place.values()), complete)
+            limit *= _DEEPENING
 
     def terms_sought(self, query: str, selection: Selection) -> list[str]:
         """The index terms that `search` looks for: the query's own, its translations and its likely spellings."""

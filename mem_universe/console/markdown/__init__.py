@@ -1,0 +1,53 @@
+"""A note as HTML. The note is untrusted: it adds no attribute or script, and only images from the memory are loaded."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from markupsafe import Markup, escape
+
+from mem_universe.console.markdown.dialect import PARSER
+from mem_universe.console.markdown.document import Document
+from mem_universe.console.markdown.images import image_type
+from mem_universe.console.markdown.library import Library
+from mem_universe.console.markdown.writer import ADDRESS, Place, Url, Writer
+from mem_universe.memory import View
+from mem_universe.note import frontmatter
+from mem_universe.note.notes import Note
+
+__all__ = ["Rendered", "image_type", "render"]
+
+# Frontmatter keys that have their own place on the page, and so are not among its properties.
+_SHOWN_ELSEWHERE = (*frontmatter.STAMPS, "title", "type", "tags", "pinned")
+
+
+class Rendered(NamedTuple):
+    """`comments` counts those that the body leaves out."""
+
+    body: Markup
+    properties: list[tuple[str, Markup]]
+    comments: int
+
+
+def render(note: Note, view: View, url: Url) -> Rendered:
+    """A note as the view's caller may see it. A first heading that only repeats its title is left out."""
+    document = Document(note.path, note.body)
+    writer, place = Writer(Library(view, document), url), Place(document, ((note.path, document.whole),))
+
+    def with_links(value: str) -> Markup:
+        """A property's value is not markdown, but it may be a link."""
+        is_link = "[[" in value or "](" in value or ADDRESS.fullmatch(value)
+        return writer.blocks(PARSER.parseInline(value), place) if is_link else escape(value)
+
+    body = writer.blocks(document.without_title(note.title), place)
+    properties = [(key, Markup(", ").join(map(with_links, values))) for key, values in _properties(note)]
+    comments = sum(child.type == "comment" for token in document.tokens for child in token.children or [])
+    return Rendered(body, properties, comments)
+
+
+def _properties(note: Note) -> Iterator[tuple[str, list[str]]]:
+    """Each key with its values. Anything but a string or a list of strings, such as a mapping, is given as typed."""
+    for key, field in note.meta.fields.items():
+        if key not in _SHOWN_ELSEWHERE:
+            values = field.value if isinstance(field.value, list) else [field.value]
+            strings = [value for value in values if isinstance(value, str)]
+            yield key, strings if strings == values else [note.text[field.value_start : field.value_end]]

@@ -1,0 +1,55 @@
+"""The notes that one page draws on. All are read through the reader's view, and only up to a limit."""
+
+from mem_universe.console.markdown.document import Document
+from mem_universe.memory import Selection, View
+from mem_universe.note import encoding, paths
+from mem_universe.note.links import Link
+from mem_universe.note.notes import Note
+
+# So many characters of other notes may be parsed and shown for one page, together.
+MAX_CHARACTERS = 512 * 1024
+# What the search for a Logseq block counts for, since it goes through the texts of a whole vault.
+_COST_OF_SEARCH = 8 * 1024
+
+
+class OverLimit(Exception):
+    """The page has drawn on as much as it may."""
+
+
+class Library:
+    def __init__(self, view: View, own: Document) -> None:
+        self._view = view
+        self._left = MAX_CHARACTERS
+        self._documents: dict[str, Document | None] = {own.path: own}
+        self._blocks: dict[str, tuple[Document, range] | None] = {}
+
+    def resolve(self, target: str, kind: str, source: str) -> str | None:
+        """The file that a link in `source` leads to, or the folder with its last slash. `kind` is as in `Link`."""
+        return self._view.resolve(Link(0, 0, target, kind), source) if target else source
+
+    def spend(self, characters: int) -> None:
+        if characters > self._left:
+            raise OverLimit
+        self._left -= characters
+
+    def document(self, path: str) -> Document | None:
+        """None for a file that is not markdown."""
+        if path not in self._documents:
+            file = self._view.load(path) if paths.is_markdown(path) else None
+            self.spend(len(file.data) if file else 0)
+            text = encoding.text_of(file.data) if file else None
+            self._documents[path] = None if text is None else Document(path, Note.of(path, text).body)
+        return self._documents[path]
+
+    def block(self, block_id: str, source: Document) -> tuple[Document, range] | None:
+        """The Logseq block with this id. It may lie in any note of the vault that `source` is in."""
+        if part := source.find(f"^{block_id}"):
+            return source, part
+        if block_id not in self._blocks:
+            self.spend(_COST_OF_SEARCH)
+            vault = Selection(self._view.linking.names.vaults.of(source.path))
+            hits = self._view.index.search(f"id:: {block_id}", vault, 3, exact=True)
+            documents = filter(None, (self.document(hit.note.path) for hit in hits))
+            found = ((document, part) for document in documents if (part := document.find(f"^{block_id}")))
+            self._blocks[block_id] = next(found, None)
+        return self._blocks[block_id]

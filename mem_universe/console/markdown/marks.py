@@ -1,0 +1,105 @@
+"""Marks around words: stars, `==highlights==`, and the few HTML tags that only change how words look."""
+
+import re
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline, emphasis
+from markdown_it.rules_inline.state_inline import Delimiter
+
+# Curly quotes, the ellipsis, CJK stops and brackets, and the full-width forms of ASCII.
+_CJK_PUNCTUATION = re.compile("[\u2018-\u201d\u2026\u3001-\u301f\uff01-\uff65]")
+_MEANT_AS_TYPED = re.compile(
+    r"""
+      (?<=[0-9]) \*\*? (?=[A-Za-z0-9(])     # arithmetic: 2**8, 3*n
+    | (?<=[A-Za-z]) \*\*? (?=[0-9])         # x**2
+    | (?<=/) \*\*? (?=/|\.\w)               # a pattern of paths: src/**/*.py
+    | __ (?= [a-z]++ __ (?:\.\w|\() )       # a name in Python: __init__.py, __len__()
+    """,
+    re.VERBOSE,
+)
+# Obsidian's highlight and Logseq's. A longer run is a drawn line, and `a==b` is a comparison.
+_HIGHLIGHT = re.compile(r"(?<![=^])(?!(?<=[A-Za-z0-9])..[A-Za-z0-9])(?:==|\^\^)(?![=^])")
+_LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
+
+# The tag that is written for each mark or tag in a note. No attribute is ever copied.
+_TAGS = {name: name for name in ("b", "del", "em", "i", "ins", "kbd", "mark", "s", "small", "span", "strong")}
+_TAGS |= {"sub": "sub", "sup": "sup", "u": "u", "font": "span", "==": "mark", "^^": "mark"}
+# Only a tag with no attributes, or with those for looks, is taken: `a <b and c> d` is no tag.
+_HTML_TAG = re.compile(
+    r"""<(?P<closing>/?)(?P<name>[a-z]{1,6})(?: (?:class|style|color)=(?:"[^"<>]{0,200}"|'[^'<>]{0,200}'))*>"""
+)
+# The parser pairs delimiters that have the same number. Its own are code points, so these are negative.
+_MARKERS = {name: -number for number, name in enumerate(_TAGS, 1)}
+_TAG_OF_MARKER = {_MARKERS[name]: tag for name, tag in _TAGS.items()}
+
+
+def plugin(parser: MarkdownIt) -> None:
+    parser.inline.ruler.at("emphasis", _emphasis)
+    parser.inline.ruler.after("emphasis", "highlight", _highlight)
+    parser.inline.ruler.after("autolink", "html_tag", _html_tag)
+    parser.inline.ruler2.after("emphasis", "paired_marks", _pairs_to_tags)
+
+
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    """The parser's rule for `*` and `_`, changed so that stars work beside CJK punctuation, and not in formulas.
+
+    In CommonMark, stars after punctuation close only if a space or more punctuation follows. Chinese has no spaces,
+    so `**注意：**先备份` would stay unparsed. The same goes for stars that open before punctuation.
+    """
+    start = state.pos
+    if not emphasis.tokenize(state, silent):
+        return False
+    meant_as_typed = _MEANT_AS_TYPED.match(state.src, start)
+    for delimiter in state.delimiters[start - state.pos :]:  # The rule has just added one for each character.
+        if meant_as_typed:
+            delimiter.open = delimiter.close = False
+        elif state.src[start] == "*":
+            delimiter.close |= bool(start and _CJK_PUNCTUATION.match(state.src, start - 1))
+            delimiter.open |= bool(_CJK_PUNCTUATION.match(state.src, state.pos))
+    return True
+
+
+def _highlight(state: StateInline, silent: bool) -> bool:
+    found = None if silent else _HIGHLIGHT.match(state.src, state.pos, state.posMax)
+    if not found:
+        return False
+    before, after = state.src[found.start() - 1 : found.start()], state.src[found.end() : found.end() + 1]
+    _push_delimiter(state, found, found[0], opens=bool(after.strip()), closes=bool(before.strip()))
+    return True
+
+
+def _html_tag(state: StateInline, silent: bool) -> bool:
+    if silent or state.src[state.pos] != "<":
+        return False
+    if found := _LINE_BREAK.match(state.src, state.pos, state.posMax):
+        state.push("hardbreak", "br", 0)
+        state.pos = found.end()
+        return True
+    found = _HTML_TAG.match(state.src, state.pos, state.posMax)
+    if not found or found["name"] not in _TAGS:
+        return False
+    _push_delimiter(state, found, found["name"], opens=not found["closing"], closes=bool(found["closing"]))
+    # The parser takes neighbouring delimiters for one run, and would not pair those of `<span></span>`.
+    state.push("text", "", 0)
+    return True
+
+
+def _push_delimiter(state: StateInline, found: re.Match[str], name: str, *, opens: bool, closes: bool) -> None:
+    """Keep a mark as text. It becomes a tag only if the parser finds its partner, so that tags always nest."""
+    state.push("text", "", 0).content = found[0]
+    state.delimiters.append(
+        Delimiter(marker=_MARKERS[name], length=0, token=len(state.tokens) - 1, end=-1, open=opens, close=closes)
+    )
+    state.pos = found.end()
+
+
+def _pairs_to_tags(state: StateInline) -> None:
+    inside_links = (meta["delimiters"] for meta in state.tokens_meta if meta and "delimiters" in meta)
+    for delimiters in (state.delimiters, *inside_links):
+        for opening in delimiters:
+            if opening.marker in _TAG_OF_MARKER and opening.end >= 0:
+                first, last = state.tokens[opening.token], state.tokens[delimiters[opening.end].token]
+                first.type, first.nesting = "mark_open", 1
+                last.type, last.nesting = "mark_close", -1
+                first.tag = last.tag = _TAG_OF_MARKER[opening.marker]
+                first.content = last.content = ""

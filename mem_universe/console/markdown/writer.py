@@ -1,0 +1,257 @@
+"""Turns a note's tokens into HTML: its links, images and embeds, and the tokens that the parser has no HTML for."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+from urllib.parse import unquote
+
+from markdown_it.token import Token
+from markupsafe import Markup, escape
+
+from mem_universe.console.markdown import code, images
+from mem_universe.console.markdown.dialect import PARSER
+from mem_universe.console.markdown.document import Document, anchor_of
+from mem_universe.console.markdown.library import Library, OverLimit
+from mem_universe.note import paths
+from mem_universe.note.links import EXTERNAL
+
+# How many embeds may stand within each other.
+MAX_DEPTH = 4
+# What an embed counts for beyond its text, so that a page cannot hold thousands of small ones.
+_COST_OF_EMBED = 2048
+_MAX_COLOURED = 4 * code.MAX_BLOCK
+
+_WEB = re.compile(r"https?://|mailto:", re.IGNORECASE)
+# A web address in running text. The group around all of it makes `split` keep the addresses.
+ADDRESS = re.compile(
+    r"(https?://(?:"
+    r"[!#-&*-;=?-~]"  # Printable ASCII, but no quote, parenthesis, < or >, which usually stand around an address.
+    r"|\([!-'*-~]{0,200}\)"  # Parentheses belong to it where they pair up, as in Wikipedia's addresses.
+    r")+(?<![.,;:!?*\]}]))"  # Punctuation at the end belongs to the sentence.
+)
+_MAX_ADDRESS_SHOWN = 100
+_UNSEEN = ("comment", "block_id", "bookkeeping")
+_PAGE_IS_FULL = "this page embeds too much"
+
+
+class Url(Protocol):
+    def __call__(self, page: str = "", path: str = "", /, **query: object) -> str: ...
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a token stands: in which note, and within which parts, from the page's own to the innermost embed."""
+
+    document: Document
+    within: tuple[tuple[str, range], ...]
+    in_link: bool = False
+
+    @property
+    def embedded(self) -> bool:
+        return len(self.within) > 1
+
+
+def _html(markup: str) -> Token:
+    return Token("html_inline", "", 0, content=markup)
+
+
+def _may_embed(token: Token) -> bool:
+    return token.type == "image" or (token.type in ("wiki", "block_reference") and token.markup == "!")
+
+
+def _visible(tokens: Sequence[Token]) -> Iterator[Token]:
+    """A block's tokens without those that are not shown, or the line ends that those would leave behind."""
+    line_end, line_started = None, False
+    for token in tokens:
+        if token.type in _UNSEEN or (token.type == "text" and not line_started and not token.content.strip()):
+            continue
+        if token.type == "softbreak":
+            line_end, line_started = token if line_started else line_end, False
+            continue
+        if line_end and token.type != "property_open":  # A property has a line of its own by its style.
+            yield line_end
+        line_end, line_started = None, token.type != "property_close"
+        yield token
+
+
+class Writer:
+    """Writes one page. It changes no token, since the page may show a part more than once."""
+
+    def __init__(self, library: Library, url: Url) -> None:
+        self._library = library
+        self._url = url
+        self._embed_numbers = itertools.count(1)
+        self._left_to_colour = _MAX_COLOURED
+
+    def blocks(self, tokens: Sequence[Token], place: Place) -> Markup:
+        # With a `docId`, an embed's footnotes get ids of their own.
+        env = {"docId": str(next(self._embed_numbers))} if place.embedded else {}
+        return Markup(PARSER.renderer.render(list(self._blocks(tokens, place)), PARSER.options, env))
+
+    def _blocks(self, tokens: Sequence[Token], place: Place) -> Iterator[Token]:
+        paragraph_tag = "p"
+        for index, token in enumerate(tokens):
+            first_anchor, *more_anchors = token.meta.get("anchors", [""]) if not place.embedded else [""]
+            yield from (_html(Markup('<span id="{}"></span>').format(anchor)) for anchor in more_anchors)
+            attrs = token.attrs | ({"id": first_anchor} if first_anchor else {})
+            if token.type == "inline":
+                yield token.copy(children=list(self._inline(token.children or [], place)))
+            elif token.type in ("fence", "code_block"):
+                yield _html(self._code(token, first_anchor))
+            elif token.type == "paragraph_open":
+                # An embedded note is a block, which a `<p>` cannot hold.
+                paragraph_tag = "div" if any(map(_may_embed, tokens[index + 1].children or [])) else "p"
+                yield token.copy(
+                    tag=paragraph_tag, attrs=attrs | ({} if paragraph_tag == "p" else {"class": "paragraph"})
+                )
+            elif token.type == "paragraph_close":
+                yield token.copy(tag=paragraph_tag)
+            else:
+                yield token.copy(attrs=attrs) if first_anchor else token
+
+    def _code(self, token: Token, anchor: str) -> Markup:
+        language = next(iter(token.info.split()), "") if self._left_to_colour > 0 else ""
+        self._left_to_colour -= len(token.content) if language else 0
+        opening = Markup('<pre id="{}">').format(anchor) if anchor else Markup("<pre>")
+        return opening + Markup("<code>{}</code></pre>\n").format(code.coloured(token.content, language))
+
+    def _inline(self, tokens: Sequence[Token], place: Place) -> Iterator[Token]:
+        for token in _visible(tokens):
+            if token.type in ("link_open", "link_close"):
+                place = replace(place, in_link=token.type == "link_open")
+            html = self._html_of(token, place)
+            yield token if html is None else _html(html)
+
+    def _html_of(self, token: Token, place: Place) -> Markup | None:
+        """None for a token that the parser renders as it should."""
+        match token.type:
+            case "text" if not place.in_link:
+                return Markup().join(self._with_addresses_linked(token.content, place))
+            case "link_open":
+                return self._opening(str(token.attrs["href"]), "bare", place)
+            case "image":
+                return self._embed(str(token.attrs["src"]), "bare", token.content, place)
+            case "wiki":
+                label = "" if token.content == token.info else token.content
+                if token.markup:
+                    return self._embed(token.info, "wiki", label, place)
+                return self._link(token.info, "wiki", label or _label_for(token.info), place)
+            case "block_reference":
+                return self._block_reference(token, place)
+            case "tag":
+                return Markup('<a class="tag" href="{}">{}</a>').format(
+                    self._url("search", tag=token.info), token.content
+                )
+            case "task":
+                box = Markup('<input type="checkbox" disabled{}> ').format(" checked" if token.meta["done"] else "")
+                return box + (token.content and Markup('<span class="keyword">{}</span> ').format(token.content))
+            case "property_open":
+                return Markup('<span class="property"><span class="key">{}</span> ').format(token.info)
+        return None
+
+    # Links
+
+    def _resolve(self, target: str, kind: str, place: Place) -> tuple[str | None, str]:
+        """The file or folder that a link leads to, and what stands after its `#`."""
+        name, _, fragment = (part if kind == "wiki" else unquote(part) for part in target.partition("#"))
+        if kind != "wiki" and EXTERNAL.match(target):
+            return None, ""
+        return self._library.resolve(name.strip(), kind, place.document.path), fragment
+
+    def _opening(self, target: str, kind: str, place: Place) -> Markup:
+        """The `<a>` of a link. `kind` is as in `Link`."""
+        if kind != "wiki" and _WEB.match(target):
+            return Markup('<a class="away" href="{}" rel="noopener noreferrer nofollow">').format(target)
+        path, fragment = self._resolve(target, kind, place)
+        if path is None:
+            return Markup('<a class="missing" title="{} leads to no note">').format(unquote(target))
+        return Markup('<a href="{}">').format(self._address(path, self._anchor(path, fragment), place))
+
+    def _link(self, target: str, kind: str, label: str, place: Place) -> Markup:
+        """Inside a link, which can hold no other, just the words."""
+        return escape(label) if place.in_link else self._opening(target, kind, place) + label + Markup("</a>")
+
+    def _with_addresses_linked(self, text: str, place: Place) -> Iterator[str]:
+        for index, piece in enumerate(ADDRESS.split(text)):
+            is_address = index % 2 == 1  # The pieces alternate between plain text and an address.
+            yield self._link(piece, "bare", _shortened(piece), place) if is_address else piece
+
+    def _anchor(self, path: str, fragment: str) -> str:
+        """In `#2031#Tasks`, the heading may be one of several that read the same. Only then is its note read."""
+        *outer, name = fragment.split("#")
+        try:
+            document = self._library.document(path) if outer else None
+        except OverLimit:
+            document = None
+        if document and (part := document.find(fragment)):
+            return document.anchor(part)
+        return anchor_of(name) if name.strip() else ""
+
+    def _address(self, path: str, anchor: str, place: Place) -> str:
+        on_this_page = anchor and path == place.within[0][0]
+        page = "" if on_this_page else self._url("notes" if path.endswith("/") else "note", path)
+        return f"{page}#{anchor}" if anchor else page
+
+    # Embeds
+
+    def _embed(self, target: str, kind: str, label: str, place: Place) -> Markup:
+        """An image or a note from the memory. Anything else, and whatever cannot be shown, is a link in its stead."""
+        path, fragment = self._resolve(target, kind, place)
+        if path and images.image_type(path):
+            return images.element(path, self._url("raw", path), label)
+        # A block's id is seldom more than random letters, so the note's name stands for it.
+        default = _label_for(target.partition("#^")[0] or target) if kind == "wiki" else _shortened(unquote(target))
+        name = images.without_size(label) or default
+        if not path and kind != "wiki":
+            return self._link(target, kind, f"Image not loaded: {name}", place)
+        link = self._link(target, kind, name, place)
+        try:
+            document = self._library.document(path) if path and not place.in_link else None
+        except OverLimit:
+            return _instead(link, _PAGE_IS_FULL)
+        if not document:
+            return link
+        part = document.find(fragment)
+        return _instead(link, "the note has no such part") if part is None else self._part(document, part, link, place)
+
+    def _block_reference(self, token: Token, place: Place) -> Markup:
+        """A Logseq block, as a link that reads as the block does, or embedded."""
+        typed = token.content or f"(({token.info}))"
+        try:
+            found = self._library.block(token.info, place.document)
+        except OverLimit:
+            return _instead(escape(typed), _PAGE_IS_FULL)
+        if not found:
+            return Markup('<a class="missing" title="No note has this block">{}</a>').format(typed)
+        document, part = found
+        label = paths.stem(document.path) if token.markup else token.content or document.first_words(part) or typed
+        link = Markup('<a href="{}">{}</a>').format(self._address(document.path, document.anchor(part), place), label)
+        return self._part(document, part, link, place) if token.markup else link
+
+    def _part(self, document: Document, part: range, link: Markup, place: Place) -> Markup:
+        if (document.path, part) in place.within:
+            return _instead(link, "it would stand within itself")
+        if len(place.within) > MAX_DEPTH:
+            return _instead(link, f"embeds go {MAX_DEPTH} deep")
+        tokens = document.excerpt(part)
+        try:
+            self._library.spend(_COST_OF_EMBED + sum(len(token.content) + 1 for token in tokens))
+        except OverLimit:
+            return _instead(link, _PAGE_IS_FULL)
+        body = self.blocks(tokens, Place(document, (*place.within, (document.path, part))))
+        return Markup('<div class="embed"><div class="embed-source">{}</div>\n{}</div>').format(link, body)
+
+
+def _instead(link: Markup, reason: str) -> Markup:
+    return Markup('{} <span class="aside">(not shown here: {})</span>').format(link, reason)
+
+
+def _shortened(address: str) -> str:
+    return address if len(address) <= _MAX_ADDRESS_SHOWN else address[:_MAX_ADDRESS_SHOWN] + "…"
+
+
+def _label_for(target: str) -> str:
+    """`Note#Heading` reads as "Note › Heading"."""
+    return " › ".join(filter(None, map(str.strip, target.split("#")))) or target
