@@ -1,72 +1,161 @@
-"""A diff as rows to show, with the changed words of each changed line marked."""
+"""Two versions of a file as rows to show: changed words are marked, and unchanged stretches folded."""
 
 import itertools
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from markupsafe import Markup, escape
-from rapidfuzz.distance import Indel
+from mem_universe import inbox
+from mem_universe.console.word_marks import Piece, marked
+from mem_universe.memory import File
+from mem_universe.note import encoding, frontmatter, notes, text
+from mem_universe.note.diff import Hunk
 
-from mem_universe.note.diff import Diff
+# A stamp as a write sets it. One with any other value was typed by someone, and is shown.
+_STAMP = re.compile(r"(created|updated): \d{4}-\d\d-\d\dT[\d:]{8}Z\s*|updated_by: \S{1,66}\s*")
+# Folding fewer lines would save no room.
+_LEAST_FOLDED_LINES = 3
+# In a long line, so many characters stay on each side of a fold.
+_AROUND_FOLD = 120
+# What a row counts for in a preview's room, beside its text: a short line takes as much height as a full one.
+_ROW_COST = 60
 
-# A run of ASCII letters and digits, or any other single character, which suits Chinese too.
-_WORD = re.compile(r"[A-Za-z0-9]+|.", re.DOTALL)
-# A line of frontmatter as a write stamps it, such as `updated: 2031-03-01T09:30:00Z`.
-_STAMP = re.compile(r"(created|updated): \d{4}-\d\d-\d\dT[\d:]{8}Z|updated_by: \S{1,66}")
-# Words are marked only in two lines that are short enough to compare quickly, and alike enough for marks to help.
-_MAX_MARKED_CHARACTERS = 4000
-_MIN_SIMILARITY = 0.6
 
-
-@dataclass
-class Row:
-    """One line on the page. `kind` is add, del, same, gap (between two hunks) or remark."""
+class Row(NamedTuple):
+    """One line on the page. `kind` is add, del, same, or fold for unchanged lines, which are then its one piece."""
 
     kind: str
-    text: str
+    pieces: list[Piece]
+
+    @property
+    def text(self) -> str:
+        return "".join(piece.text for piece in self.pieces)
 
 
-def rows(diff: Diff) -> list[Row]:
-    """The rows that show a diff. The stamps, which every write changes, are left out."""
-    found: list[Row] = []
-    for hunk in diff.hunks:
-        lines = _unstamped([Row(line.kind, line.text.removesuffix("\r")) for line in hunk.lines])
-        if any(row.kind != "same" for row in lines):
-            found += [Row("gap", ""), *lines] if found else lines
-    _mark_replaced_lines(found)
-    before = [Row("remark", f"({diff.remark})")] if diff.remark else []
-    after = [Row("remark", "The rest is cut. Open the version to see all of it.")] if diff.cut else []
-    return before + found + after
+class ShownDiff(NamedTuple):
+    """`remark` says what lines cannot. A preview's folds do not open, and `left_out` counts its missing rows."""
+
+    rows: list[Row]
+    remark: str = ""
+    is_preview: bool = False
+    left_out: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.rows or self.remark)
+
+    @property
+    def sample(self) -> str:
+        """Enough text to tell the language by."""
+        return "".join(row.text[:200] for row in self.rows[:20])
 
 
-def _unstamped(lines: list[Row]) -> list[Row]:
-    kept = [row for row in lines if not _STAMP.fullmatch(row.text)]
-    if len(kept) == len(lines):
-        return kept
-    # If the frontmatter held only stamps, its `---` lines now stand at the top around nothing.
-    return list(itertools.dropwhile(lambda row: row.text == "---", kept))
+def whole(path: str, old: File | None, new: File | None) -> ShownDiff:
+    """Every change but those to the stamps, which each write makes. None is no file."""
+    rows, remark = _compared(path, old, new)
+    return ShownDiff([row for block in rows for row in _with_marks(block)], remark)
 
 
-def _mark_replaced_lines(found: list[Row]) -> None:
-    """Where added lines follow removed ones, take the first to replace the first, the second the second, and so on."""
-    runs = [list(run) for _, run in itertools.groupby(found, key=lambda row: row.kind)]
-    for removed, added in itertools.pairwise(runs):
-        if (removed[0].kind, added[0].kind) == ("del", "add"):
-            for old, new in zip(removed, added, strict=False):
-                _mark_changed_words(old, new)
+def preview(path: str, old: File | None, new: File | None, room: int) -> ShownDiff:
+    """The start of a diff, in about `room` characters. The room goes to changes, since all else is folded."""
+    blocks, remark = _compared(path, old, new)
+    rows: list[Row] = []
+    left_out = 0
+    for block in blocks:
+        if room <= 0:
+            left_out += sum(row.kind in ("add", "del") for row in block)
+            continue
+        # Removed and added lines share the room, or a rewrite would show only what went.
+        sides = [list(side) for _, side in itertools.groupby(_with_marks(block), lambda row: row.kind)]
+        share = room // len(sides)
+        for side in sides:
+            kept, used = _start_of(side, share)
+            rows += kept
+            room -= used
+            whole_rows = sum(short is row for short, row in zip(kept, side, strict=False))
+            left_out += len(side) - whole_rows if side[0].kind in ("add", "del") else 0
+    return ShownDiff(rows, remark, is_preview=True, left_out=left_out)
 
 
-def _mark_changed_words(old: Row, new: Row) -> None:
-    """Turn both rows' texts into HTML, with `<mark>` around the words that the other row lacks."""
-    if len(old.text) + len(new.text) > _MAX_MARKED_CHARACTERS:
-        return
-    before, after = _WORD.findall(old.text), _WORD.findall(new.text)
-    if Indel.normalized_similarity(before, after) < _MIN_SIMILARITY:
-        return
-    steps = Indel.opcodes(before, after)
-    old.text = Markup().join(_piece(step.tag, before[step.src_start : step.src_end]) for step in steps)
-    new.text = Markup().join(_piece(step.tag, after[step.dest_start : step.dest_end]) for step in steps)
+def _start_of(rows: list[Row], room: int) -> tuple[list[Row], int]:
+    """The first rows, of which the last may be cut short, and the room that they take."""
+    kept, used = [], 0
+    for row in rows:
+        if used >= room:
+            break
+        limit, pieces, length = max(room - used, 4 * _AROUND_FOLD), [], 0
+        for piece in row.pieces:
+            if piece.kind != "fold" and (length := length + len(piece.text)) > limit:
+                pieces.append(piece._replace(text=piece.text[: limit - length] + "…"))
+                row = row._replace(pieces=pieces)
+                break
+            pieces.append(piece)
+        kept.append(row)
+        used += min(length, limit) + _ROW_COST
+    return kept, used
 
 
-def _piece(tag: str, words: list[str]) -> Markup:
-    return Markup("<mark>{}</mark>").format("".join(words)) if words and tag != "equal" else escape("".join(words))
+def _compared(path: str, old: File | None, new: File | None) -> tuple[list[list[Row]], str]:
+    """The rows in blocks, and a remark. A block is unchanged rows, or removed ones with those that replace them."""
+    texts = [encoding.text_of(file.data) if file else "" for file in (old, new)]
+    if texts[0] is None or texts[1] is None:
+        return [], "" if old == new else inbox.whole_diff(old, new).remark
+    before, after = (_comparable(path, content or "") for content in texts)
+    diff = inbox.whole_diff(old and old._replace(data=before.encode()), new and new._replace(data=after.encode()))
+    remarks = [diff.remark] if diff.remark else []
+    if before and after and text.newline_of(texts[0]) != text.newline_of(texts[1]) and "\n" in texts[0]:
+        remarks.append("the line ends changed")
+    if not diff.hunks and not remarks and old and new and old.data != new.data:
+        remarks.append("only its stamps, line ends or encoding changed")
+    rows = _rows(diff.hunks, after.split("\n")[:-1])
+    blocks = itertools.groupby(rows, lambda row: row.kind in ("add", "del"))
+    return [list(block) for _, block in blocks], "; ".join(remarks)
+
+
+def _comparable(path: str, content: str) -> str:
+    """The text less its stamps, with LF after every line. Else an append would seem to change the line before it."""
+    if notes.stampable(path):
+        fields = frontmatter.parse(content).fields.values()
+        stamps = tuple(field.key for field in fields if _STAMP.fullmatch(content, field.start, field.end))
+        content = frontmatter.without(content, stamps)
+    content = text.with_newline(text.cr_to_lf(content), "\n")
+    return content + "\n" if content and not content.endswith("\n") else content
+
+
+def _rows(hunks: tuple[Hunk, ...], new_lines: list[str]) -> Iterator[Row]:
+    shown = 0
+    for hunk in hunks:
+        yield from _unchanged(new_lines[shown : hunk.new.start])
+        yield from (Row(line.kind, [Piece("same", line.text)]) for line in hunk.lines)
+        shown = hunk.new.stop
+    if hunks:
+        yield from _unchanged(new_lines[shown:])
+
+
+def _unchanged(lines: list[str]) -> list[Row]:
+    if len(lines) < _LEAST_FOLDED_LINES:
+        return [Row("same", [Piece("same", line)]) for line in lines]
+    return [Row("fold", [Piece("fold", "\n".join(lines))])]
+
+
+def _with_marks(block: list[Row]) -> list[Row]:
+    """A block with its changed words marked, and what is unchanged in its long lines folded."""
+    removed, added = ([row.text for row in block if row.kind == kind] for kind in ("del", "add"))
+    if removed and added:
+        old, new = marked(removed, added)
+        block = [*(Row("del", pieces) for pieces in old), *(Row("add", pieces) for pieces in new)]
+    return [_folded(row) if row.kind == "same" or len(row.pieces) > 1 else row for row in block]
+
+
+def _folded(row: Row) -> Row:
+    pieces: list[Piece] = []
+    for piece in row.pieces:
+        if piece.kind == "same" and len(piece.text) > 4 * _AROUND_FOLD:
+            start, middle, end = (
+                piece.text[:_AROUND_FOLD],
+                piece.text[_AROUND_FOLD:-_AROUND_FOLD],
+                piece.text[-_AROUND_FOLD:],
+            )
+            pieces += [Piece("same", start), Piece("fold", middle), Piece("same", end)]
+        else:
+            pieces.append(piece)
+    return row._replace(pieces=pieces)

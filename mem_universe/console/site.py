@@ -139,7 +139,7 @@ class Site:
         if visit.caller is NOBODY and not public:
             if posting:
                 expired = self.sessions.expiry_notice(visit.key)
-                advice = f": {expired}" if expired else ". Sign in, and retry."
+                advice = f": {expired}" if expired else ". Sign in, and do it again on a newly opened page."
                 return visit.failure(Invalid(f"you are signed out, so nothing was changed{advice}"), 403)
             scope = visit.request.scope
             wanted = f"{quote(scope['path'].removeprefix('/ui'))}?{scope['query_string'].decode('latin-1')}"
@@ -154,7 +154,8 @@ class Site:
             with self._lock:
                 seconds = self._rate.wait(visit.caller.id) if posting else 0
             if seconds:
-                refusal = visit.failure(Unavailable(f"too many changes. Retry in {seconds} s."), 429)
+                hint = f"Reload this page in {seconds} s to send it again."
+                refusal = visit.failure(Unavailable(f"too many changes in a minute, so this was not made. {hint}"), 429)
                 refusal.headers["Retry-After"] = str(seconds)
                 return refusal
         return None

@@ -7,7 +7,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from mem_universe import __version__
-from mem_universe.console import assets, diffs, textarea
+from mem_universe.console import assets, diffs, messages, textarea
 from mem_universe.note import encoding, paths, text, times
 
 _SPANS = ((86400, "day"), (3600, "hour"), (60, "minute"))
@@ -53,7 +53,13 @@ def sentence(message: str) -> Markup:
     starts_with_plain_word = re.match("[a-z]+ ", message)  # A path, such as shared/a.md, keeps its case.
     if starts_with_plain_word:
         message = message[0].upper() + message[1:]
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(message)))
+    # Given Markup, `re.sub` would join the pieces with Markup's own method, and so escape the tags.
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+
+
+def past_tense(action: str) -> str:
+    """An action of history as a word for people, such as "created"."""
+    return "in conflict" if action == "conflict" else action.removesuffix("e") + "ed"
 
 
 def trail(path: str) -> list[tuple[str, str]]:
@@ -79,7 +85,8 @@ TEMPLATES.filters |= {
     "name": lambda path: paths.name_of(path.rstrip("/")),
     "skill": paths.package_of,
     "text": lambda file: encoding.text_of(file.data),
-    "diff_rows": diffs.rows,
+    "past_tense": past_tense,
+    "worded": messages.worded,
     "editable": textarea.shown,
 }
-TEMPLATES.globals |= {"asset_version": assets.VERSION, "version": __version__}
+TEMPLATES.globals |= {"asset_version": assets.VERSION, "version": __version__, "diff_between": diffs.whole}

@@ -11,7 +11,7 @@ from starlette.responses import RedirectResponse, Response
 
 from mem_universe import inbox
 from mem_universe.access import Caller
-from mem_universe.console import sessions
+from mem_universe.console import messages, sessions
 from mem_universe.console.templating import TEMPLATES
 from mem_universe.errors import MemError
 from mem_universe.memory import Draft, Outcome, Proposed, View
@@ -117,7 +117,7 @@ class Visit:
 
         A proposal has no result yet, and leads to the address `if_proposed`.
         """
-        warnings = [warning.message for warning in outcome.warnings]
+        warnings = [messages.worded(warning) for warning in outcome.warnings]
         if isinstance(outcome, Proposed):
             said, url = f"Proposed as {outcome.id}. It waits for the owner’s review.", if_proposed
         else:
@@ -127,9 +127,9 @@ class Visit:
             if outcome.related:
                 said += f" On the same topic: {', '.join(outcome.related)}."
             if outcome.similar:
-                warnings.append(f"It is nearly the same as {', '.join(outcome.similar)}.")
+                warnings.append(f"It is nearly the same as {', '.join(outcome.similar)}. One of them may be enough.")
             if outcome.sync.error:
-                warnings.append(f"It is committed, but not pushed: {outcome.sync.error}")
+                warnings.append(f"It is stored here, and is pushed once sync works again: {outcome.sync.error}")
         return self.redirect(url, Flash(said, " ".join(dict.fromkeys(warnings))))
 
     def failure(self, error: MemError, status: int = 0) -> Response:

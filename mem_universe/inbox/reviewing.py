@@ -125,7 +125,10 @@ def file_of(view: View, id: str) -> File:
     view.caller.check_is_owner()
     entry = proposals.waiting(view.tree).get(id)
     if not entry:
-        raise NotFound(f"no proposal {id[:64]!r} waits; it may have been reviewed. `mem inbox list` shows the ids.")
+        raise NotFound(
+            f"no proposal {id[:64]!r} waits; it may have been reviewed. `mem inbox list` shows the ids.",
+            for_person="this proposal does not wait any more. History shows whether it was approved or rejected.",
+        )
     return File(view.tree.read(entry))
 
 

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from mem_universe.note import paths, times
 
-FOLDER = "personal/journal/"
 TYPE = "journal"
 CAPTURED_BY = "captured_by"
 FOLDER = "personal/journal/"

@@ -73,7 +73,10 @@ def _parts(path: str, layer: str) -> list[str]:
         raise InvalidPath(f"{path[:200]!r} has a control character. Remove it.")
     parts = [part for part in nfc(path).replace("\\", "/").split("/") if part not in ("", ".")]
     if ".." in parts:
-        raise InvalidPath(f"{path[:200]!r} has '..'. Give the path from its layer down, such as shared/notes/a.md.")
+        raise InvalidPath(
+            f"{path[:200]!r} has '..'. Give the path from its layer down, such as shared/notes/a.md.",
+            for_person=f"{path[:200]!r} has '..'. Give the whole path, such as shared/notes/a.md.",
+        )
     named = layer.strip().strip("/").lower()
     if named and named not in ROOTS:
         raise InvalidPath(f"there is no layer {layer[:40]!r}. Use shared or personal.")
@@ -85,7 +88,11 @@ def _parts(path: str, layer: str) -> list[str]:
     if named:
         return [named, *parts]
     if parts:
-        raise InvalidPath(f"{path[:200]!r} starts with no layer. Use shared/{'/'.join(parts)[:200]}, or personal/.")
+        in_shared = f"shared/{'/'.join(parts)[:200]}"
+        raise InvalidPath(
+            f"{path[:200]!r} starts with no layer. Use {in_shared}, or personal/.",
+            for_person=f"a path starts with shared/ or personal/, and {path[:200]!r} does not. Try {in_shared}.",
+        )
     return []
 
 

@@ -42,9 +42,10 @@ def filters_of(repository: Repository, wanted: Collection[str]) -> dict[str, str
 
 def refuse_filtered(repository: Repository, wanted: Collection[str]) -> None:
     for path, name in filters_of(repository, wanted).items():
+        cause = f"{path} has the git filter {name}, which mem-universe cannot apply, so it would be stored unfiltered."
         raise Unavailable(
-            f"{path} has the git filter {name}, which mem-universe cannot apply, so it would be stored unfiltered. "
-            "Choose another path, or ask the owner to run `mem doctor`."
+            f"{cause} Choose another path, or ask the owner to run `mem doctor`.",
+            for_person=f"{cause} Choose another path. On the server, `mem doctor` says how to take the filter out.",
         )
 
 

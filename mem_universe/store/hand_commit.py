@@ -30,7 +30,9 @@ FindSecret = Callable[[bytes, bytes], object | None]
 _FILTERED = "has a git filter, which only git itself can apply"
 _UNMERGED = "has a conflict that a git command left, and `git add` has not marked it as resolved"
 _BESIDE_UNMERGED = "waits for a conflict that a git command left in another file"
+_SECRET = "holds a secret"
 _SECRET_NAME = "has a secret in its name"
+_NESTED = "is a git repository of its own"
 _IGNORED = "is kept out of git by .gitignore"
 _RESOLVE = (
     "`git status` in the store lists the conflicts. Mend each and `git add` it, or give up with `git reset --merge`."
@@ -41,11 +43,17 @@ _MENDS = {
     _BESIDE_UNMERGED: _RESOLVE,
     _SECRET_NAME: "Rename the file, or move it out of the store. `git status` there shows its name.",
     _IGNORED: "Another machine has committed a file of that name. Rename yours, or move it out of the store.",
+    _NESTED: "Move the `.git` in that folder out of the store, and its notes are committed.",
+    Obstacle.LINK.value: "Put the file itself in the link's place, or show its folder through MEM_MOUNTS.",
+    Obstacle.HUGE.value: "Make it smaller. Or move it out of the store, which deletes any version that was committed.",
+    Obstacle.UNREADABLE.value: "Make it readable for the user that the server runs as.",
 }
+# For a file that git tracks, moving it away would commit its deletion, and .gitignore has no effect.
+_TAKE_SECRET_OUT = "Take the secret out of the file, and the rest of your edit is committed."
 
 
 def mend_for(reason: str) -> str:
-    return _MENDS.get(reason, "Change the file, move it out of the store, or list it in .gitignore.")
+    return _TAKE_SECRET_OUT if reason.startswith(_SECRET) else _MENDS[reason]
 
 
 class HandCommit:
@@ -78,7 +86,7 @@ class HandCommit:
 
     def _consider(self, path: str) -> None:
         if path.endswith("/"):  # This is how `git status` lists a nested repository.
-            self._held[path] = "is a git repository of its own"
+            self._held[path] = _NESTED
             return
         entry = self._snapshot.entry(path)
         committed = checked_out(path, entry)
@@ -118,7 +126,7 @@ class HandCommit:
         if (was_untracked or (self._check_ignores and not committed)) and self._is_ignored(path):
             return _IGNORED
         if secret := self._find_secret(found.data, self._snapshot.read(committed) if committed else b""):
-            return f"holds a secret ({secret})"
+            return f"{_SECRET} ({secret})"
         if not committed and self._find_secret(to_bytes(path), b""):
             return _SECRET_NAME
         return None

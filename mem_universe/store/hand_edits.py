@@ -8,7 +8,7 @@ from mem_universe.errors import Conflict, InvalidPath
 from mem_universe.note import paths
 from mem_universe.store import attributes, git_index
 from mem_universe.store.git import GitError
-from mem_universe.store.hand_commit import FindSecret, HandCommit
+from mem_universe.store.hand_commit import FindSecret, HandCommit, mend_for
 from mem_universe.store.snapshot import Snapshot
 from mem_universe.store.store import Store
 from mem_universe.store.trees import to_bytes, to_text
@@ -102,11 +102,15 @@ class HandEdits:
         edited = [path for path in looked_at if self._is_edited(path, snapshot, will_write=path in changing)]
         if not edited:
             return False
+        if any(self._store.worktree.read(path) is None for path in edited):
+            # A file that is gone may have been moved. Only if both halves are in one commit does history see a move.
+            HandCommit(self._store, self._find_secret, check_ignores=False).run(self._candidates())
         held = HandCommit(self._store, self._find_secret, check_ignores=True).run(edited)
         for path, reason in held.items():
             if path in changing:
+                cause = f"{path} has an edit by hand that is not committed: it {reason}."
                 raise Conflict(
-                    f"{path} has an edit by hand that is not committed: it {reason}. Ask the owner to mend that."
+                    f"{cause} Ask the owner to mend that.", for_person=f"{cause} On the server: {mend_for(reason)}"
                 )
         return self._store.head() != snapshot.commit
 

@@ -251,6 +251,7 @@ def _confirm(staging: disk.Staging) -> None:
     try:
         staging.sync_names()
     except OSError as error:
+        cause = f"the change is committed, but the disk did not confirm it ({error.strerror})."
         raise Unavailable(
-            f"the change is committed, but the disk did not confirm it ({error.strerror}). Read before you retry."
+            f"{cause} Read before you retry.", for_person=f"{cause} Look under History before you do it again."
         ) from error

@@ -22,6 +22,23 @@ class Reader:
         response = self.http.get(address.removeprefix("/ui/"), params=query or None)
         return BeautifulSoup(response.raise_for_status().text, "html.parser")
 
+    def refused(self, address, **query):
+        """As `get`, for a page that answers with an error."""
+        response = self.http.get(address, params=query or None)
+        assert response.is_client_error
+        return BeautifulSoup(response.text, "html.parser")
+
+    def press(self, within, label, typed=()):
+        """Send the form of the first button with this label, with `typed` in its fields. Gives the page that comes."""
+        button = next(button for button in within.select("button") if button.get_text().strip() == label)
+        form = button.find_parent("form")
+        fields = {
+            field["name"]: field.get("value", "") for field in [*form.select("input"), button] if field.get("name")
+        }
+        fields |= {box["name"]: box.get_text().removeprefix("\n") for box in form.select("textarea")}
+        response = self.http.post(form["action"].removeprefix("/ui/"), data=fields | dict(typed))
+        return BeautifulSoup(response.text, "html.parser")
+
 
 def texts(within, selector):
     """The text of each element that matches, with white space as a browser would show it."""

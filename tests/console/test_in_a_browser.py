@@ -11,6 +11,14 @@ from tests.support import READ_TOKEN, TOKEN, eventually, put
 PAGES = ["", "search?q=kiln", "notes/shared", "skills", "history", "deleted", "conflicts", "recall", "inbox", "tokens"]
 
 
+def create(page, path, text):
+    """On the page for a new note, by keyboard."""
+    page.get_by_label("Path").fill(path)
+    page.get_by_label("Text").fill(text)
+    with page.expect_navigation():
+        page.keyboard.press("Control+Enter")
+
+
 def test_a_wrong_token_is_refused_and_the_right_one_leads_to_the_note_of_a_search_result(sign_in, daemon):
     daemon.save("shared/花园 #1", "# Quince\nPrune in winter.")
     page = sign_in("not-the-token-0123456789", daemon.search(query="quince")["results"][0]["url"])
@@ -48,10 +56,7 @@ def test_search_by_keyboard_marks_its_matches_in_either_language(sign_in, daemon
 def test_a_note_is_created_linked_pinned_moved_deleted_and_restored(sign_in, daemon):
     daemon.save("shared/pots/index", "# Pots\nSee [[glaze]].")
     page = sign_in(at="new")
-    page.get_by_label("Path").fill("shared/pots/glaze")
-    page.get_by_label("Text").fill("# Glaze\nCone six.")
-    with page.expect_navigation():
-        page.keyboard.press("Control+Enter")
+    create(page, "shared/pots/glaze", "# Glaze\nCone six.")
     press(page, "Pots", "link")
     press(page, "glaze", "link")
     press(page, "Pin")
@@ -87,19 +92,24 @@ def test_an_edit_changes_only_the_edited_line_and_history_takes_it_back(sign_in,
 def test_a_new_note_is_shown_its_related_note_and_a_retired_one_says_so(sign_in, daemon):
     daemon.save("shared/projects/hives/old", "The varroa treatment uses oxalic acid.")
     page = sign_in(at="new")
-    page.get_by_label("Path").fill("shared/projects/hives/new")
-    page.get_by_label("Text").fill("---\nstale_after: 2020-01-01\n---\nFormic pads are now our varroa treatment.")
-    with page.expect_navigation():
-        page.keyboard.press("Control+Enter")
+    text = "---\nstale_after: 2020-01-01\n---\nFormic pads are now our varroa treatment."
+    create(page, "shared/projects/hives/new", text)
     expect(page.get_by_text("On the same topic: shared/projects/hives/old.md")).to_be_visible()
     expect(page.get_by_text("This note has expired")).to_be_visible()
 
 
+def test_a_new_notes_name_is_typed_after_its_folder_and_enter_goes_on_to_the_text(sign_in):
+    page = sign_in(at="new?path=shared/pots/")
+    expect(page.get_by_label("Path")).to_be_focused()
+    page.keyboard.type("slip")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Path")).to_have_value("shared/pots/slip")
+    expect(page.get_by_label("Text")).to_be_focused()
+
+
 def test_a_refused_save_keeps_what_was_typed(sign_in):
     page = sign_in(at="new")
-    page.get_by_label("Path").fill("shared/what?")
-    page.get_by_label("Text").fill("An hour's work </textarea>")
-    press(page, "Save")
+    create(page, "shared/what?", "An hour's work </textarea>")
     expect(page.get_by_role("alert")).to_contain_text("Windows")
     expect(page.get_by_label("Text")).to_have_value("An hour's work </textarea>")
     page.context.clear_cookies()
@@ -120,7 +130,7 @@ def test_proposals_are_edited_approved_shown_as_conflicts_and_rejected(sign_in, 
     press(page, "Approve")
     assert daemon.text("shared/rules/pnpm").endswith("Prefer pnpm.\n")
     page.goto("history?path=shared/rules/pnpm.md")
-    expect(page.locator(".change")).to_contain_text("scout, approved by owner")
+    expect(page.locator(".change")).to_contain_text("scout, edited and approved by owner")
     page.goto(f"inbox/{second}")
     expect(page.get_by_role("alert")).to_contain_text("Conflict")
     press(page, "Reject")

@@ -169,7 +169,7 @@ def test_undo_and_restore_on_a_skills_file_apply_to_the_whole_skill(sign_in, dae
 
     daemon.delete(path="shared/skills/whole")
     page.goto("deleted")
-    press(page, "Restore", within=page.locator("li", has_text="whole/run"))
+    press(page, "Restore", within=page.locator("li", has_text="the skill whole"))
     assert files_of(daemon, "whole") == {"run": "1", "old": "1"}
 
     page.goto("notes/shared/skills/whole")

@@ -294,3 +294,12 @@ def test_the_commands_list_show_merge_edit_and_reject_and_push(open_home, remote
     assert git(remote, "show", f"main:{RULE}").endswith("One.\nOwner's.\nScout's.")
     assert agent.text("shared/a.md").endswith("the text\r\n")
     assert git(remote, "ls-tree", "-r", "--name-only", "main").split() == ["shared/a.md", RULE]
+
+
+def test_merging_a_supersession_with_a_later_write_leaves_the_old_notes_stamps_alone(agent, scout):
+    agent.save("shared/old", "Port 1.\n")
+    id = scout.save("shared/new", "Port 2.\n", supersedes="shared/old")["proposed"]
+    agent.acting_as(Caller("codex", "write", ("",))).save("shared/old", "More.\n", mode="append")
+    before = agent.text("shared/old")
+    approve(agent, id)
+    assert agent.text("shared/old").replace("superseded_by: shared/new.md\n", "") == before != agent.text("shared/old")

@@ -4,6 +4,8 @@ import time
 import pytest
 
 from mem_universe.errors import Unavailable
+from mem_universe.memory import File, decisions
+from mem_universe.memory.decisions import Decision, Wish
 from mem_universe.store import git_locks
 from tests.support import eventually, git, put
 
@@ -98,3 +100,12 @@ def test_changes_wait_while_the_owner_is_busy_in_git(agent, begin, reason, end):
     assert agent.text("shared/a") == "ours"
     agent.git(*end)
     assert agent.save("shared/b", "text")["changed"]
+
+
+def test_a_save_follows_a_move_by_hand_that_is_not_committed_yet(agent):
+    agent.save("shared/a.txt", "one\ntwo\n")
+    seen = agent.view()
+    (agent.store / "shared/a.txt").rename(agent.store / "shared/b.txt")
+    saving = Decision(seen.commit, [Wish("shared/a.txt", seen.load("shared/a.txt"), File(b"ONE\ntwo\n"))])
+    agent.memory.change_as_owner(lambda draft: decisions.apply(draft, saving))
+    assert (agent.paths(), agent.text("shared/b.txt")) == (["shared/b.txt"], "ONE\ntwo\n")

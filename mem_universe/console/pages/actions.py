@@ -4,8 +4,8 @@ import posixpath
 
 from starlette.responses import Response
 
-from mem_universe.console.visit import Visit
-from mem_universe.errors import Conflict, Invalid
+from mem_universe.console.visit import Visit, status_of
+from mem_universe.errors import Conflict, Invalid, MemError, NotFound
 from mem_universe.memory import Draft, decisions, operations
 from mem_universe.memory.results import Deleted, Moved, Saved
 from mem_universe.note import frontmatter, notes, paths, text
@@ -32,8 +32,20 @@ def pin(visit: Visit) -> Response:
             raise Invalid(f"the frontmatter of {path} cannot be changed safely. Edit the note, and set pinned there.")
         return operations.revise(draft, path, content, verb="pin" if pinned else "unpin")
 
-    said, url = "Pinned: recall now starts with this note." if pinned else "Unpinned.", visit.url("note", visit.path)
-    return visit.changed(visit.change(plan), lambda _: (said, url), if_proposed=url)
+    def done(saved: Saved) -> tuple[str, str]:
+        return _what_the_pin_does(visit, saved.path) if pinned else "Unpinned.", url
+
+    url = visit.url("note", visit.path)
+    return visit.changed(visit.change(plan), done, if_proposed=url)
+
+
+def _what_the_pin_does(visit: Visit, path: str) -> str:
+    note = visit.memory.view(visit.caller).index.rows([path]).get(path)
+    if note and note.outdated:
+        key = "superseded_by" if note.superseded_by else "status" if note.deprecated else "expires or stale_after"
+        return f"Pinned, but recall leaves it out while it is {note.outdated}. Edit it, and remove {key}."
+    project = paths.project_of(path)
+    return f"Pinned. Recall brings pinned notes first{f', and this one in the project {project}' if project else ''}."
 
 
 def move(visit: Visit) -> Response:
@@ -47,7 +59,13 @@ def move(visit: Visit) -> Response:
         folder = paths.folder(to)
         return operations.move(draft, visit.path, folder if folder and draft.view.is_folder(folder) else to)
 
-    return visit.changed(visit.change(plan), done, if_proposed=visit.url("note", visit.path))
+    try:
+        outcome = visit.change(plan)
+    except NotFound:  # Then no other name would help.
+        raise
+    except MemError as error:
+        return visit.render("move", status_of(error), path=visit.path, to=visit.field("to"), error=error)
+    return visit.changed(outcome, done, if_proposed=visit.url("note", visit.path))
 
 
 def delete(visit: Visit) -> Response:

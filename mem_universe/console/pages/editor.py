@@ -2,8 +2,7 @@
 
 from starlette.responses import Response
 
-from mem_universe import inbox
-from mem_universe.console import textarea
+from mem_universe.console import diffs, textarea
 from mem_universe.console.visit import Visit, status_of
 from mem_universe.errors import Invalid, MemError
 from mem_universe.memory import Draft, File, View, decisions, operations, version_of
@@ -24,6 +23,8 @@ def create(visit: Visit) -> Response:
     try:
         if path.endswith("/"):
             raise Invalid(f"{path} is a folder. Add the note's name, as in {path}ideas.md.")
+        if not content.strip():
+            raise Invalid("the note has no text yet, so it was not created. Write some, and save.")
         outcome = visit.change(lambda draft: operations.write(draft, path, content, mode="create"))
     except MemError as error:
         return visit.render("edit", status_of(error), path=path, content=content, new=True, error=error)
@@ -38,7 +39,7 @@ def edit(visit: Visit) -> Response:
     path, file = (view.at(at) if at else view).open(paths.clean(visit.path))
     visit.caller.check_may_change(paths.nfc(path))
     if not visit.may_change(path):
-        raise Invalid(f"{path} is in a mount, which is read-only.")
+        raise Invalid(f"{path} is in a mount, which is read-only. Change the file in the mounted folder.")
     content = operations.text_to_change(path, file).text
     behind = view.load(path) != file
     return visit.render("edit", path=path, content=content, at=at or view.history.commit_showing(path), behind=behind)
@@ -52,6 +53,7 @@ def save(visit: Visit) -> Response:
         draft.target(path)
         decision = _decision(visit, draft.view, path)
         (wish,) = decision.wishes
+        draft.sent[wish.path] = visit.field("content")  # So that an error counts lines as the editor shows them.
         step = next(step for step in decisions.apply(draft, decision, typed=[wish.path]) if step.wish == wish)
         stored = draft.view.load(step.path)
         return Saved(step.path, version_of(stored) if stored else None, stored != step.now), step.merged
@@ -99,6 +101,6 @@ def _both_texts(visit: Visit, path: str) -> Response:
         overlap=True,
         last=view.history.last_change(paths.package_of(step.path) or step.path),
         stored=stored,
-        diff=inbox.whole_diff(step.now, step.result) if step.now else None,
+        if_saved=diffs.whole(step.path, step.now, step.result) if step.now else None,
         other_files=[other.path for other in steps if other is not step],
     )

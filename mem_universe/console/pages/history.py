@@ -1,155 +1,179 @@
-"""Changes with their diffs, deleted notes and sync conflicts, each with the ways back that it offers."""
+"""What has changed: the list of changes, one change in full, and what was deleted."""
 
-import contextlib
-from collections.abc import Callable
+import itertools
 from typing import NamedTuple
 
 from starlette.responses import Response
 
 from mem_universe import inbox
+from mem_universe.console import diffs, headlines
+from mem_universe.console.diffs import ShownDiff
+from mem_universe.console.headlines import Headline
+from mem_universe.console.pages.going_back import MoveBack, move_back, undo_forecast
 from mem_universe.console.paging import Paging
-from mem_universe.console.visit import Flash, Visit
-from mem_universe.errors import MemError, NotFound
-from mem_universe.memory import Draft, View, decisions
-from mem_universe.memory.decisions import Decision, Overlap
-from mem_universe.memory.view.history import HistoryEntry
-from mem_universe.note import encoding, paths, times
-from mem_universe.note.diff import Diff
+from mem_universe.console.visit import Visit, status_of
+from mem_universe.errors import MemError
+from mem_universe.memory import File
+from mem_universe.memory.view.changesets import Changeset, common_folder
+from mem_universe.memory.view.history import LOSER_IS_ELSEWHERE, HistoryEntry
+from mem_universe.note import journal, paths, text, times
 
-_PAGE = 15
-_DELETED_PAGE = 50
-_DIFF_BYTES = 8000
+_CHANGES_PER_PAGE = 20
+_FILES_PER_PAGE = 25
+_DELETED_PER_PAGE = 50
+# In the list, a change of up to so many files shows their diffs. A larger one names a few, and has a page for the rest.
+_FILES_WITH_DIFFS = 3
+_FILES_NAMED = 5
+# Saying what Undo would do reads every file. A larger change has that button only on its own page.
+_FILES_FORECAST = 50
+# The room for a preview, in characters. Of a new or deleted note the opening is enough.
+_ROOM, _ROOM_FOR_OPENING = 3000, 600
+# A deletion of more notes than this is one row among the deleted.
+_DELETED_APART = 10
 
 
-class Row(NamedTuple):
-    """`target` is the note's present name, and `undo` the `forecast` of undoing this change."""
+class FileRow(NamedTuple):
+    """One file of a change. `target` is its present name, and `undo` the forecast of undoing its part alone."""
 
-    change: HistoryEntry
-    diff: Diff
+    entry: HistoryEntry
     target: str
     exists: bool
     current: bool
+    diff: ShownDiff
     undo: str
+    back: MoveBack | None
 
 
-def forecast(view: View, decide: Callable[[], Decision]) -> str:
-    """What a button would do now: `plain`, `merges` or `overlap`. '' where it has nothing to do."""
-    try:
-        steps = decisions.reconcile(view, decide())
-    except MemError:
-        return ""
-    if any(step.overlap for step in steps):
-        return "overlap"
-    if any(step.merged for step in steps):
-        return "merges"
-    return "plain" if any(step.changes_anything for step in steps) else ""
+class Card(NamedTuple):
+    """One change. `files` are shown with their diffs, and `named` by name. `undo` and `back` are for all of it.
 
+    With `alone`, the card is about its one file, though the commit may have changed others.
+    """
 
-def _undo_forecast(visit: Visit, entry: HistoryEntry) -> str:
-    if entry.action not in ("update", "restore", "delete") or not visit.may_change(entry.path):
-        return ""
-    return forecast(visit.view, lambda: decisions.undoing(visit.view, entry.commit, [entry.path]))
+    changeset: Changeset
+    headline: Headline
+    files: list[FileRow]
+    named: list[HistoryEntry]
+    alone: bool = False
+    undo: str = ""
+    back: MoveBack | None = None
 
 
 def changes(visit: Visit) -> Response:
-    view, history = visit.view, visit.view.history
+    history = visit.view.history
     filters = {name: visit.query(name).strip() for name in ("path", "by", "since", "until")}
-    since, until = times.since(filters["since"]), times.until(filters["until"])
-    entries, next_cursor = history.changes(
-        filters["path"], limit=_PAGE, by=filters["by"], since=since, until=until, cursor=visit.query("cursor")
+    try:
+        since, until = times.since(filters["since"]), times.until(filters["until"])
+        place = history.place(filters["path"]) or ""
+        found = history.changesets(
+            filters["path"],
+            limit=_CHANGES_PER_PAGE + 1,
+            by=filters["by"],
+            since=since,
+            until=until,
+            before=visit.query("before"),
+        )
+    except MemError as error:
+        return visit.render("history", status_of(error), filters=filters, error=error)
+    shown, of_one_file = found[:_CHANGES_PER_PAGE], bool(place) and not place.endswith("/")
+    hides_journals = journal.FOLDER.startswith(place) and place != journal.FOLDER
+    return visit.render(
+        "history",
+        filters=filters,
+        cards=[_card(visit, changeset, of_one_file) for changeset in shown],
+        older=shown[-1].first.commit if found[_CHANGES_PER_PAGE:] else "",
+        journals=journal.FOLDER if hides_journals and visit.view.is_folder(journal.FOLDER) else "",
     )
-    latest = history.last_commits([entry.path for entry in entries])
+
+
+def _card(visit: Visit, changeset: Changeset, of_one_file: bool) -> Card:
+    entries, summary = changeset.entries, changeset.summary
+    headline = headlines.of_changeset(visit, changeset)
+    if changeset.rejected:
+        return Card(changeset, headline, [], [])
+    if len(entries) == 1 and (of_one_file or summary.files == 1):
+        headline = headlines.of_entry(entries[0]) if of_one_file else headline
+        return Card(changeset, headline, _file_rows(visit, entries, alone=True), [], alone=True)
+    # A folder's filter may have found only some of the entries, and the buttons act on all.
+    whole = visit.view.history.changeset(entries[0].commit) if summary.files <= _FILES_FORECAST else None
+    undo, back = (undo_forecast(visit, whole.entries), move_back(visit, whole)) if whole else ("", None)
+    if len(entries) <= _FILES_WITH_DIFFS:
+        return Card(changeset, headline, _file_rows(visit, entries), [], undo=undo, back=back)
+    return Card(changeset, headline, [], entries[:_FILES_NAMED], undo=undo, back=back)
+
+
+def _file_rows(visit: Visit, entries: list[HistoryEntry], *, alone: bool = False, whole: bool = False) -> list[FileRow]:
+    """A file that is shown `alone` has buttons of its own. With `whole`, no diff is a preview."""
+    view, history = visit.view, visit.view.history
+    targets = [history.moved_since(entry.commit, entry.path) or entry.path for entry in entries]
+    latest = history.last_commits([entry.path for entry in entries] + targets)
     rows = []
-    for entry in entries:
-        target = history.moved_since(entry.commit, entry.path) or entry.path
+    for entry, target in zip(entries, targets, strict=True):
         exists = view.find(target) == target
         current = exists and latest.get(target) == entry.commit
-        diff = history.diff(entry).within(_DIFF_BYTES)
-        rows.append(Row(entry, diff, target, exists, current, _undo_forecast(visit, entry)))
-    return visit.render("history", filters=filters, rows=rows, next_cursor=next_cursor)
+        undo, back = (undo_forecast(visit, [entry]), MoveBack.of(visit, entry, target)) if alone else ("", None)
+        rows.append(FileRow(entry, target, exists, current, _diff(visit, entry, whole), undo, back))
+    return rows
+
+
+def _diff(visit: Visit, entry: HistoryEntry, whole: bool) -> ShownDiff:
+    sides = visit.view.history.sides(entry)
+    if sides is None:
+        return ShownDiff([], LOSER_IS_ELSEWHERE)
+    old, new = (File(data) if data else None for data in sides)
+    if whole:
+        return diffs.whole(entry.path, old, new)
+    return diffs.preview(entry.path, old, new, _ROOM if old and new else _ROOM_FOR_OPENING)
+
+
+def change(visit: Visit) -> Response:
+    """One change, a page of its files at a time. With `path` in the address, only that file."""
+    changeset = visit.view.history.changeset(visit.request.path_params["commit"])
+    headline, entries = headlines.of_changeset(visit, changeset), changeset.entries
+    if changeset.rejected:
+        review = inbox.review(visit.view.at(changeset.first.parent), changeset.rejected)
+        return visit.render("change", card=Card(changeset, headline, [], []), review=review)
+    chosen = [entry for entry in entries if entry.path == visit.query("path")] or entries
+    paging = Paging(visit, len(chosen), _FILES_PER_PAGE)
+    # Whole diffs of many files could make a page of many megabytes, so each then links to its own.
+    files = _file_rows(visit, paging.of(chosen), alone=True, whole=len(chosen) <= _FILES_WITH_DIFFS)
+    card = Card(changeset, headline, files, [], alone=len(chosen) == 1)
+    if len(chosen) == len(entries) > 1:
+        undo = undo_forecast(visit, entries, read=len(entries) <= _FILES_FORECAST)
+        card = card._replace(undo=undo, back=move_back(visit, changeset))
+    return visit.render("change", card=card, paging=paging, is_part=len(chosen) < len(entries))
+
+
+class Deletion(NamedTuple):
+    """A note or a skill that is gone. With `many`, it stands for all that its commit deleted."""
+
+    entry: HistoryEntry
+    name: str
+    detail: str = ""
+    many: bool = False
 
 
 def deleted(visit: Visit) -> Response:
-    found = visit.view.history.deleted()
-    paging = Paging(visit, len(found), _DELETED_PAGE)
-    return visit.render("deleted", changes=paging.of(found), paging=paging)
+    commits = itertools.groupby(visit.view.history.deleted(), lambda entry: entry.commit)
+    found = [deletion for _, entries in commits for deletion in _deletions(visit, list(entries))]
+    paging = Paging(visit, len(found), _DELETED_PER_PAGE)
+    return visit.render("deleted", deletions=paging.of(found), paging=paging)
 
 
-def conflicts(visit: Visit) -> Response:
-    found = visit.view.history.conflicts()
-    paging = Paging(visit, len(found), _PAGE)
-    rows = [(entry, *_losing_side(visit.view, entry)) for entry in paging.of(found)]
-    return visit.render("conflicts", conflicts=rows, paging=paging)
-
-
-def _losing_side(view: View, conflict: HistoryEntry) -> tuple[dict[str, Diff], str | None, str]:
-    """Each file's lines that lost against those that were kept, the whole losing text, and the button's forecast."""
-    try:
-        decision = decisions.taking_the_losing_side(view, conflict)
-    except MemError:  # The losing side has no such note: it moved or deleted it.
-        return {}, None, ""
-    lost = (wish for wish in decision.wishes if wish.wanted != wish.seen)
-    diffs = {wish.path: inbox.whole_diff(wish.wanted, wish.seen).within(_DIFF_BYTES) for wish in lost}
-    whole = None
-    with contextlib.suppress(NotFound):
-        whole = encoding.text_of(view.history.open(conflict.path, conflict.losing_commit)[1].data)
-    return diffs, whole, forecast(view, lambda: decision)
-
-
-def dismiss(visit: Visit) -> Response:
-    path = paths.clean(visit.path)
-    visit.memory.dismiss_conflicts(visit.caller, path, losing_commit=visit.field("commit"))
-    return visit.redirect(visit.url("conflicts"), Flash(f"Kept {path} as it is."))
-
-
-def _decision(visit: Visit, view: View, path: str) -> Decision:
-    """The form names a commit to undo in `before`, or else a `commit` to go back to, which may have lost a conflict."""
-    if before := visit.field("before"):
-        return decisions.undoing(view, before, [path])
-    commit = visit.field("commit")
-    if not commit:
-        last = view.history.last_change(view.history.place(path) or path)
-        if not last:
-            raise view.not_found(path)
-        return decisions.undoing(view, last.commit, [last.path])
-    if visit.field("conflict"):
-        return decisions.taking_the_losing_side(view, view.history.conflict(path, commit))
-    return decisions.restoring(view, path, commit, visit.field("at") or view.commit)
-
-
-def restore(visit: Visit) -> Response:
-    path = paths.clean(visit.path)
-
-    def plan(draft: Draft) -> tuple[str, str]:
-        draft.target(path)
-        decision = _decision(visit, draft.view, path)
-        if visit.field("overrule"):  # The commit at which the page of `_both_texts` showed the overlap.
-            shown = draft.view.at(visit.field("overrule"))
-            decision = decisions.as_shown(shown, decisions.reconcile(shown, decision))
-        steps = decisions.apply(draft, decision, known=True)
-        place = paths.package_of(steps[0].path) or steps[0].path if steps else path
-        draft.message.subject, draft.message.action = f"restore {place}", "restore"
-        said = "Restored, and the changes made since are kept." if any(step.merged for step in steps) else "Restored."
-        url = visit.url("note", place) if draft.view.find(place) or draft.view.is_folder(place) else None
-        return said if draft.files else "Nothing changed.", url or visit.url("history", path=place)
-
-    try:
-        outcome = visit.change(plan)
-    except Overlap:
-        return _both_texts(visit, path)
-    return visit.changed(outcome, lambda result: result, if_proposed=visit.url("history", path=path))
-
-
-def _both_texts(visit: Visit, path: str) -> Response:
-    """Nothing has changed. The page shows what overruling the newer change would store, and offers that."""
-    view = visit.memory.view(visit.caller)
-    steps = [step for step in decisions.reconcile(view, _decision(visit, view, path)) if step.changes_anything]
-    place = steps[0].path if steps else path
-    form = {name: visit.field(name) for name in ("before", "commit", "conflict", "at")}
-    return visit.render(
-        "overlap",
-        409,
-        path=place,
-        files=[(step, inbox.whole_diff(step.now, step.result)) for step in steps],
-        form=form | {"overrule": view.history.commit_showing(place)},
-    )
+def _deletions(visit: Visit, entries: list[HistoryEntry]) -> list[Deletion]:
+    """The rows for what one commit deleted."""
+    places: dict[str, list[HistoryEntry]] = {}
+    for entry in sorted(entries, key=lambda entry: (not entry.path.endswith("/SKILL.md"), entry.path)):
+        places.setdefault(paths.package_of(entry.path) or entry.path, []).append(entry)
+    if len(places) > _DELETED_APART:
+        folder = common_folder(list(places))
+        return [Deletion(entries[0], text.count(len(entries), "file") + (folder and f" in {folder}"), many=True)]
+    rows = []
+    for place, own in places.items():
+        if not place.endswith("/"):
+            rows.append(Deletion(own[0], place))
+        elif visit.view.is_folder(place):
+            rows.append(Deletion(own[0], f"{text.count(len(own), 'file')} of {headlines.skill_name(place)}"))
+        else:
+            rows.append(Deletion(own[0], headlines.skill_name(place), text.count(len(own), "file")))
+    return rows

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from mem_universe.console import chart
+from mem_universe.console import chart, headlines, messages
+from mem_universe.console.headlines import Headline
 from mem_universe.console.visit import Visit
 from mem_universe.errors import NotFound
-from mem_universe.memory import Selection
+from mem_universe.memory import Selection, View
 from mem_universe.memory.status import Status
-from mem_universe.note import text
+from mem_universe.memory.view.history import HistoryEntry
+from mem_universe.note import journal, paths, text
 
 _RECENT = 10
 _PINS = 8
@@ -23,22 +25,53 @@ class Trouble(NamedTuple):
     url: str = ""
 
 
+class Activity(NamedTuple):
+    """A recent change. `entry` says who made it and when."""
+
+    headline: Headline
+    url: str
+    entry: HistoryEntry
+
+
 def show(visit: Visit) -> Response:
     view = visit.view
     status = visit.memory.status(visit.caller) if visit.caller.unscoped else None
-    recent = view.history.changes(limit=_RECENT).entries
-    present = [entry.path for entry in recent if view.find(entry.path) == entry.path]
+    recent = _recent(visit)
+    # The index has counted the store's notes, which spares a walk through all of them.
+    notes = status.notes + sum(1 for _ in view.walk(paths.MOUNTS + "/")) if status else len(view.listing.paths)
     return visit.render(
         "home",
         status=status,
-        notes=status.notes if status else len(view.listing.paths),
+        notes=notes,
         empty=next(view.walk(), None) is None and not recent,
         troubles=list(_troubles(visit, status)) if status else [],
         recent=recent,
-        titles={file.path: file.title for file in view.index.describe(present)},
+        journals=journal.FOLDER,
+        journaled=_last_journal_write(view),
         pinned=view.index.pins(Selection(current=True), _PINS),
         chart=chart.draw(view.history.activity(chart.start())),
     )
+
+
+def _recent(visit: Visit) -> list[Activity]:
+    """A change to one note goes by the note's title, and leads to it. Any other leads to the change's own page."""
+    view = visit.view
+    found = [(headlines.of_changeset(visit, each), each) for each in view.history.changesets(limit=_RECENT)]
+    present = [line.path for line, _ in found if line.path and view.find(line.path) == line.path]
+    titles = {file.path: file.title for file in view.index.describe(present)}
+    recent = []
+    for line, changeset in found:
+        is_one_note = line.path in titles and changeset.summary.files == 1
+        url = visit.url("note", line.path) if is_one_note else visit.url("change", changeset.first.commit)
+        recent.append(Activity(line._replace(name=titles.get(line.path) or line.name), url, changeset.first))
+    return recent
+
+
+def _last_journal_write(view: View) -> HistoryEntry | None:
+    """Journals are written every few seconds, so together they get one line."""
+    if not view.is_folder(journal.FOLDER):
+        return None
+    return next(iter(view.history.changes(journal.FOLDER, limit=1).entries), None)
 
 
 def _troubles(visit: Visit, status: Status) -> Iterator[Trouble]:
@@ -50,9 +83,11 @@ def _troubles(visit: Visit, status: Status) -> Iterator[Trouble]:
             "its credentials; `mem sync` retries at once.",
         )
     if sync.conflicts:
-        clashing = text.count(len(sync.conflicts), "note")
+        clashing = text.count(len({conflict.path for conflict in sync.conflicts}), "note")
         yield Trouble(
-            f"Two machines changed the same lines of {clashing}.", "Compare the texts", visit.url("conflicts")
+            f"Two machines made changes to {clashing} that cannot both stand.",
+            "Compare the texts",
+            visit.url("conflicts"),
         )
     for file in held[:_HELD]:
         yield Trouble(f"{file.path} is not committed: it {file.reason}.", file.mend)
@@ -60,8 +95,8 @@ def _troubles(visit: Visit, status: Status) -> Iterator[Trouble]:
         yield Trouble(f"{len(held) - _HELD:,} more files are not committed.", "`mem doctor` lists them.")
     if error := status.index.semantic.error:
         yield Trouble(f"Search by meaning is off: {error}", "Mend that and restart, or set `MEM_SEMANTIC=off`.")
-    yield from (Trouble(warning.message) for warning in status.warnings)
+    yield from (Trouble(warning.message, messages.mend_for(warning)) for warning in status.warnings)
 
 
 def nothing(visit: Visit) -> Response:
-    raise NotFound("the console has no such page.")
+    raise NotFound("the console has no such page. Check the address.")

@@ -31,7 +31,7 @@ def decide(visit: Visit) -> Response:
     seen, back = _review(visit, visit.field("at")), visit.url("inbox")
     if visit.field("decision") == "reject":
         rejected = visit.change(lambda draft: inbox.reject(draft, seen.id))
-        return visit.changed(rejected, lambda _: ("Rejected.", back), if_proposed=back)
+        return visit.changed(rejected, lambda _: ("Rejected. History keeps what it proposed.", back), if_proposed=back)
     texts: dict[str, str] = {}
     for target in seen.targets:
         sent = visit.form.get(f"content:{target.path}")
@@ -51,7 +51,8 @@ def decide(visit: Visit) -> Response:
         return visit.render("proposal", 409, review=now, typed=_rebased(texts, seen, now), error=overlap, clash=True)
     except MemError as error:
         return visit.render("proposal", status_of(error), review=seen, typed=texts, error=error)
-    return visit.changed(outcome, lambda _: ("Approved.", back), if_proposed=back)
+    said = f"Approved{', with your edits' if texts else ''}{', in place of the newer text' if seen.overlap else ''}."
+    return visit.changed(outcome, lambda _: (said, back), if_proposed=back)
 
 
 def _rebased(texts: dict[str, str], seen: inbox.Review, now: inbox.Review) -> dict[str, str]:

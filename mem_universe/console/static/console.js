@@ -27,6 +27,11 @@ if (editing) {
   editing.removeAttribute("autocomplete");
 }
 
+// A path is typed on from the folder that the field already holds. A browser would put the caret before it.
+for (const field of document.querySelectorAll("[data-caret-at-end]")) {
+  field.setSelectionRange(field.value.length, field.value.length);
+}
+
 // A page with `data-unsaved` answers a form that was refused, so its text is unsaved from the start.
 const hasUnsavedText = () =>
   Boolean(document.querySelector("[data-unsaved]")) ||
@@ -54,6 +59,9 @@ addEventListener("keydown", (event) => {
   if (event.isComposing) return;
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && field?.matches("textarea")) {
     field.form.querySelector("button.primary")?.click();
+  } else if (event.key === "Enter" && field?.matches("[data-enter-goes-on]") && !field.form.content.value) {
+    event.preventDefault();
+    field.form.content.focus();
   } else if (event.key === "/" && !field && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
     const box = document.querySelector("input[type=search]");

@@ -22,6 +22,7 @@ MODES = ("overwrite", "append", "create")
 _LARGE_SHARE, _SIZEABLE = 1 / 3, 400
 # Of another's text, however short, it warns from this share.
 _MOST = 1 / 2
+_CONVERT = "Open it in the store's folder on the server, and save it as UTF-8."
 _WORD = re.compile(r"[A-Za-z0-9]+|[^\sA-Za-z0-9]")
 
 
@@ -50,7 +51,10 @@ def _write(draft: Draft, path: str, content: str, layer: str, type: str, mode: s
     old = draft.view.load(found) if found else None
     check_version(found or path, old, base_version)
     if old and mode == "create":
-        raise Conflict(f"{found} already exists, at version {version_of(old)}. Read it, then edit or append to it.")
+        raise Conflict(
+            f"{found} already exists, at version {version_of(old)}. Read it, then edit or append to it.",
+            for_person=f"{found} already exists. Choose another name, or add your text to that note.",
+        )
     if not found:
         draft.check_portable(path)  # With `.md` added, a name such as `ideas.` would pass.
     path = found or draft.view.stored(paths.with_suffix(path))
@@ -98,7 +102,8 @@ def text_to_change(path: str, file: File | None) -> Decoded:
     decoded = encoding.decode(file.data if file else b"")
     if decoded is None:
         raise Invalid(
-            f"the text of {path} cannot be changed: {encoding.UNREADABLE}. Save it as UTF-8, or write it whole."
+            f"the text of {path} cannot be changed: {encoding.UNREADABLE}. Save it as UTF-8, or write it whole.",
+            for_person=f"{path} cannot be edited here: {encoding.UNREADABLE}. {_CONVERT}",
         )
     return decoded
 
@@ -121,10 +126,11 @@ def encode_revision(path: str, content: str, previous: Decoded) -> bytes:
     data = encoding.encode(content)
     if previous.guessed:
         if (resaved := encoding.resave(previous, content)) is None:
-            raise Invalid(
+            cause = (
                 f"{path} is not UTF-8, and the encoding that it seems to be in ({previous.encoding.upper()}) is in "
-                "doubt, or cannot hold this change. Save the file as UTF-8, or write it whole."
+                "doubt, or cannot hold this change."
             )
+            raise Invalid(f"{cause} Save the file as UTF-8, or write it whole.", for_person=f"{cause} {_CONVERT}")
         return resaved
     if "\0" in content and (read_back := encoding.decode(data)) and read_back.text != content:
         raise Invalid(f"content has so many NUL characters that {path} would read as UTF-16. Remove them.")

@@ -144,10 +144,12 @@ class Files:
         if self.caller.sees(path) and any(self._behind_link(name) for name in (path, path + ".md")):
             return InvalidPath(f"{path} {Obstacle.LINK.value}, which the store never follows.")
         if self.is_folder(path):
-            return NotFound(f"{path} is a folder, not a note. Use list with that prefix.")
-        near = self.near(path)
-        advice = f"Did you mean {', '.join(near)}?" if near else "Use search or list."
-        return NotFound(f"there is no {path}. {advice}")
+            cause = f"{path} is a folder, not a note."
+            return NotFound(f"{cause} Use list with that prefix.", for_person=f"{cause} Open it under Notes.")
+        cause = f"there is no {path}."
+        if near := self.near(path):
+            return NotFound(f"{cause} Did you mean {', '.join(near)}?")
+        return NotFound(f"{cause} Use search or list.", for_person=f"{cause} Look for it under Search or History.")
 
     def _behind_link(self, path: str) -> bool:
         in_tree = any(not (entry.is_file or entry.is_folder) for _, entry in self._snapshot.spelled(path))

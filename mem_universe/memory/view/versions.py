@@ -15,6 +15,7 @@ from mem_universe.store.objects import MissingObject
 MAX_LINEAGE = 5000
 # After a merge, a file's newest changes may be the losing side's. This many are passed over to find the winner's.
 MAX_LOSING_CHANGES = 200
+_CHOOSE = "Choose a version under History."
 
 
 class Versions:
@@ -45,14 +46,16 @@ class Versions:
         """The commit that a caller names by its id, or by the start of it. For this package alone."""
         commit = commit.strip().lower()
         if not re.fullmatch("[0-9a-f]{4,40}", commit):
-            raise Invalid(f"{commit[:50]!r} is not a commit id. Use one that history gives.")
+            cause = f"{commit[:50]!r} is not a commit id."
+            raise Invalid(f"{cause} Use one that history gives.", for_person=f"{cause} {_CHOOSE}")
         matches = [commit] if len(commit) == 40 else self._commits_starting(commit)
         if len(matches) > 1:
             raise Invalid(f"several commits start with {commit}. Give more of the id.")
         try:
             return self._home.store.snapshot(matches[0])
         except (IndexError, MissingObject):
-            raise NotFound(f"there is no commit {commit}. Use one that history gives.") from None
+            cause = f"there is no commit {commit}."
+            raise NotFound(f"{cause} Use one that history gives.", for_person=f"{cause} {_CHOOSE}") from None
 
     def _commits_starting(self, prefix: str) -> list[str]:
         if self._files.caller.unscoped:
@@ -118,11 +121,15 @@ class Versions:
         """A note as of a commit, under the name that it had then."""
         past = self._files_at(commit)
         if path.startswith(paths.MOUNTS + "/"):
-            raise Invalid(f"{path} is in a mount, which has no history. Read it without `at`.")
+            cause = f"{path} is in a mount, which has no history."
+            raise Invalid(f"{cause} Read it without `at`.", for_person=f"{cause} Open it under Notes.")
         found = past.find(path) or next(filter(past.find, self._former_names(self._files.find(path) or path)), None)
         found = found or past.find(self._moved_by_losing_commit(path, past.commit) or path)
         if not found:
-            raise NotFound(f"there was no {path} at commit {commit}. Use history to see its versions.")
+            raise NotFound(
+                f"there was no {path} at commit {commit}. Use history to see its versions.",
+                for_person=f"there was no {path} at commit {commit[:10]}. {_CHOOSE}",
+            )
         return past.open(found)
 
     def _moved_by_losing_commit(self, path: str, commit: str) -> str | None:
