@@ -11,7 +11,7 @@ EXPORT := uv export --quiet --no-hashes --no-header --no-annotate --no-emit-proj
 run: install
 	@exec $(BIN)/mem serve
 
-install: .venv/.base $(if $(EXTRAS),.venv/.$(EXTRAS))
+install: .venv/.base $(addprefix .venv/.,$(EXTRAS))
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not installing" $(ARGS)
@@ -31,6 +31,7 @@ bench: .venv/.dev
 
 pins:
 	$(EXPORT) --no-dev -o requirements.txt
+	$(EXPORT) --no-dev --extra notify -o requirements-notify.txt
 	$(EXPORT) --no-dev --extra semantic -o requirements-semantic.txt
 	$(EXPORT) -o requirements-dev.txt
 

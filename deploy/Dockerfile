@@ -10,15 +10,15 @@ RUN useradd --uid 10001 --user-group --home-dir /data --no-create-home mem
 FROM base AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /src
-# "on" adds the semantic extra, for search by meaning.
+# The notify extra is always there. "on" adds the semantic extra, for search by meaning.
 ARG SEMANTIC=off
-COPY requirements.txt requirements-semantic.txt ./
+COPY requirements-notify.txt requirements-semantic.txt ./
 RUN case "$(echo "$SEMANTIC" | tr A-Z a-z)" in \
         on | true | yes | 1) pins=requirements-semantic.txt ;; \
-        *) pins=requirements.txt ;; \
+        *) pins=requirements-notify.txt ;; \
     esac \
     && python -m venv /opt/mem \
-    && /opt/mem/bin/pip install --no-deps --requirement "$pins"
+    && /opt/mem/bin/pip install --no-deps --requirement requirements-notify.txt --requirement "$pins"
 
 FROM build AS package
 COPY . .

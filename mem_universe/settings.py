@@ -72,6 +72,12 @@ def _remote(remote: SecretStr) -> SecretStr:
     return remote
 
 
+def _apprise_urls(urls: SecretStr) -> SecretStr:
+    if not all(re.match(r"[A-Za-z][A-Za-z0-9+.-]{0,31}://", url) for url in urls.get_secret_value().split()):
+        raise ValueError("it must be Apprise URLs with spaces between, such as ntfys://ntfy.sh/your-topic")
+    return urls
+
+
 def _branch(name: str) -> str:
     if _BAD_BRANCH.search(name):
         raise ValueError("git does not accept it as a branch name")
@@ -135,6 +141,7 @@ class Settings(BaseSettings):
     mem_translate: Switch = True
     mem_semantic: Switch = False
     mem_semantic_model: str = DEFAULT_MODEL
+    mem_notify: Annotated[SecretStr, AfterValidator(_apprise_urls)] | None = None
     mem_oauth: Switch = False
     mem_secrets: Annotated[Literal["refuse", "off"], BeforeValidator(str.lower)] = "refuse"
     mem_mounts: Annotated[dict[str, Location], NoDecode, BeforeValidator(_mounts)] = {}
@@ -206,6 +213,11 @@ class Settings(BaseSettings):
     @property
     def store_dir(self) -> Path:
         return self.mem_store_dir or self.mem_home / "store"
+
+    @property
+    def notify_urls(self) -> list[str]:
+        """They are secret. A comma after one, as Apprise's own lists have, is no part of it."""
+        return [url.rstrip(",") for url in reveal(self.mem_notify).split()]
 
     @property
     def cache_dir(self) -> Path:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from mem_universe.access import OWNER
 from mem_universe.errors import MemError, Unavailable
-from mem_universe.memory import Memory
+from mem_universe.memory import Memory, notifications
 from mem_universe.note import paths
 from mem_universe.settings import reveal
 from mem_universe.store.defects import defects_of
@@ -79,6 +79,8 @@ def _settings(memory: Memory) -> Iterator[_Problem]:
         yield "fault", f"The mount {name} is missing: {folder}.", "Correct MEM_MOUNTS."
     if reveal(settings.mem_store_remote).startswith("http://") and settings.mem_store_token:
         yield "note", "MEM_STORE_TOKEN is sent unencrypted.", "Use an https:// or SSH remote."
+    for trouble in notifications.troubles(settings):
+        yield "fault", trouble, "Mend that, and check it with `mem notify test`."
     if error := memory.maintenance.embedding_error:
         yield "fault", f"Search by meaning is off: {error}.", "Mend that, or set MEM_SEMANTIC=off."
 
@@ -88,7 +90,7 @@ def _files(memory: Memory) -> Iterator[_Problem]:
     settings = memory.settings
     private = [settings.state_dir, *settings.state_dir.glob("*.json"), settings.mem_store_ssh_key]
     env_file = settings.mem_home / "mem.env"
-    if env_file.exists() and b"TOKEN" in env_file.read_bytes():
+    if env_file.exists() and any(word in env_file.read_bytes() for word in (b"TOKEN", b"MEM_NOTIFY")):
         private.append(env_file)
     for path in private:
         if path and path.exists() and stat.S_IMODE(path.stat().st_mode) & (stat.S_IRWXG | stat.S_IRWXO):

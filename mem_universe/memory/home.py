@@ -50,7 +50,8 @@ class Home:
         self.events = BranchEvents(self.store.head)
         self.store.on_branch_moved = self.events.check
         self.scanner = Scanner(
-            lambda: self.tokens.values() + (remote.secrets() if remote else []), enabled=settings.mem_secrets != "off"
+            lambda: self.tokens.values() + settings.notify_urls + (remote.secrets() if remote else []),
+            enabled=settings.mem_secrets != "off",
         )
         self.hand = HandEdits(self.store, self.scanner.find)
         self.sync = Sync(self.store, self.hand, remote) if remote else None

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
-from mem_universe.memory import proposals, unreadable
+from mem_universe.memory import notifications, proposals, unreadable
 from mem_universe.memory.home import Home
 from mem_universe.memory.results import Json
 from mem_universe.memory.warnings import MemWarning, WarningCode
@@ -121,6 +121,7 @@ def warnings_of(home: Home) -> list[MemWarning]:
     found = []
     if reason := home.store.repository.busy() or home.blocked:
         found.append(MemWarning(WarningCode.CHANGES_WAIT, f"Changes wait: {reason}"))
+    found += [MemWarning(WarningCode.NOTIFICATIONS_FAIL, each) for each in notifications.troubles(home.settings)]
     if home.store.repository.gone():
         return found
     for problem, mend in defects_of(home.store.repository):

@@ -35,6 +35,7 @@ class WarningCode(enum.Enum):
     STORE_DEFECT = enum.auto()
     MASS_DELETION = enum.auto()
     TURNS_WAIT = enum.auto()
+    NOTIFICATIONS_FAIL = enum.auto()
 
 
 class MemWarning(NamedTuple):

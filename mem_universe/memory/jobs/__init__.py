@@ -9,6 +9,7 @@ from mem_universe.memory.jobs.embedding import Embedding
 from mem_universe.memory.jobs.hand_edits import WatchWorkingCopy
 from mem_universe.memory.jobs.indexing import Indexing, IndexingHistory
 from mem_universe.memory.jobs.job import Job
+from mem_universe.memory.jobs.notifying import Notifying
 from mem_universe.memory.jobs.repository import Packing, UpdateGitIndex, WatchBranch
 from mem_universe.memory.jobs.syncing import Syncing
 
@@ -24,6 +25,7 @@ JOBS: list[type[Job]] = [
     SaveUsage,
     Packing,
     Syncing,
+    Notifying,
 ]
 _STOP_SECONDS = 1.5
 
