@@ -6,7 +6,7 @@ import platform
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import conversations, histories, parsers, prompts, quality, related, speed, stress
+from benchmarks import capture, conversations, histories, parsers, prompts, quality, related, speed, stress
 from benchmarks.notes import Writer, read_notes, read_sets
 
 _NEED_SETS = ("search", "hybrid", "recall", "secrets")
@@ -19,6 +19,7 @@ def main() -> None:
         "recall": lambda: quality.recall(sets, model, given.vectors),
         "related": lambda: related.related(prompt_set),
         "prompts": lambda: prompts.measure(prompt_set, model, given.held_out or [], given.unrelated, given.vectors),
+        "capture": lambda: capture.measure(prompt_set, model, given.held_out or [], given.vectors),
         "secrets": lambda: quality.secrets(sets),
         "parsers": parsers.growth,
         "peer": lambda: speed.against_peer(Writer(sets)),
@@ -68,7 +69,7 @@ def main() -> None:
             print(f"\nSkipped {name}: it needs SETS=<folder of retrieval sets>.")
         elif name == "related" and not (prompt_set and (prompt_set / "pairs.jsonl").exists()):
             print(f"\nSkipped {name}: it needs PROMPTS=<folder with labelled pairs of notes>.")
-        elif name == "prompts" and not (prompt_set and (prompt_set / "prompts.jsonl").exists()):
+        elif name in ("prompts", "capture") and not (prompt_set and (prompt_set / "prompts.jsonl").exists()):
             print(f"\nSkipped {name}: it needs PROMPTS=<folder of labelled prompts>.")
         elif name in ("hybrid", "meaning") and not model:
             print(f"\nSkipped {name}: it needs MODEL=<folder or hub id>.")

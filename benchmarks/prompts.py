@@ -113,15 +113,25 @@ def _costs(ours: Ours, found: PromptSet, unrelated: list[str]) -> list[object]:
 
 
 def measure(folder: Path, model: str, held_out: list[str], unrelated: Path | None, vectors: Path | None) -> None:
-    found = PromptSet(folder)
-    if unknown := set(held_out) - set(found.projects):
-        raise SystemExit(f"{folder} has no project {unknown.pop()}.")
     others = [row["prompt"] for row in read_rows(unrelated)] if unrelated else []
+    report(PromptSet(folder), "", model, held_out, others, vectors)
+
+
+def report(
+    found: PromptSet, title: str, model: str, held_out: list[str], others: list[str], vectors: Path | None
+) -> None:
+    """`title` is added to the tables' titles. `others` are prompts from unrelated work."""
+    if unknown := set(held_out) - set(found.projects):
+        raise SystemExit(f"The prompts have no project {unknown.pop()}.")
     quality, costs = [], []
     for mode, used in {"keyword": "", **({"with meaning": model} if model else {})}.items():
         with Ours(found.notes, used, vectors=vectors if used else None) as ours:
             ours.reconnect()
             quality += [[mode, *row] for row in _quality(ours, found, held_out)]
             costs.append([mode, *_costs(ours, found, others)])
-    table("Prompts", ["mode", "projects", "found", "known", "useful", "quiet", "talk, tokens"], quality)
-    table("Hooks' costs", ["mode", "briefing, tokens", "unrelated prompt, tokens", "hook, ms", "search, ms"], costs)
+    table(f"Prompts{title}", ["mode", "projects", "found", "known", "useful", "quiet", "talk, tokens"], quality)
+    table(
+        f"Hooks' costs{title}",
+        ["mode", "briefing, tokens", "unrelated prompt, tokens", "hook, ms", "search, ms"],
+        costs,
+    )
