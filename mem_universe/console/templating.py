@@ -78,6 +78,7 @@ TEMPLATES = jinja2.Environment(
 TEMPLATES.filters |= {
     "when": when,
     "moment": moment,
+    "clock": lambda seconds: time.strftime("%H:%M", time.localtime(seconds)),
     "lang": lang,
     "sentence": sentence,
     "trail": trail,

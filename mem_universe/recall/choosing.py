@@ -9,6 +9,7 @@ from mem_universe.recall.conversations import Conversation
 from mem_universe.recall.pack import Item, Pack
 from mem_universe.recall.picks import Pick, in_order
 from mem_universe.recall.relevance import EVERYDAY, Judge, Match
+from mem_universe.search import analysis
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ _CANDIDATES = 32
 _MAX_SKILLS = 3
 # So many of the best notes get their pointers first, which no text may then push out.
 _SURE_OF_A_PLACE = 3
+_SHARED_WITH_AN_ANSWER = 2
 _LEAST = 80  # A text is cut no shorter, in bytes.
 
 
@@ -153,12 +155,22 @@ class Chooser:
                 self._omit(match, "a journal must be a sure match")
             elif len(picks) >= self._bar.journals:
                 self._omit(match, "enough journals match better")
+            elif why := self._adds_nothing(pick := Pick.of(self._view, match)):
+                self._omit(match, why)
             else:
-                pick, given = Pick.of(self._view, match), self._conversation.notes.get(match.note.path)
-                # A journal changes with each turn, so its version does not tell whether this part of it has come.
-                if not (given and given.wording and pick.wording.repeats(given.wording, self._sought)):
-                    picks.append(pick)
+                picks.append(pick)
         return picks
+
+    def _adds_nothing(self, journal: Pick) -> str:
+        """Why this turn of a journal is not worth its room, or ""."""
+        # A journal changes with each turn, so its version does not tell whether this part of it has come.
+        given = self._conversation.notes.get(journal.note.path)
+        if given and given.wording and journal.wording.repeats(given.wording, self._sought):
+            return "the conversation has had this text"
+        answered = set(analysis.terms(journal.answer)).intersection(self._sought)
+        if self._bar is UNASKED and len(answered) < _SHARED_WITH_AN_ANSWER:
+            return "the same was asked before, but the answer is not about it"
+        return ""
 
     def _briefed_copy(self, pick: Pick) -> str:
         """The path of a pin, rule or overview that said the same. The briefing records only wording that it showed."""

@@ -13,6 +13,7 @@ from mem_universe.recall.pack import Item, Pack
 from mem_universe.recall.shortening import next_steps, shorten, size
 
 AN_AGENTS_WORDS = "an agent's words, not rules"
+_UNANSWERED = "(No answer was recorded.)"
 # In bytes.
 _USUAL = 1500
 _PROMPT = 240
@@ -56,17 +57,19 @@ def answer(view: View, pack: Pack, where: Selection, question: Question, own: st
             pack.omit(item.note)
 
 
-def passage(text: str, span: tuple[int, int]) -> str:
-    """What to show of a journal that matches here: that turn's prompt, and the matching part of its answer."""
-    entry, matching = journal.entry_at(text, span[0]), journal.unquoted(text[slice(*span)])
-    if not entry or not entry.outcome:
-        return matching
+def turn_at(text: str, span: tuple[int, int]) -> Entry:
+    """The turn that has this passage of a journal. Of a long answer, it has only the opening or else that passage."""
+    matching = journal.unquoted(text[slice(*span)])
+    entry = journal.entry_at(text, span[0]) or Entry(0, answer=matching)
     inside = "\n".join(line for line in matching.splitlines() if line and line in entry.outcome)
-    is_further_on = (
-        size(entry.outcome) > _PASSAGE and inside and not entry.outcome.startswith(inside.partition("\n")[0])
-    )
+    is_further_on = size(entry.outcome) > _PASSAGE and not entry.outcome.startswith(inside.partition("\n")[0])
     outcome = f"… {inside}" if is_further_on else shorten(entry.outcome, _PASSAGE)
-    return "\n".join([*_line("Asked", entry.prompt, _PROMPT), f"{_outcome_label(entry)}: {outcome}"])
+    return entry._replace(summary=outcome) if entry.summary else entry._replace(answer=outcome)
+
+
+def quote(turn: Entry) -> str:
+    outcome = f"{_outcome_label(turn)}: {turn.outcome}" if turn.outcome else _UNANSWERED
+    return "\n".join([*_line("Asked", turn.prompt, _PROMPT), outcome])
 
 
 def _line(label: str, text: str, limit: int) -> list[str]:
@@ -113,7 +116,7 @@ def _story(entries: list[Entry], limit: int) -> str:
         else _line("Then asked", last.prompt, brief) + _line(_outcome_label(last), last.outcome, brief)
     )
     if not last.outcome:
-        after.append("(No answer was recorded.)")
+        after.append(_UNANSWERED)
     label = f"{_outcome_label(telling)}: "
     room = limit - size("\n".join([*before, label, *after]))
     outcome = [label + shorten(telling.outcome, max(room, _LEAST_OUTCOME // 2))] if telling.outcome else []

@@ -24,6 +24,7 @@ class Pick:
     passages: dict[int, str]
     wording: Wording
     label: str = ""
+    answer: str = ""  # Of a journal, what the agent said in the turn that is shown.
 
     @classmethod
     def of(cls, view: View, match: Match) -> "Pick":
@@ -32,8 +33,9 @@ class Pick:
             return cls(match, {1: description}, Wording(description), f"skill: get_skill {package.split('/')[2]}")
         text, spans = view.index.passages(match.note)
         if match.note.journal:
-            said = handoff.passage(text, spans[min(match.passages[0], len(spans) - 1)])
-            return cls(match, {1: said}, Wording(said), f"journal: {handoff.AN_AGENTS_WORDS}")
+            turn = handoff.turn_at(text, spans[min(match.passages[0], len(spans) - 1)])
+            said = handoff.quote(turn)
+            return cls(match, {1: said}, Wording(said), f"journal: {handoff.AN_AGENTS_WORDS}", turn.outcome)
         body = text[spans[1][0] :].strip() if len(spans) > 1 else match.note.title
         if len(body) <= _WHOLE_NOTE and len(body.encode()) <= _WHOLE_NOTE:
             passages = {1: body}

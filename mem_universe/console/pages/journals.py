@@ -1,0 +1,109 @@
+"""Journals by day and project, one journal turn by turn, and making a shared note of a turn."""
+
+import hashlib
+import itertools
+import re
+from datetime import date
+from typing import NamedTuple
+
+from markupsafe import Markup
+from starlette.responses import Response
+
+from mem_universe.capture.journals import title_for
+from mem_universe.console import markdown
+from mem_universe.console.paging import Paging, page_number
+from mem_universe.console.visit import Visit, status_of
+from mem_universe.errors import Conflict, MemError, NotFound
+from mem_universe.memory import NoteRow, Selection, operations
+from mem_universe.note import journal, paths, times
+from mem_universe.note.journal import Entry
+from mem_universe.note.notes import Note
+from mem_universe.recall import excerpts
+
+_JOURNALS_TO_A_PAGE = 50
+_TURNS_TO_A_PAGE = 30
+_MAX_PROJECTS_OFFERED = 500
+_MAX_NAME = 60  # Bytes.
+
+
+class Turn(NamedTuple):
+    """An entry as it is shown. `id` names it in a form, whatever has been added to its journal meanwhile."""
+
+    entry: Entry
+    id: str
+    outcome: Markup
+    suggested_path: str
+
+
+def by_day(visit: Visit) -> Response:
+    """Each journal stands under the day of its last turn. `project` is the name of a folder of journals."""
+    view, filters = visit.view, {name: visit.query(name).strip() for name in ("project", "day")}
+    top = view.stored(journal.FOLDER, any_case=True)
+    projects = [folder[len(top) : -1] for folder in itertools.islice(view.subfolders(top), _MAX_PROJECTS_OFFERED)]
+    values = {"filters": filters, "projects": projects, "top": top}
+    try:
+        folder = paths.folder(top + filters["project"]) if filters["project"] else ""
+        selection = Selection(folder, since=times.since(filters["day"]), until=times.until(filters["day"]))
+        # One more than this page needs tells whether there is a next.
+        rows = view.index.captured(selection, page_number(visit) * _JOURNALS_TO_A_PAGE + 1)
+    except MemError as error:
+        return visit.render("journals", status_of(error), error=error, **values)
+    paging = Paging(visit, len(rows), _JOURNALS_TO_A_PAGE)
+    days = [(day, list(of_day)) for day, of_day in itertools.groupby(paging.of(rows), _day_of)]
+    return visit.render("journals", days=days, paging=paging, **values)
+
+
+def _day_of(row: NoteRow) -> date:
+    return date.fromtimestamp(row.updated)
+
+
+def turns(visit: Visit, error: MemError | None = None) -> Response:
+    note = _journal(visit)
+    entries = [entry for entry in journal.entries(note.body) if entry.prompt or entry.outcome]
+    paging = Paging(visit, len(entries), _TURNS_TO_A_PAGE)
+    shown = [
+        Turn(entry, _id_of(entry), _rendered(visit, note, entry.outcome), _suggested_path(visit, note, entry))
+        for entry in paging.of(entries)
+    ]
+    status = status_of(error) if error else 200
+    return visit.render("journal", status, note=note, turns=shown, total=len(entries), paging=paging, error=error)
+
+
+def share(visit: Visit) -> Response:
+    """The note has the answer, under the prompt as its title. Nothing in it leads back to the journal."""
+    visit.caller.check_may_change()
+    entries = journal.entries(_journal(visit).body)
+    try:
+        entry = next((entry for entry in entries if _id_of(entry) == visit.field("turn")), None)
+        if not entry:
+            raise Conflict("that turn has been changed or removed since this page was opened. Look at it again.")
+        content = f"# {title_for(entry.prompt or entry.outcome)}\n\n{entry.outcome}\n"
+        outcome = visit.change(lambda draft: operations.write(draft, visit.field("to").strip(), content, mode="create"))
+    except MemError as error:
+        return turns(visit, error)
+    return visit.changed(
+        outcome, lambda saved: ("Created.", visit.url("note", saved.path)), if_proposed=visit.url("journal", visit.path)
+    )
+
+
+def _journal(visit: Visit) -> Note:
+    path, file = visit.view.open(paths.clean(visit.path))
+    note = Note.of(path, operations.text_to_change(path, file).text)
+    if not note.is_journal:
+        raise NotFound(f"{path} is a note, and no journal. Open it under Notes.")
+    return note
+
+
+def _id_of(entry: Entry) -> str:
+    return hashlib.sha256(repr(entry.key).encode()).hexdigest()[:12]
+
+
+def _rendered(visit: Visit, note: Note, text: str) -> Markup:
+    # The empty frontmatter keeps an answer that starts with `---` from being taken for some.
+    return markdown.render(Note.of(note.path, f"---\n---\n{text}"), visit.view, visit.url).body
+
+
+def _suggested_path(visit: Visit, note: Note, entry: Entry) -> str:
+    project = visit.view.project(note.project)
+    words = re.findall(r"[^\W_]+", excerpts.cut((entry.prompt or entry.outcome).lower().replace("'", ""), _MAX_NAME))
+    return f"{project.folder if project else 'shared/notes/'}{paths.portable_name('-'.join(words) or 'answer')}.md"

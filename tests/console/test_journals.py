@@ -1,0 +1,65 @@
+import time
+
+import pytest
+
+from mem_universe.note import times
+from mem_universe.note.journal import Entry
+from tests.console.support import Reader, texts
+from tests.support import eventually, put
+
+NOON = time.mktime((2026, 3, 2, 12, 0, 0, 0, 0, -1))
+PUMP = "personal/journal/garden/pump.md"
+ANSWER = "---\nThe **float switch** bounced. <script>alert(1)</script>"
+
+
+def journal_of(title, *entries):
+    head = f"---\ntype: journal\ntitle: {title}\ncaptured_by: laptop\nupdated: {times.iso(entries[-1].time)}\n---\n"
+    return head + "".join(entry.render() for entry in entries)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def journals(daemon):
+    pump = [Entry(NOON, "Why does the <b>relay</b> chatter?", ANSWER), Entry(NOON + 60, "And the valve?")]
+    quince = journal_of("Quince", Entry(NOON + 86400, "Prune the quince", "Pruned."))
+    files = {"personal/journal/orchard/quince.md": quince, "personal/journal/garden/diary.md": "My own diary."}
+    put(daemon.store, files | {PUMP: journal_of("Pump", *pump)})
+    eventually(lambda: daemon.found("quince") and daemon.found("relay") and daemon.found("diary"))
+
+
+def test_journals_are_listed_by_day_and_can_be_filtered(reader):
+    page = reader.get("journals")
+
+    assert texts(page, "main h2") == ["Tuesday, 2026-03-03", "Monday, 2026-03-02"]
+    assert texts(page, ".rows li > span > a:not(.tag)") == ["Quince", "Pump"]
+    assert texts(reader.get("journals", project="garden"), ".rows .tag") == ["garden"]
+    assert texts(reader.get("journals", day="2026-03-03"), ".rows .tag") == ["orchard"]
+    assert "is not a time" in reader.refused("journals", day="soon").select_one(".notice").text
+
+
+def test_a_turn_becomes_a_shared_note_in_one_step_and_replaces_nothing(daemon, reader):
+    page = reader.get(f"journal/{PUMP}")
+    assert texts(page, ".turn .prose strong") == ["float switch"] and not page.select("main script")
+    assert texts(page, ".turn .asked") == ["Why does the <b>relay</b> chatter?", "And the valve?"]
+
+    assert texts(reader.press(page, "Make a shared note"), ".notice") == ["Created."]
+    path = "shared/projects/garden/why-does-the-b-relay-b-chatter.md"
+    assert daemon.text(path).endswith(f"# Why does the <b>relay</b> chatter?\n\n{ANSWER}\n")
+
+    again = reader.press(reader.get(f"journal/{PUMP}"), "Make a shared note", {"to": path.removesuffix(".md")})
+    assert "already exists" in again.select_one(".turn .notice").text
+    assert again.select_one("[name=to]")["value"] == path.removesuffix(".md")
+
+
+def test_a_turn_that_is_gone_is_not_mistaken_for_another(reader):
+    page = reader.press(reader.get(f"journal/{PUMP}"), "Make a shared note", {"turn": "0", "to": "shared/other.md"})
+
+    assert "changed or removed" in page.select_one(".notice").text
+
+
+def test_a_token_that_does_not_see_personal_sees_no_journal(daemon):
+    guest = Reader(daemon, daemon.token("guest", "write", "shared/"))
+
+    page = guest.get("journals")
+
+    assert "garden" not in page.text and "Journals" not in texts(page, "header nav a")
+    assert "Pump" not in guest.refused(f"journal/{PUMP}").text
