@@ -6,25 +6,26 @@ import secrets
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from mem_universe.disk.cache_db import CacheDb, below, get_meta, set_meta
-from mem_universe.note import notes, paths
+from mem_universe.note import journal, notes, paths
 from mem_universe.note.resolving import key_of
 from mem_universe.search import document, minhash
 from mem_universe.search.document import Document
 from mem_universe.search.filters import Filter, tag_key
 
-_VERSION = 6
+_VERSION = 7
 # - `notes`, `texts` and `terms` share their ids. An id is never used again, so a higher one is a later change.
 # - `fts` indexes `terms`, which are analysed already: its tokenizer only splits at spaces. Each write adds a segment
 #   to it, and each lookup visits them all, so they are merged early. `vocabulary` and `occurrences` are views of it.
 # - Journals have a second such index, and a row of their own in `totals`. They soon outnumber the notes, and in one
 #   index they would slow every search, and make each subject look common that was talked about.
 # - `words` has the terms that a misspelled word is compared with. It only grows.
+# - `spending` has what each turn of a journal records of a model's usage.
 # - `links` has each note's links. Its `name`, like that of `notes`, is a `key_of`: see `LinkTable`.
 _FULL_TEXT = """
 CREATE VIRTUAL TABLE {0}fts USING fts5(
@@ -44,7 +45,7 @@ CREATE TABLE notes(
     id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT UNIQUE, version TEXT, type TEXT COLLATE NOCASE, title TEXT,
     updated REAL, author TEXT, pinned INTEGER, superseded_by TEXT, expires REAL, project TEXT, size INTEGER,
     tags TEXT, deprecated INTEGER, length INTEGER, passages INTEGER, english INTEGER, chinese INTEGER,
-    captured_by TEXT, journal INTEGER, conversation TEXT, name TEXT
+    captured_by TEXT, journal INTEGER, conversation TEXT, name TEXT, frontmatter_problem TEXT
 );
 CREATE INDEX pins ON notes(path) WHERE pinned;
 CREATE INDEX captured ON notes(project, journal, updated) WHERE captured_by != '';
@@ -53,6 +54,8 @@ CREATE INDEX names ON notes(name);
 CREATE INDEX large ON notes(path) WHERE size > {notes.MAX_NOTE};
 CREATE TABLE links(id INTEGER, target TEXT, kind TEXT, name TEXT, PRIMARY KEY(id, target, kind)) WITHOUT ROWID;
 CREATE INDEX links_by_name ON links(name);
+CREATE TABLE spending(id INTEGER, time REAL, model TEXT, input_tokens INTEGER, output_tokens INTEGER, cost REAL);
+CREATE INDEX spending_by_journal ON spending(id);
 CREATE TABLE texts(id INTEGER PRIMARY KEY, spans BLOB, text TEXT);
 CREATE TABLE terms(id INTEGER PRIMARY KEY, lengths BLOB, in_chinese BLOB, head TEXT, body TEXT, keys TEXT);
 {_FULL_TEXT.format(NOTES)}{_FULL_TEXT.format(JOURNALS)}
@@ -63,6 +66,7 @@ CREATE TABLE queue(path TEXT UNIQUE, version TEXT, updated REAL, author TEXT, ea
 _SIMILAR, _SIMILAR_IF_SHORT = 0.7, 0.6
 _MAX_SIMILAR = 3
 _COMPARED_FOR_SIMILAR = 6
+_MOST_SPENT = 10**12
 
 
 class Queued(NamedTuple):
@@ -145,6 +149,7 @@ class Index:
             "chinese": found.has_chinese,
             "captured_by": note.captured_by,
             "journal": note.is_journal,
+            "frontmatter_problem": note.meta.problem or "",
             "conversation": note.meta.text("conversation") if note.is_journal else "",
             "name": key_of(item.path),
         }
@@ -152,6 +157,8 @@ class Index:
         note_id = db.execute(sql, list(row.values())).lastrowid
         offsets = _packed(offset for span in found.spans for offset in span)
         db.execute("INSERT INTO texts VALUES (?,?,?)", (note_id, offsets, note.text))
+        if note.is_journal:
+            db.executemany("INSERT INTO spending VALUES (?,?,?,?,?,?)", _spending(note_id, note.text))
         db.executemany("INSERT INTO links VALUES (?,?,?,?)", [(note_id, *link) for link in found.links])
 
         terms = (found.head, found.body, found.keys)
@@ -170,7 +177,7 @@ class Index:
             _add_to_totals(db, old[0], -1)
             fts = _fts(old[4])
             db.execute(f"INSERT INTO {fts}({fts}, rowid, head, body, keys) VALUES ('delete',?,?,?,?)", old[:4])
-            for table in ("notes", "texts", "terms", "links"):
+            for table in ("notes", "texts", "terms", "links", "spending"):
                 db.execute(f"DELETE FROM {table} WHERE id = ?", (old[0],))
 
     @staticmethod
@@ -318,6 +325,14 @@ def match_all(terms: Iterable[str]) -> str:
 def like(needle: str) -> str:
     """A pattern for `LIKE ? ESCAPE '\\'` that matches any text with the needle in it."""
     return "%" + needle.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%"
+
+
+def _spending(note_id: int | None, text: str) -> Iterator[tuple[object, ...]]:
+    """A journal's rows of `spending`. An edit by hand may leave any number there, and one such would spoil all sums."""
+    for entry in journal.entries(text):
+        for model, read, written, _, _, cost in entry.usage:
+            if all(0 <= number < _MOST_SPENT for number in (read, written, cost or 0)):
+                yield note_id, entry.time, model.encode(errors="replace").decode(), read, written, cost
 
 
 def _fts(is_journal: bool) -> str:

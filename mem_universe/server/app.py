@@ -17,6 +17,7 @@ from mem_universe.server.oauth import OAuth
 from mem_universe.server.routes import Routes
 from mem_universe.server.tickets import Tickets
 from mem_universe.settings import Settings
+from mem_universe.tending.surveys import Surveys
 from mem_universe.tools import Call
 
 
@@ -37,7 +38,7 @@ def build_app(memory: Memory, settings: Settings) -> ASGIApp:
             tokens.note_use(caller.name)
         return caller
 
-    inner = MemoryServer(current_call, workers).http_app(
+    inner = MemoryServer(current_call, workers, Surveys(memory)).http_app(
         path="/mcp",
         stateless_http=True,
         json_response=True,

@@ -1,18 +1,23 @@
-"""The tool table as a FastMCP server."""
+"""The tool table, and the prompt `tidy`, as a FastMCP server."""
 
+import asyncio
 import json
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import mcp_types
 from fastmcp import FastMCP
+from fastmcp.exceptions import PromptError
 from fastmcp.tools import Tool, ToolResult
-from pydantic import PrivateAttr
+from pydantic import Field, PrivateAttr
 
 from mem_universe import __version__
 from mem_universe.errors import MemError, Unavailable
 from mem_universe.memory.workers import Workers
+from mem_universe.tending import prompt, tidy
+from mem_universe.tending.findings import HEADINGS
+from mem_universe.tending.surveys import Surveys
 from mem_universe.tools import INSTRUCTIONS, TOOLS, Call
 
 log = logging.getLogger(__name__)
@@ -63,7 +68,7 @@ def _failure(error: MemError) -> ToolResult:
 class MemoryServer(FastMCP[None]):
     """`current_call` says who is calling, from within a request."""
 
-    def __init__(self, current_call: Callable[[], Call], workers: Workers) -> None:
+    def __init__(self, current_call: Callable[[], Call], workers: Workers, surveys: Surveys) -> None:
         super().__init__(
             "mem-universe",
             instructions=INSTRUCTIONS,
@@ -77,6 +82,19 @@ class MemoryServer(FastMCP[None]):
             served = _MemoryTool(name=name, description=tool.description, parameters=tool.arguments.schema())
             served._current_call, served._workers = current_call, workers
             self._memory_tools[name] = self.add_tool(served)
+        self._workers, self._surveys = workers, surveys
+        self.prompt(self._tidy, name="tidy")
+
+    async def _tidy(self, kind: Annotated[str, Field(description=f"Only one of: {', '.join(HEADINGS)}.")] = "") -> str:
+        """Mend the notes that repeat, disagree, mislead or are out of use."""
+        call = self._current_call()
+        try:
+            run = await self._workers.read(lambda: self._surveys.latest(call.caller))
+            # Shielded, since a client that gives up must not cancel what others wait for.
+            surveyed = await asyncio.shield(asyncio.wrap_future(run.result))
+            return await self._workers.read(lambda: prompt.text(call.view, tidy.findings(call.view, surveyed), kind))
+        except MemError as error:
+            raise PromptError(str(error)) from None
 
     async def list_tools(self, *, run_middleware: bool = True) -> Sequence[Tool]:
         """A read token is not shown the tools that change notes. If it calls one anyway, it is told why not."""

@@ -16,6 +16,7 @@ from mem_universe.server.app import build_app
 from mem_universe.server.connections import LimitedConnection
 from mem_universe.server.mcp import MemoryServer
 from mem_universe.settings import Settings
+from mem_universe.tending.surveys import Surveys
 from mem_universe.tools import Call
 
 # Longer than Caddy keeps an idle connection, so that it never sends a request on one that we are just closing.
@@ -60,6 +61,6 @@ def serve_http(memory: Memory, settings: Settings, listener: socket.socket, on_r
 
 def serve_stdio(memory: Memory, settings: Settings) -> None:
     call = Call(memory, OWNER, settings.base_url)
-    server = MemoryServer(lambda: call, Workers())
+    server = MemoryServer(lambda: call, Workers(), Surveys(memory))
     _get_ready(memory)
     server.run(show_banner=False)

@@ -4,6 +4,7 @@ import itertools
 from functools import cached_property
 
 from mem_universe.memory.view import projects, successors
+from mem_universe.memory.view.census import Census
 from mem_universe.memory.view.changesets import ChangesetHistory
 from mem_universe.memory.view.files import Files, version_of
 from mem_universe.memory.view.index import ScopedIndex, Selection
@@ -31,6 +32,10 @@ class View(Files):
     @cached_property
     def usage(self) -> ScopedUsage:
         return ScopedUsage(self._home, self)
+
+    @cached_property
+    def census(self) -> Census:
+        return Census(self._home, self, self.index)
 
     @cached_property
     def journals(self) -> Journals:

@@ -78,7 +78,7 @@ class ScopedIndex:
         """The best notes, each with its snippet. With no query, the newest that the selection leaves."""
         if len(query) > MAX_QUERY:
             raise TooLarge(f"the query has {len(query):,} characters, and may have {MAX_QUERY:,}. Use its keywords.")
-        query, where = _encodable(query), self._filter(selection)
+        query, where = _encodable(query), self.filter_for(selection)
         return self._on_index(lambda: self._home.searcher.search(query, where, limit, self._ratings, exact=exact))
 
     def _ratings(self, notes: Iterable[NoteRow]) -> dict[str, float]:
@@ -104,24 +104,24 @@ class ScopedIndex:
 
     def terms_sought(self, query: str, selection: Selection) -> list[str]:
         """The index terms that `search` looks for: the query's own, its translations and its likely spellings."""
-        query, where = query[:MAX_QUERY].encode(errors="replace").decode(), self._filter(selection)
+        query, where = query[:MAX_QUERY].encode(errors="replace").decode(), self.filter_for(selection)
         return list(self._on_index(lambda: self._home.searcher.parse(query, where)).weights)
 
     def candidates(self, query: str, selection: Selection, wanted: int) -> Candidates:
         """Notes that may match, with what it takes to judge each. No spelling is guessed."""
-        where = self._filter(selection)
+        where = self.filter_for(selection)
         return self._on_index(lambda: self._home.searcher.candidates(query, where, wanted))
 
     def pins(self, selection: Selection, limit: int) -> list[NoteRow]:
         """Pinned notes, newest first."""
-        return self._home.index.newest(self._filter(selection), limit, pinned=True)
+        return self._home.index.newest(self.filter_for(selection), limit, pinned=True)
 
     def latest(self, selection: Selection, limit: int) -> list[NoteRow]:
-        return self._home.index.newest(self._filter(selection), limit)
+        return self._home.index.newest(self.filter_for(selection), limit)
 
     def captured(self, selection: Selection, limit: int) -> list[NoteRow]:
         """What was taken from conversations, newest first. With a project, only what was taken for it."""
-        return self._home.index.newest_captured(self._filter(selection), limit)
+        return self._home.index.newest_captured(self.filter_for(selection), limit)
 
     def journals_of(self, conversation: str, captured_by: str = "") -> list[NoteRow]:
         """The journals that have this conversation's id, oldest first. Without `captured_by`, whoever took them."""
@@ -177,7 +177,7 @@ class ScopedIndex:
     def _visible(self) -> Filter:
         return Filter(self._files.folders())
 
-    def _filter(self, selection: Selection) -> Filter:
+    def filter_for(self, selection: Selection) -> Filter:
         """The selection within the caller's scope, on an index that is as current as a request can make it."""
         self._catch_up()
         self._files.warn_of_missing_mounts(selection.folder)
