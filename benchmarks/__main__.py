@@ -6,7 +6,7 @@ import platform
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import capture, conversations, histories, parsers, prompts, quality, related, speed, stress
+from benchmarks import capture, conversations, histories, parsers, prompts, quality, related, speed, stress, tending
 from benchmarks.notes import Writer, read_notes, read_sets
 
 _NEED_SETS = ("search", "hybrid", "recall", "secrets")
@@ -20,6 +20,8 @@ def main() -> None:
         "related": lambda: related.related(prompt_set),
         "prompts": lambda: prompts.measure(prompt_set, model, given.held_out or [], given.unrelated, given.vectors),
         "capture": lambda: capture.measure(prompt_set, model, given.held_out or [], given.vectors),
+        "ratings": lambda: tending.ratings(prompt_set),
+        "tidy": lambda: tending.tidy(prompt_set, Writer(sets)),
         "secrets": lambda: quality.secrets(sets),
         "parsers": parsers.growth,
         "peer": lambda: speed.against_peer(Writer(sets)),
@@ -67,9 +69,9 @@ def main() -> None:
     for name in given.parts or parts:
         if name in _NEED_SETS and not sets:
             print(f"\nSkipped {name}: it needs SETS=<folder of retrieval sets>.")
-        elif name == "related" and not (prompt_set and (prompt_set / "pairs.jsonl").exists()):
+        elif name in ("related", "tidy") and not (prompt_set and (prompt_set / "pairs.jsonl").exists()):
             print(f"\nSkipped {name}: it needs PROMPTS=<folder with labelled pairs of notes>.")
-        elif name in ("prompts", "capture") and not (prompt_set and (prompt_set / "prompts.jsonl").exists()):
+        elif name in ("prompts", "capture", "ratings") and not (prompt_set and (prompt_set / "prompts.jsonl").exists()):
             print(f"\nSkipped {name}: it needs PROMPTS=<folder of labelled prompts>.")
         elif name in ("hybrid", "meaning") and not model:
             print(f"\nSkipped {name}: it needs MODEL=<folder or hub id>.")

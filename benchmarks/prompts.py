@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
+from benchmarks.clients import Http
 from benchmarks.notes import read_notes, read_rows
 from benchmarks.report import interleaved, table
 from benchmarks.systems import Ours
@@ -31,8 +32,8 @@ def _items(pack: str, paths: Collection[str]) -> dict[str, bool]:
 class _Session:
     """A conversation in a project's folder, through `/hook`."""
 
-    def __init__(self, ours: Ours, project: str) -> None:
-        self._client = ours.client
+    def __init__(self, client: Http, project: str) -> None:
+        self._client = client
         self._input = {"session_id": str(uuid.uuid4()), "cwd": f"/home/dev/{project}"}
         self.briefing = self._send(hook_event_name="SessionStart", source="startup")
 
@@ -50,8 +51,7 @@ class _Outcome:
     needs_a_note: bool
     found: bool
     known: bool
-    items: int
-    useful_items: int
+    items: dict[str, bool]  # Whether each note of the pack is useful.
 
 
 class PromptSet:
@@ -62,45 +62,46 @@ class PromptSet:
         self._twins = {pair[one]: pair[other] for pair in same for one, other in (("old", "new"), ("new", "old"))}
         self.projects = sorted({row["project"] for row in self.prompts})
 
-    def outcome(self, ours: Ours, row: dict[str, Any]) -> _Outcome:
-        session = _Session(ours, row["project"])
+    def outcome(self, client: Http, row: dict[str, Any]) -> _Outcome:
+        session = _Session(client, row["project"])
         briefed, items = _items(session.briefing, self.notes), _items(session.prompt(row["prompt"]), self.notes)
         needed = {*row["needed"], *(self._twins[path] for path in row["needed"] if path in self._twins)}
         rules_told = {path for path, has_text in briefed.items() if has_text and "/rules/" in path}
         found = bool(needed & (items.keys() | rules_told))
-        useful = len(items.keys() & (needed | set(row["fine"])))
-        return _Outcome(row["project"], bool(needed), found, found or bool(needed & briefed.keys()), len(items), useful)
+        useful = {path: path in needed or path in row["fine"] for path in items}
+        return _Outcome(row["project"], bool(needed), found, found or bool(needed & briefed.keys()), useful)
 
 
-def _figures(outcomes: list[_Outcome], talks: list[float]) -> list[object]:
+def figures(outcomes: list[_Outcome]) -> list[object]:
+    """Found, known, useful and quiet."""
     in_need = [outcome for outcome in outcomes if outcome.needs_a_note]
-    items = sum(outcome.items for outcome in outcomes)
+    items = sum(len(outcome.items) for outcome in outcomes)
     return [
         mean(100.0 * outcome.found for outcome in in_need),
         mean(100.0 * outcome.known for outcome in in_need),
-        100 * sum(outcome.useful_items for outcome in outcomes) / items if items else "",
+        100 * sum(sum(outcome.items.values()) for outcome in outcomes) / items if items else "",
         mean(100.0 * (not outcome.items) for outcome in outcomes if not outcome.needs_a_note),
-        f"{mean(talks):,.0f}" if talks else "",
     ]
 
 
 def _quality(ours: Ours, found: PromptSet, held_out: Collection[str]) -> Iterator[list[object]]:
-    outcomes = [found.outcome(ours, row) for row in found.prompts]
+    outcomes = [found.outcome(ours.client, row) for row in found.prompts]
     talks = []
     for talk in found.talks:
-        session = _Session(ours, talk["project"])
+        session = _Session(ours.client, talk["project"])
         talks.append((talk["project"], sum(_tokens(session.prompt(text)) for text in talk["prompts"])))
     groups = {"all": found.projects} | ({"held out": list(held_out)} if held_out else {})
     for name, projects in groups.items():
         chosen = [outcome for outcome in outcomes if outcome.project in projects]
-        yield [name, *_figures(chosen, [tokens for project, tokens in talks if project in projects])]
+        talked = [tokens for project, tokens in talks if project in projects]
+        yield [name, *figures(chosen), f"{mean(talked):,.0f}" if talked else ""]
 
 
 def _costs(ours: Ours, found: PromptSet, unrelated: list[str]) -> list[object]:
     """Unrelated prompts are sent in the set's projects, where a note needs the least evidence."""
     projects = found.projects
-    packs = [_Session(ours, projects[at % len(projects)]).prompt(text) for at, text in enumerate(unrelated)]
-    sessions = [(_Session(ours, row["project"]), row) for row in found.prompts]
+    packs = [_Session(ours.client, projects[at % len(projects)]).prompt(text) for at, text in enumerate(unrelated)]
+    sessions = [(_Session(ours.client, row["project"]), row) for row in found.prompts]
     times = interleaved(
         {
             "hook": lambda turn: turn[0].prompt(turn[1]["prompt"]),
@@ -108,7 +109,7 @@ def _costs(ours: Ours, found: PromptSet, unrelated: list[str]) -> list[object]:
         },
         sessions,
     )
-    briefing = mean(_tokens(_Session(ours, project).briefing) for project in projects)
+    briefing = mean(_tokens(_Session(ours.client, project).briefing) for project in projects)
     return [f"{briefing:,.0f}", mean(map(_tokens, packs)) if packs else "", times["hook"], times["search"]]
 
 

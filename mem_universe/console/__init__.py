@@ -17,16 +17,19 @@ from mem_universe.console.pages import (
     notes,
     recall,
     sign_in,
+    tidy,
     tokens,
+    usage,
 )
 from mem_universe.console.site import Site
 from mem_universe.memory import Memory
 from mem_universe.memory.workers import Workers
 from mem_universe.settings import Settings
+from mem_universe.tending.surveys import Surveys
 
 
-def console_routes(memory: Memory, settings: Settings, workers: Workers) -> list[BaseRoute]:
-    site = Site(memory, settings, workers)
+def console_routes(memory: Memory, settings: Settings, workers: Workers, surveys: Surveys) -> list[BaseRoute]:
+    site = Site(memory, settings, workers, surveys)
     return [
         Route("/ui/static/{name}", assets.serve),
         site.route("/sign-in", sign_in.form, sign_in.submit, public=True),
@@ -41,6 +44,7 @@ def console_routes(memory: Memory, settings: Settings, workers: Workers) -> list
         site.route("/pin/{path:path}", post=actions.pin),
         site.route("/move/{path:path}", post=actions.move),
         site.route("/delete/{path:path}", post=actions.delete),
+        site.route("/rate/{path:path}", post=usage.rate),
         site.route("/search", finding.search),
         site.route("/recall", recall.preview),
         site.route("/journals", journals.by_day),
@@ -53,6 +57,8 @@ def console_routes(memory: Memory, settings: Settings, workers: Workers) -> list
         site.route("/dismiss/{path:path}", post=conflicts.dismiss),
         site.route("/restore", post=going_back.restore),
         site.route("/restore/{path:path}", post=going_back.restore),
+        site.route("/tidy", tidy.show, tidy.settle),
+        site.route("/usage", usage.show),
         site.route("/inbox", inbox.waiting),
         site.route("/inbox/{id}", inbox.review, inbox.decide),
         site.route("/tokens", tokens.table, tokens.create),

@@ -1,4 +1,4 @@
-"""Changes by day and by agent, as the boxes of a stacked bar chart."""
+"""Numbers by day and by agent, such as changes, as the boxes of a stacked bar chart."""
 
 import time
 from collections import Counter, defaultdict
@@ -43,12 +43,12 @@ def start() -> float:
     return (today - DAYS + 1) * _SECONDS_IN_A_DAY
 
 
-def draw(counts: list[tuple[str, str, int]]) -> Chart:
-    """The chart of rows of (date, agent, number of changes)."""
+def draw(counts: list[tuple[str, str, int]], dates: list[str] | None = None) -> Chart:
+    """The chart of rows of (date, agent, number). Without `dates`, it has the days from `start` on."""
     by_date = defaultdict[str, Counter[str]](Counter)
     for date, agent, number in counts:
         by_date[date][agent] += number
-    dates = [times.iso(start() + offset * _SECONDS_IN_A_DAY).partition("T")[0] for offset in range(DAYS)]
+    dates = dates or [times.iso(start() + offset * _SECONDS_IN_A_DAY).partition("T")[0] for offset in range(DAYS)]
     days = [Day(date, by_date[date]) for date in dates]
 
     busiest_first = sum((day.counts for day in days), Counter[str]()).most_common()

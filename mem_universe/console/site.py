@@ -19,6 +19,7 @@ from mem_universe.errors import Invalid, MemError, TooLarge, Unavailable
 from mem_universe.memory import Memory
 from mem_universe.memory.workers import Workers
 from mem_universe.settings import Settings
+from mem_universe.tending.surveys import Surveys
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -50,8 +51,8 @@ def _flash_size(flash: Flash) -> int:
 class Site:
     """What all requests share, such as the sessions. `route` wraps a page in the checks."""
 
-    def __init__(self, memory: Memory, settings: Settings, workers: Workers) -> None:
-        self.memory, self.settings = memory, settings
+    def __init__(self, memory: Memory, settings: Settings, workers: Workers, surveys: Surveys) -> None:
+        self.memory, self.settings, self.surveys = memory, settings, surveys
         self.sessions = sessions.Sessions(settings.state_dir, memory.tokens)
         # A browser sends a cookie to every port of a host, so two servers there need different names.
         self.cookie = f"mem_session_{settings.mem_port}"

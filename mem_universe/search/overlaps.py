@@ -4,6 +4,7 @@
 take a minute. So this reads all terms once, and compares each note with the few that share its rarest or a band.
 """
 
+import functools
 import math
 import sqlite3
 from collections import Counter, defaultdict
@@ -33,7 +34,7 @@ _REPORT_EVERY = 100
 
 
 class Overlap(NamedTuple):
-    """Two notes. `shared` counts their common terms, and `likeness` is that as a share of the terms that either has.
+    """Two notes. `likeness` is the share of their terms that both have, and `telling` counts those that are not common.
 
     `lead` is above 0 only if each is the other's nearest note. It says by how much, as a cosine from 0 to 1.
     `crowd` is about how many notes lie on their shelves, and could be as near by chance.
@@ -41,7 +42,7 @@ class Overlap(NamedTuple):
 
     one: NoteRow
     other: NoteRow
-    shared: int
+    telling: int
     likeness: float
     lead: float
     crowd: float
@@ -67,6 +68,7 @@ def find(
     progress: Callable[[int, int], None],
 ) -> list[Overlap]:
     """Near copies, and notes that are each other's nearest. A term that `is_common` weighs less."""
+    is_common = functools.cache(is_common)
     terms = _Terms(db, notes, is_common)
     pairs = {(one, other): 0.0 for one, other in terms.band_mates() if terms.likeness(one, other) >= NEAR}
     nearest: dict[int, _Nearest] = {}
@@ -87,9 +89,9 @@ def find(
     on_shelf = Counter(shelf_of)
 
     def overlap(one: int, other: int, lead: float) -> Overlap:
-        shared = len(terms.of[one] & terms.of[other])
+        telling = sum(not is_common(term) for term in terms.of[one] & terms.of[other])
         crowd = math.sqrt(on_shelf[shelf_of[one]] * on_shelf[shelf_of[other]])
-        return Overlap(notes[one], notes[other], shared, terms.likeness(one, other), lead, crowd)
+        return Overlap(notes[one], notes[other], telling, terms.likeness(one, other), lead, crowd)
 
     return [overlap(*pair, lead) for pair, lead in pairs.items()]
 
@@ -129,7 +131,7 @@ class _Terms:
     def band_mates(self) -> set[tuple[int, int]]:
         """Each note with the last few before it that share a band. A chain of those joins any number of copies."""
         holders = defaultdict[str, list[int]](list)
-        mates = set()
+        mates: set[tuple[int, int]] = set()
         for at, bands in enumerate(self._bands):
             for band in bands:
                 mates.update((earlier, at) for earlier in holders[band][-_BAND_MATES:])

@@ -23,7 +23,7 @@ from mem_universe.tools import Call
 
 def build_app(memory: Memory, settings: Settings) -> ASGIApp:
     """The application: gate, MCP, plain routes, console and OAuth. `settings` has the port that is really bound."""
-    tokens, workers = memory.tokens, Workers()
+    tokens, workers, surveys = memory.tokens, Workers(), Surveys(memory)
     signer = TokenSigner(settings.state_dir, tokens)
     tickets = Tickets(signer)
     oauth = OAuth(settings, tokens, signer) if settings.mem_oauth else None
@@ -38,7 +38,7 @@ def build_app(memory: Memory, settings: Settings) -> ASGIApp:
             tokens.note_use(caller.name)
         return caller
 
-    inner = MemoryServer(current_call, workers, Surveys(memory)).http_app(
+    inner = MemoryServer(current_call, workers, surveys).http_app(
         path="/mcp",
         stateless_http=True,
         json_response=True,
@@ -47,7 +47,7 @@ def build_app(memory: Memory, settings: Settings) -> ASGIApp:
     )
     inner.router.redirect_slashes = False  # The gate drops a last slash, and a redirect would repeat a path token.
     inner.router.routes += Routes(memory, settings, workers, tickets).table() + console_routes(
-        memory, settings, workers
+        memory, settings, workers, surveys
     )
     inner.router.routes += oauth.routes() if oauth else []
 

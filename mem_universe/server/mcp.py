@@ -94,7 +94,7 @@ class MemoryServer(FastMCP[None]):
             surveyed = await asyncio.shield(asyncio.wrap_future(run.result))
             return await self._workers.read(lambda: prompt.text(call.view, tidy.findings(call.view, surveyed), kind))
         except MemError as error:
-            raise PromptError(str(error)) from None
+            raise PromptError(str(error), log_level=logging.DEBUG) from None
 
     async def list_tools(self, *, run_middleware: bool = True) -> Sequence[Tool]:
         """A read token is not shown the tools that change notes. If it calls one anyway, it is told why not."""

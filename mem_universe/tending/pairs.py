@@ -89,7 +89,7 @@ def _is_on_one_topic(view: View, pair: Overlap, linked: set[tuple[str, str]]) ->
     """Notes that link to each other both ways are meant to stand side by side."""
     ends = pair.one.path, pair.other.path
     side_by_side = ends in linked and ends[::-1] in linked
-    return pair.shared >= _LEAST_TERMS and pair.lead >= _lead_needed(view, pair) and not side_by_side
+    return pair.telling > 0 and pair.lead >= _lead_needed(view, pair) and not side_by_side
 
 
 def _lead_needed(view: View, pair: Overlap) -> float:

@@ -37,7 +37,8 @@ def text(view: View, found: list[Finding], kind: str = "") -> str:
     if not found:
         return " ".join(["mem-universe found nothing to tidy in my memory. Tell me so.", *warnings])
     by_kind = [list(group) for _, group in itertools.groupby(found, lambda finding: finding.kind)]
-    lines, room = [], _MAX_BYTES
+    lines: list[str] = []
+    room = _MAX_BYTES
     for finding in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*by_kind))):
         line = json.dumps(_shortened(finding).as_json(), ensure_ascii=False)
         if (room := room - len(line.encode())) < 0 and lines:

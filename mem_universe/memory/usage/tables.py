@@ -134,8 +134,9 @@ def add_rating(db: sqlite3.Connection, vote: Vote) -> None:
 def move(db: sqlite3.Connection, moves: Mapping[str, str]) -> None:
     """Give each note's rows its new path. What a deleted note has left at that path goes."""
     # Two notes may have swapped places, so the rows first step aside, under a mark that no path starts with.
+    backwards = [(to, path) for path, to in moves.items()]
     for table in _BY_PATH:
-        db.executemany(f"UPDATE OR REPLACE {table} SET path = '/' || ?2 WHERE path = ?1", moves.items())
+        db.executemany(f"UPDATE OR REPLACE {table} SET path = '/' || ? WHERE path = ?", backwards)
         db.executemany(f"DELETE FROM {table} WHERE path = ?", [(path,) for path in moves.values()])
         db.execute(f"UPDATE {table} SET path = substr(path, 2) WHERE path >= '/' AND path < '0'")
 

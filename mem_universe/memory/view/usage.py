@@ -5,6 +5,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import date
 from typing import NamedTuple
 
 from mem_universe.errors import TooLarge, Unavailable
@@ -32,6 +33,14 @@ class NoteUse(NamedTuple):
     last: float
 
 
+class Record(NamedTuple):
+    """All about one note. Its `use` is none of a scoped caller's business, and its `ratings` are those that stand."""
+
+    use: NoteUse | None
+    ratings: list[Vote]
+    standing: Standing
+
+
 class ScopedUsage:
     def __init__(self, home: Home, files: Files) -> None:
         self._home = home
@@ -49,7 +58,9 @@ class ScopedUsage:
 
     def standings(self, notes: Iterable[NoteRow]) -> dict[str, Standing]:
         """By path, for those of the notes on which any vote counts for this caller. Ranking can do without them."""
-        versions = {note.path: note.version for note in notes}
+        return self._standings({note.path: note.version for note in notes})
+
+    def _standings(self, versions: dict[str, str]) -> dict[str, Standing]:
         sql = f"SELECT {_VOTE} FROM json_each(?) j CROSS JOIN votes ON votes.path = j.value WHERE shared OR voter = ?"
         try:
             rows = self._ledger.select(sql, (json.dumps(list(versions)), self._voter))
@@ -67,32 +78,36 @@ class ScopedUsage:
     def rate(self, path: str, helped: bool, reason: str = "", *, in_person: bool = False) -> bool:
         """Say whether a note helped, and return whether that counted.
 
-        An agent rates a note that it was served in the last day, once a day. Someone who rates `in_person` has the
-        note before them, and may take back a slip by rating the other way.
+        A token rates a note that it was served in the last day, once a day. Someone who rates `in_person` has the
+        note before them. The owner in person may also take back a slip by rating the other way.
         """
-        path, file = self._files.open(paths.clean(path))
+        path, _ = self._files.open(paths.clean(path))
         reason = " ".join(reason.encode(errors="replace").decode().split())
         if len(reason) > MAX_REASON:
             raise TooLarge(f"reason has {len(reason):,} characters, and may have {MAX_REASON}. Say it in a sentence.")
         self._home.scanner.check("the reason", reason.encode())
         caller, now, rating = self._caller, time.time(), 1 if helped else -1
         voter = CONSOLE if in_person and caller.is_owner else self._voter
-        mounted = self._home.mounts.files.get(path)
-        version = mounted.version if mounted else file.entry.sha  # As the index has it.
+        version = self._version_of(path)
         with self._ledger.changing() as db:
             recent = tables.recent_rating(db, voter, path, now)
-            if in_person:
+            if voter == CONSOLE:
                 counts = recent != (rating, version)
             else:
-                counts = not recent and tables.was_served(db, caller, path, now)
+                counts = not recent and (in_person or tables.was_served(db, caller, path, now))
             if counts:
                 tables.add_rating(db, Vote(path, voter, caller.name, caller.unscoped, rating, now, version, reason, 0))
         return counts
 
+    def _version_of(self, path: str) -> str:
+        """As the index has it."""
+        mounted = self._home.mounts.files.get(path)
+        return mounted.version if mounted else self._files.blob_of(path) or ""
+
     def ratings(self, path: str | None = None) -> list[Vote]:
         """The latest rating of each token on one note or on all, newest first. A scoped caller gets only its own."""
-        sql = f"""SELECT {_VOTE} FROM votes WHERE rating AND path = ifnull(?, path) AND (? OR voter = ?)
-            ORDER BY rated DESC"""
+        where = "? IS NULL" if path is None else "path = ?"
+        sql = f"SELECT {_VOTE} FROM votes WHERE {where} AND rating AND (? OR voter = ?) ORDER BY rated DESC"
         votes = map(Vote._make, self._ledger.select(sql, (path, self._caller.unscoped, self._voter)))
         return [vote for vote in votes if self._files.sees(vote.path)]
 
@@ -103,11 +118,16 @@ class ScopedUsage:
         sql = f"SELECT {_TOTALS} FROM counts WHERE last >= ? GROUP BY path ORDER BY sum(served + read) DESC, path"
         return [NoteUse(*row) for row in self._ledger.select(sql, (since,)) if self._files.find(row[0]) == row[0]]
 
-    def of_note(self, path: str) -> NoteUse | None:
-        """As it was last saved, so that showing a note waits for nothing."""
-        self._caller.check_sees_everything()
-        rows = self._ledger.select(f"SELECT {_TOTALS} FROM counts WHERE path = ? GROUP BY path", (path,))
-        return NoteUse(*rows[0]) if rows else None
+    def record_of(self, path: str) -> Record:
+        """As it was last saved, and empty if that cannot be read: showing a note neither waits nor fails for it."""
+        version, sql = self._version_of(path), f"SELECT {_TOTALS} FROM counts WHERE path = ? GROUP BY path"
+        try:
+            uses = self._ledger.select(sql, (path,)) if self._caller.unscoped else []
+            ratings = [vote for vote in self.ratings(path) if vote.rating > 0 or vote.objects_to(version)]
+        except Unavailable:
+            uses, ratings = [], []
+        standing = self._standings({path: version}).get(path, Standing())
+        return Record(NoteUse(*uses[0]) if uses else None, ratings, standing)
 
     def agents(self, since: float = 0) -> list[tuple[str, int]]:
         """Each token's name, with the tokens that replies put into its context. The costliest first."""
@@ -115,6 +135,12 @@ class ScopedUsage:
         self._ledger.save()
         sql = "SELECT name, sum(tokens) FROM agents WHERE last >= ? GROUP BY name ORDER BY 2 DESC, name"
         return self._ledger.select(sql, (since,))
+
+    def agents_by_day(self) -> list[tuple[str, str, int]]:
+        """(day, name, tokens), for the days that are still kept apart."""
+        self._caller.check_sees_everything()
+        rows = self._ledger.select("SELECT day, name, tokens FROM agents WHERE day > 0")
+        return [(str(date.fromordinal(day)), name, tokens) for day, name, tokens in rows]
 
     def began(self) -> float | None:
         """When this home counted its first use."""

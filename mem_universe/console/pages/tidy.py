@@ -1,0 +1,162 @@
+"""The list of what to tidy, and the buttons that settle a finding."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+from starlette.responses import Response
+
+from mem_universe.console.paging import Paging
+from mem_universe.console.visit import Flash, Visit
+from mem_universe.errors import Conflict, Invalid
+from mem_universe.memory import Draft, NoteRow, View, operations
+from mem_universe.memory.operations.superseding import supersede
+from mem_universe.note import diff, frontmatter, notes, times
+from mem_universe.note.text import count
+from mem_universe.recall import excerpts
+from mem_universe.recall.briefing import body_of
+from mem_universe.tending import tidy
+from mem_universe.tending.findings import HEADINGS, Finding
+
+_PAGE = 20
+_NOTES_SHOWN = 6
+# In bytes.
+_EXCERPT = 420
+_DIFF = 1500
+# How long the page waits for a survey: the first, and one that only brings an earlier one up to date.
+_FIRST_SECONDS, _UPDATE_SECONDS = 2, 0.5
+# A form's field `notes`: each note's path, and the version that the page showed.
+_SEEN = TypeAdapter(dict[str, str])
+
+
+class Card(NamedTuple):
+    """A finding as it is shown: its last few notes with the start of their texts, and for two copies what differs."""
+
+    finding: Finding
+    notes: list[tuple[NoteRow, str]]
+    diff: diff.Diff | None
+
+    @classmethod
+    def of(cls, view: View, finding: Finding) -> "Card":
+        shown = finding.notes[-_NOTES_SHOWN:]
+        needs_text = finding.kind in ("overlapping", "unhelpful") or (finding.kind == "duplicate" and len(shown) == 2)
+        bodies = [body_of(view, note) + "\n" if needs_text else "" for note in shown]
+        if finding.kind == "duplicate" and needs_text:
+            return cls(finding, [(note, "") for note in shown], diff.compare(*map(str.encode, bodies)).within(_DIFF))
+        return cls(
+            finding, [(note, excerpts.cut(body, _EXCERPT)) for note, body in zip(shown, bodies, strict=True)], None
+        )
+
+    def seen(self, *only: NoteRow) -> str:
+        """The value of a form's field `notes`: these notes, or else all of the finding's."""
+        return json.dumps({note.path: note.version for note in only or self.finding.notes})
+
+
+def show(visit: Visit) -> Response:
+    visit.caller.check_is_owner()
+    run = visit.site.surveys.latest(visit.caller)
+    surveyed = run.within(_FIRST_SECONDS if run.earlier is None else _UPDATE_SECONDS)
+    if surveyed is None:
+        response = visit.render("tidy", progress=run.progress)
+        response.headers["Refresh"] = "1"
+        return response
+    view, kind = visit.view, visit.query("kind")
+    found = tidy.findings(view, surveyed)
+    totals = Counter[str](finding.kind for finding in found)
+    kind = kind if totals[kind] else ""
+    chosen = [finding for finding in found if kind in ("", finding.kind)]
+    paging, unused_from = Paging(visit, len(chosen), _PAGE), tidy.unused_known_from(view)
+    return visit.render(
+        "tidy",
+        headings=HEADINGS,
+        totals=totals,
+        kind=kind,
+        cards=[Card.of(view, finding) for finding in paging.of(chosen)],
+        paging=paging,
+        updating=surveyed is run.earlier,
+        kept=len(view.usage.kept()),
+        unused_days=tidy.UNUSED_DAYS,
+        unused_from=times.iso(unused_from)[:10] if unused_from > time.time() else "",
+    )
+
+
+def settle(visit: Visit) -> Response:
+    """The form names what to `do`, the `notes` to do it to, and for superseding the one that `stays`."""
+    visit.caller.check_is_owner()
+    action, usage = visit.field("do"), visit.view.usage
+    back = visit.url("tidy", kind=visit.field("kind"), page=visit.field("page"))
+    if action == "forget":
+        usage.forget_kept()
+        return visit.redirect(back, Flash("What you had waved off is listed again."))
+    seen = _seen(visit)
+    if action == "keep":
+        _check_unchanged(visit.view, seen)
+        usage.keep(visit.field("topic")[:_EXCERPT], list(seen))
+        return visit.redirect(back, Flash("Remembered. That will not be listed again."))
+    if action == "overrule":
+        for path in seen:
+            usage.overrule(path)
+        return visit.redirect(back, Flash("The ratings against it are withdrawn."))
+    if action not in _CHANGES:
+        raise Invalid("the form does not say what to do. Send it from the console's own page.")
+
+    def plan(draft: Draft) -> str:
+        _check_unchanged(draft.view, {draft.target(path): version for path, version in seen.items()})
+        stays = visit.field("stays")
+        if action == "supersede" and stays not in seen:
+            raise Invalid("the form does not say which note stays. Send it from the console's own page.")
+        return _CHANGES[action](draft, [path for path in seen if path != stays], stays)
+
+    return visit.changed(visit.change(plan), lambda said: (said, back), if_proposed=back)
+
+
+def _seen(visit: Visit) -> dict[str, str]:
+    try:
+        return _SEEN.validate_json(visit.field("notes"))
+    except ValidationError:
+        raise Invalid("the form does not name its notes. Send it from the console's own page.") from None
+
+
+def _check_unchanged(view: View, seen: dict[str, str]) -> None:
+    for path, version in seen.items():
+        if not view.sees(path) or view.blob_of(path) != version:
+            raise Conflict(f"{path} changed after this list was made, so nothing was done. Look at the list again.")
+
+
+def _supersede(draft: Draft, paths: list[str], stays: str) -> str:
+    for path in paths:
+        supersede(draft, path, stays)
+    return f"{stays} now supersedes {_named(paths)}."
+
+
+def _retire(draft: Draft, paths: list[str], _: str) -> str:
+    for path in paths:
+        stored = operations.text_to_change(path, draft.view.load(path)).text
+        # A `status` of the note's own, such as "published", is not ours to overwrite.
+        has_status = "status" in frontmatter.parse(stored).fields
+        mark = {"expires": times.iso(time.time())} if has_status else {"status": "deprecated"}
+        content = frontmatter.set_values(stored, mark)
+        if content is None or not notes.stampable(path):
+            raise Invalid(f"the frontmatter of {path} cannot be changed safely. Edit or delete the note instead.")
+        operations.revise(draft, path, content, verb="retire")
+    return f"Retired {_named(paths)}. Search still finds it."
+
+
+def _delete(draft: Draft, paths: list[str], _: str) -> str:
+    deleted = [operations.delete(draft, path).path for path in paths]
+    return f"Deleted {_named(deleted)}. You can restore it under History."
+
+
+def _named(paths: list[str]) -> str:
+    return paths[0] if len(paths) == 1 else count(len(paths), "note")
+
+
+# Each takes the notes to change and the one that stays, and says what it did.
+_CHANGES: dict[str, Callable[[Draft, list[str], str], str]] = {
+    "supersede": _supersede,
+    "retire": _retire,
+    "delete": _delete,
+}

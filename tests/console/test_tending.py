@@ -1,0 +1,122 @@
+"""The pages Tidy and Usage, the rating buttons, and the MCP prompt, on a running server."""
+
+import json
+import time
+
+import httpx2
+import pytest
+
+from mem_universe.note import times
+from mem_universe.note.journal import Usage
+from tests.console.support import Reader, texts
+from tests.support import TOKEN, eventually, mem, with_client
+from tests.tending.test_tidy import FLY, VERCEL, VPN
+from tests.tending.test_usage import journal
+
+
+@pytest.fixture(scope="module")
+def owner(daemon):
+    return Reader(daemon)
+
+
+def card_of(owner, path):
+    """The finding that names the note, or None, once the list is up to date."""
+    page = eventually(lambda: (page := owner.get("tidy")).select("main > .soft") and "still" not in page.text and page)
+    return next((card for card in page.select(".finding") if path in card.text), None)
+
+
+def submit(owner, within, label, **more):
+    button = next(button for button in within.select("button") if button.text == label)
+    form = button.find_parent("form")
+    fields = {field["name"]: field.get("value", "") for field in [*form.select("input"), button] if field.get("name")}
+    return owner.http.post(form["action"].removeprefix("/ui/"), data=fields | more)
+
+
+def test_superseding_acts_only_on_the_versions_shown_and_the_retired_note_can_then_be_deleted(daemon, owner):
+    old, new = "shared/projects/shop/hosting.md", "shared/projects/shop/fly.md"
+    daemon.save(old, VERCEL), daemon.save(new, FLY)
+    stale = card_of(owner, old).select(".subject")[1]
+    daemon.edit(path=old, old="Vercel", new="Netlify")
+    assert submit(owner, stale, "Supersede the other").status_code == 409
+
+    shown = next(subject for subject in card_of(owner, old).select(".subject") if new in subject.text)
+    assert f"{new} now supersedes {old}" in submit(owner, shown, "Supersede the other").text
+    assert f"superseded_by: {new}" in daemon.text(old)
+    assert card_of(owner, old)["data-kind"] == "retired"
+    submit(owner, card_of(owner, old), "Delete")
+    assert old not in daemon.paths()
+
+
+def test_both_are_right_is_remembered_without_a_commit_and_can_be_taken_back(daemon, owner):
+    daemon.save("shared/vpn", VPN)
+    head = daemon.save("shared/dns", VPN.replace("laptop", "desktop"))["commit"]
+    card = card_of(owner, "shared/dns.md")
+    assert texts(card, "mark") == ["laptop", "desktop"]
+    submit(owner, card, "Both are right")
+    assert card_of(owner, "shared/dns.md") is None
+    assert "shared/dns.md" not in mem(daemon.home, "tidy").stdout
+    assert daemon.history(limit=1)["changes"][0]["commit"] == head
+
+    submit(owner, owner.get("tidy"), "List again")
+    assert card_of(owner, "shared/dns.md")
+
+
+def test_the_owners_rating_shows_in_the_preview_and_under_tidy_and_browsing_is_no_use(daemon, owner):
+    path, reason = "shared/projects/pond/pump.md", "<script>alert(1)</script> wrong fuse"
+    daemon.save(path, "---\nstatus: published\n---\n# The fountain pump trips the fuse when it runs dry")
+
+    def verdicts():
+        return texts(owner.get("recall", task="fountain pump trips the fuse", project="pond"), "#prompt .verdict")
+
+    assert verdicts()[0].startswith("text")
+    owner.get("search", q="fountain")
+    submit(owner, owner.get(f"note/{path}"), "Unhelpful", reason=reason)
+    assert "left out" in verdicts()[0] and "It was rated unhelpful" in verdicts()[0] and "×0.7" in verdicts()[0]
+    used = json.loads(mem(daemon.home, "usage", "--json").stdout)["notes"]
+    assert [(note["served"], note["read"], note["unhelpful"]) for note in used if note["path"] == path] == [(0, 0, 1)]
+    assert texts(card_of(owner, path), ".quoted li") == [f"owner: {reason}"]
+
+    submit(owner, card_of(owner, path), "It is fine")
+    assert verdicts()[0].startswith("text") and card_of(owner, path) is None
+
+    submit(owner, owner.get(f"note/{path}"), "Unhelpful")
+    submit(owner, card_of(owner, path), "Retire")
+    assert "status: published\n" in daemon.text(path) and card_of(owner, path)["data-kind"] == "retired"
+
+
+def test_the_usage_page_charts_estimates_and_counts_the_unpriced_apart(daemon, owner):
+    now = times.iso(time.time())
+    turns = (now, Usage("<b>gpt", 900, 100, cost=1.5)), (now, Usage("local", 70, 7)), ("2020-01-01", Usage("old", 1, 1))
+    daemon.save("personal/journal/garden/a.md", journal("codex", *turns))
+    page = owner.get("usage")
+    assert texts(page, "#by-model td") == ["<b>gpt", "$1.50", "900", "100", "", "local", "no price", "70", "7", "77"]
+    assert texts(page, "#costs .legend > span") == ["<b>gpt $1.50"]
+    assert "estimates" in page.text and len(page.select("#costs .chart g")) == 30
+    by_project = owner.get("usage", days="all", by="project", **{"in": "tokens"})
+    assert texts(by_project, "#costs .legend > span") == ["garden 1,077"]
+    assert "old" in texts(by_project, "#by-model td")
+
+
+def test_another_token_may_rate_once_but_opens_neither_page(daemon):
+    daemon.save("shared/kites", "Kites need wind.")
+    guest = Reader(daemon, daemon.token("guest", "read"))
+    said = [submit(guest, guest.get("note/shared/kites.md"), label).text for label in ("Helped", "Unhelpful")]
+    assert "Counted." in said[0] and "today already" in said[1]
+    for page in ("tidy", "usage"):
+        with pytest.raises(httpx2.HTTPStatusError, match="403"):
+            guest.get(page)
+    csrf = guest.get("").select_one("[name=csrf]")["value"]
+    assert guest.http.post("tidy", data={"csrf": csrf, "do": "forget"}).status_code == 403
+
+
+def test_an_mcp_client_gets_the_list_as_the_prompt_tidy(daemon):
+    daemon.save("shared/links", "See [[nowhere]].")
+
+    async def ask(client):
+        assert [prompt.name for prompt in await client.list_prompts()] == ["tidy"]
+        with pytest.raises(Exception, match="invalid: there is no kind"):
+            await client.get_prompt("tidy", {"kind": "stale"})
+        return (await client.get_prompt("tidy")).messages[0].content.text
+
+    text = with_client(f"{daemon.url}/mcp", ask, auth=TOKEN)
+    assert '{"kind": "broken_link", "paths": ["shared/links.md"]' in text and "`batch`" in text
