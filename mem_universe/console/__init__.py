@@ -58,6 +58,7 @@ def console_routes(memory: Memory, settings: Settings, workers: Workers, surveys
         site.route("/restore", post=going_back.restore),
         site.route("/restore/{path:path}", post=going_back.restore),
         site.route("/tidy", tidy.show, tidy.settle),
+        site.route("/tidy/compare", tidy.compare),
         site.route("/usage", usage.show),
         site.route("/inbox", inbox.waiting),
         site.route("/inbox/{id}", inbox.review, inbox.decide),

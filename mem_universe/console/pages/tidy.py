@@ -9,12 +9,13 @@ from typing import NamedTuple
 from pydantic import TypeAdapter, ValidationError
 from starlette.responses import Response
 
+from mem_universe.console import diffs
 from mem_universe.console.paging import Paging
 from mem_universe.console.visit import Flash, Visit
 from mem_universe.errors import Conflict, Invalid
 from mem_universe.memory import Draft, NoteRow, View, operations
 from mem_universe.memory.operations.superseding import supersede
-from mem_universe.note import diff, frontmatter, notes, times
+from mem_universe.note import frontmatter, notes, paths, times
 from mem_universe.note.text import count
 from mem_universe.recall import excerpts
 from mem_universe.recall.briefing import body_of
@@ -23,9 +24,9 @@ from mem_universe.tending.findings import HEADINGS, Finding
 
 _PAGE = 20
 _NOTES_SHOWN = 6
-# In bytes.
-_EXCERPT = 420
-_DIFF = 1500
+_EXCERPT = 420  # Bytes.
+_DIFF = 1500  # Characters.
+_MAX_TOPIC = 50
 # How long the page waits for a survey: the first, and one that only brings an earlier one up to date.
 _FIRST_SECONDS, _UPDATE_SECONDS = 2, 0.5
 # A form's field `notes`: each note's path, and the version that the page showed.
@@ -37,18 +38,17 @@ class Card(NamedTuple):
 
     finding: Finding
     notes: list[tuple[NoteRow, str]]
-    diff: diff.Diff | None
+    diff: diffs.ShownDiff | None
 
     @classmethod
     def of(cls, view: View, finding: Finding) -> "Card":
         shown = finding.notes[-_NOTES_SHOWN:]
-        needs_text = finding.kind in ("overlapping", "unhelpful") or (finding.kind == "duplicate" and len(shown) == 2)
-        bodies = [body_of(view, note) + "\n" if needs_text else "" for note in shown]
-        if finding.kind == "duplicate" and needs_text:
-            return cls(finding, [(note, "") for note in shown], diff.compare(*map(str.encode, bodies)).within(_DIFF))
-        return cls(
-            finding, [(note, excerpts.cut(body, _EXCERPT)) for note, body in zip(shown, bodies, strict=True)], None
-        )
+        needs_text = finding.kind in ("overlapping", "unhelpful")
+        openings = [(note, excerpts.cut(body_of(view, note), _EXCERPT) if needs_text else "") for note in shown]
+        if finding.kind == "duplicate" and len(shown) == 2:
+            older, newer = (view.load(note.path) for note in shown)
+            return cls(finding, openings, diffs.preview(shown[1].path, older, newer, _DIFF))
+        return cls(finding, openings, None)
 
     def seen(self, *only: NoteRow) -> str:
         """The value of a form's field `notes`: these notes, or else all of the finding's."""
@@ -83,6 +83,12 @@ def show(visit: Visit) -> Response:
     )
 
 
+def compare(visit: Visit) -> Response:
+    """All that differs between two notes."""
+    (one, older), (other, newer) = (visit.view.open(paths.clean(visit.query(name))) for name in ("one", "other"))
+    return visit.render("compare", one=one, other=other, difference=diffs.whole(other, older, newer))
+
+
 def settle(visit: Visit) -> Response:
     """The form names what to `do`, the `notes` to do it to, and for superseding the one that `stays`."""
     visit.caller.check_is_owner()
@@ -94,7 +100,7 @@ def settle(visit: Visit) -> Response:
     seen = _seen(visit)
     if action == "keep":
         _check_unchanged(visit.view, seen)
-        usage.keep(visit.field("topic")[:_EXCERPT], list(seen))
+        usage.keep(visit.field("topic")[:_MAX_TOPIC], list(seen))
         return visit.redirect(back, Flash("Remembered. That will not be listed again."))
     if action == "overrule":
         for path in seen:
@@ -126,14 +132,14 @@ def _check_unchanged(view: View, seen: dict[str, str]) -> None:
             raise Conflict(f"{path} changed after this list was made, so nothing was done. Look at the list again.")
 
 
-def _supersede(draft: Draft, paths: list[str], stays: str) -> str:
-    for path in paths:
+def _supersede(draft: Draft, chosen: list[str], stays: str) -> str:
+    for path in chosen:
         supersede(draft, path, stays)
-    return f"{stays} now supersedes {_named(paths)}."
+    return f"{stays} now supersedes {_named(chosen)}."
 
 
-def _retire(draft: Draft, paths: list[str], _: str) -> str:
-    for path in paths:
+def _retire(draft: Draft, chosen: list[str], _: str) -> str:
+    for path in chosen:
         stored = operations.text_to_change(path, draft.view.load(path)).text
         # A `status` of the note's own, such as "published", is not ours to overwrite.
         has_status = "status" in frontmatter.parse(stored).fields
@@ -142,16 +148,16 @@ def _retire(draft: Draft, paths: list[str], _: str) -> str:
         if content is None or not notes.stampable(path):
             raise Invalid(f"the frontmatter of {path} cannot be changed safely. Edit or delete the note instead.")
         operations.revise(draft, path, content, verb="retire")
-    return f"Retired {_named(paths)}. Search still finds it."
+    return f"Retired {_named(chosen)}. Search still finds it."
 
 
-def _delete(draft: Draft, paths: list[str], _: str) -> str:
-    deleted = [operations.delete(draft, path).path for path in paths]
+def _delete(draft: Draft, chosen: list[str], _: str) -> str:
+    deleted = [operations.delete(draft, path).path for path in chosen]
     return f"Deleted {_named(deleted)}. You can restore it under History."
 
 
-def _named(paths: list[str]) -> str:
-    return paths[0] if len(paths) == 1 else count(len(paths), "note")
+def _named(chosen: list[str]) -> str:
+    return chosen[0] if len(chosen) == 1 else count(len(chosen), "note")
 
 
 # Each takes the notes to change and the one that stays, and says what it did.
