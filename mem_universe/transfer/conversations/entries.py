@@ -1,7 +1,6 @@
 """A conversation as a journal's entries, and which of them are new."""
 
 import bisect
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
@@ -77,6 +76,8 @@ def _matches(entries: Sequence[Entry], known: Sequence[Entry]) -> dict[int, Entr
     matches: dict[int, Entry] = {}
     free = list(known)
     for key_of in rounds:
+        if not free or len(matches) == len(entries):
+            break
         by_key: defaultdict[Hashable, list[Entry]] = defaultdict(list)
         for entry in free:
             by_key[key_of(entry)].append(entry)
@@ -88,7 +89,7 @@ def _matches(entries: Sequence[Entry], known: Sequence[Entry]) -> dict[int, Entr
 
 
 def _words(text: str) -> str:
-    return re.sub(r"\s+", "", text)
+    return "".join(text.split())
 
 
 def _alike(one: str, other: str) -> bool:
