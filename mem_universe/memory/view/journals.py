@@ -51,6 +51,10 @@ class Journals:
             if entries and agent in f"{talk.agent} {talk.note.captured_by}".lower():
                 yield talk._replace(entries=entries, note=talk.note._replace(updated=entries[-1].time))
 
+    def uncommitted(self) -> list[Waiting]:
+        """What waits in the spool, of every conversation."""
+        return [waiting for waiting in self._spool.waiting() if self._files.sees(waiting.conversation.path(0))]
+
     def talk(self, row: NoteRow) -> Talk:
         """A journal as it is committed. It has no entries if the owner has rewritten it."""
         note = Note.of(row.path, self._index.text(row))

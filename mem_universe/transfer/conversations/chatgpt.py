@@ -26,7 +26,11 @@ def conversation_of(item: Json) -> Conversation:
     time = moment(item.get("create_time"))
     title = text(item.get("title"))
     conversation = Conversation(name or f"{time} {title}", "" if title == "New chat" else title)
-    for message in _kept_messages(item):
+    messages = _kept_messages(item)
+    # An empty conversation has only its root.
+    if not any(messages) and any(not isinstance(node, dict) or node.get("message") for node in item[KEY].values()):
+        raise Damaged("none of its messages can be read")
+    for message in messages:
         time = moment(message.get("create_time")) or time
         conversation.memories += _memories(message, time)
         role, said = record(message.get("author")).get("role"), _said(message)

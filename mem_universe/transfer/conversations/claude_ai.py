@@ -23,6 +23,8 @@ _NO_PARENT = "00000000-0000-4000-8000-000000000000"
 def conversation_of(item: Json) -> Conversation:
     if not isinstance(item.get(KEY), list):
         raise Damaged("it has no list of messages")
+    if item[KEY] and not any(message.get("sender") in ("human", "assistant") for message in records(item[KEY])):
+        raise Damaged("none of its messages has a sender")
     time, title = moment(item.get("created_at")), text(item.get("name"))
     conversation = Conversation(text(item.get("uuid")) or f"{time} {title}", title)
     for message in _kept_messages(item):

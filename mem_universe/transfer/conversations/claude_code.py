@@ -41,6 +41,7 @@ def conversation_of(rows: Iterable[tuple[str, Json]], on_damage: OnDamage) -> Co
     conversation = Conversation("")
     read: dict[str, _Row] = {}
     parents: dict[str, str | None] = {}
+    calls: dict[str, Call] = {}
     titles: dict[str, str] = {}
     time = 0.0
     for place, row in rows:
@@ -54,10 +55,11 @@ def conversation_of(rows: Iterable[tuple[str, Json]], on_damage: OnDamage) -> Co
             # A resumed session may start with rows of the one before, so the last row says whose file this is.
             conversation.id = text(row.get("sessionId")) or conversation.id
             conversation.cwd = conversation.cwd or text(row.get("cwd"))
-            conversation.calls += _calls(row, name, time)
+            _count(calls, row, name, time)
         if name and name not in read and not row.get("isSidechain"):
             read[name] = _row_of(row, time)
             parents[name] = _parent_of(row, read[name])
+    conversation.calls = list(calls.values())
     conversation.title = titles.get("customTitle") or titles.get("aiTitle") or ""
     _add_events(conversation, read, _kept(read, parents))
     return conversation
@@ -92,9 +94,9 @@ def _add_events(conversation: Conversation, read: dict[str, _Row], kept: list[st
     for name in kept:
         row = read[name]
         if row.prompt is not None:
-            conversation.events.append(Exchange(row.time, row.prompt, id=name))
+            conversation.events.append(Exchange(row.time, row.prompt, id=f"{name} {row.time} {row.prompt[:200]}"))
         elif row.summary:
-            conversation.events.append(Compaction(row.time, row.summary, name))
+            conversation.events.append(Compaction(row.time, row.summary, f"{name} {row.time}"))
         elif row.answer and (row.message not in calling or len(row.answer) >= LEAST_SUBSTANCE):
             texts.setdefault(row.message, []).append(row.answer)
             conversation.answer(row.time, "\n\n".join(dict.fromkeys(texts[row.message])))
@@ -124,13 +126,17 @@ def _as_typed(prompt: str) -> str:
     return f"{command['name']} {command.get('args', '')}".strip() if "name" in command else prompt
 
 
-def _calls(row: Json, name: str, time: float) -> list[Call]:
+def _count(calls: dict[str, Call], row: Json, name: str, time: float) -> None:
     """Every row of a message repeats its usage, under the message's id. The last has the full count of its output."""
     message = record(row.get("message"))
-    model, usage = text(message.get("model")), record(message.get("usage"))
-    if not usage or model in ("", _NO_MODEL):
-        return []
-    read, written = (number(usage.get(f"cache_{way}_input_tokens")) for way in ("read", "creation"))
-    taken = number(usage.get("input_tokens")) + read + written
-    call = f"{text(message.get('id')) or name} {text(row.get('requestId'))}"
-    return [Call(call, time, Usage(model, taken, number(usage.get("output_tokens")), read, written))]
+    model, counts = text(message.get("model")), record(message.get("usage"))
+    if not counts or model in ("", _NO_MODEL):
+        return
+    read, written = (number(counts.get(f"cache_{way}_input_tokens")) for way in ("read", "creation"))
+    usage = Usage(
+        model, number(counts.get("input_tokens")) + read + written, number(counts.get("output_tokens")), read, written
+    )
+    request = f"{text(message.get('id')) or name} {text(row.get('requestId'))}"
+    # Some gateways give the same id in every session. Only a copy has the same row and time as well.
+    first = calls.get(request) or Call(f"{request} {name} {time}", time, usage)
+    calls[request] = first._replace(usage=usage)

@@ -53,6 +53,8 @@ def news(entries: Sequence[Entry], known: Sequence[Entry]) -> News:
     outcomes = {entry.outcome for entry in known}
     found = News([], [])
     for at, entry in enumerate(entries):
+        if not entry.prompt and entry.outcome in outcomes:
+            continue  # A hook gives the answer to a "yes" that was typed during a turn to that turn's prompt.
         if at not in matches:
             (found.earlier if at < first else found.later).append(entry)
         elif entry.outcome and entry.outcome not in outcomes and not _alike(entry.outcome, matches[at].outcome):
@@ -71,6 +73,7 @@ def _matches(entries: Sequence[Entry], known: Sequence[Entry]) -> dict[int, Entr
         lambda entry: (_words(entry.prompt), _words(entry.outcome)),
         lambda entry: entry.prompt and (entry.time, _words(entry.prompt)[:_OPENING]),
         lambda entry: _words(entry.prompt),
+        lambda entry: _words(entry.summary)[:_OPENING],
         lambda entry: _words(entry.outcome) if len(entry.outcome) >= _TELLING_ANSWER else "",
     ]
     matches: dict[int, Entry] = {}

@@ -21,7 +21,7 @@ from mem_universe.note import paths
 from mem_universe.transfer import okf
 from mem_universe.transfer.conversations import files, streams
 from mem_universe.transfer.conversations.files import UNREADABLE, Member
-from mem_universe.transfer.conversations.values import listed, record, records, text
+from mem_universe.transfer.conversations.values import listed, moment, record, records, text
 from mem_universe.transfer.sources import is_note
 
 CHATGPT, CLAUDE_AI, CLAUDE_CODE, CODEX = "chatgpt", "claude-ai", "claude-code", "codex"
@@ -56,6 +56,7 @@ class Transcript(NamedTuple):
     file: Member
     client: str
     session: str
+    began: float
     is_subagent: bool
 
 
@@ -164,7 +165,7 @@ def _with_zips_opened(
 
 def _recognise(found: Found, member: Member, *, is_alone: bool) -> None:
     try:
-        if member.name.endswith((".jsonl", ".jsonl.zst")):
+        if member.name.lower().endswith((".jsonl", ".jsonl.zst")):
             _recognise_transcript(found, member)
         elif _CHATS.search(member.name):
             found.chats.append(member)
@@ -199,12 +200,13 @@ def _recognise_transcript(found: Found, member: Member) -> None:
 def _transcript_by(row: Json, member: Member) -> Transcript | None:
     """Both clients name a transcript by its session, whose id has 36 characters."""
     session = paths.name_of(member.name).removesuffix(".zst").removesuffix(".jsonl")[-36:]
+    began = moment(row.get("timestamp"))
     if row.get("type") in ("user", "assistant") and "sessionId" in row and "message" in row:
         is_subagent = bool(row.get("isSidechain")) and paths.name_of(member.name).startswith("agent-")
-        return Transcript(member, CLAUDE_CODE, session, is_subagent)
+        return Transcript(member, CLAUDE_CODE, session, began, is_subagent)
     is_early_header = row.keys() >= {"id", "timestamp", "instructions"}
     if is_early_header or (row.get("type") in ("session_meta", "response_item", "event_msg") and "payload" in row):
-        return Transcript(member, CODEX, session, "subagent" in record(record(row.get("payload")).get("source")))
+        return Transcript(member, CODEX, session, began, "subagent" in record(record(row.get("payload")).get("source")))
     return None
 
 

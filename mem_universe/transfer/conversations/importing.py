@@ -95,7 +95,7 @@ class _Import:
         self._keeper = Keeper(memory.scanner)
         self._memories = Memories(self._keeper)
         self._projects = Projects(memory.view(OWNER))
-        self._past = Past(memory.view(OWNER))
+        self._past = Past(memory)
         self._added_since_past: set[str] = set()
         self._batch: list[_Addition] = []
         self._journals: set[str] = set()
@@ -129,13 +129,14 @@ class _Import:
             return
         if name in self._added_since_past:  # The source has it twice, as two exports in one folder do.
             self._commit_batch()
-            self._past, self._added_since_past = Past(self._memory.view(OWNER)), set()
+            self._past, self._added_since_past = Past(self._memory), set()
         self._met.add(name)
         if not any(entries.news(kept, self._past.latest_entries(name))):
             return
         known = self._past.all_entries(name)
         new = entries.with_usage(entries.news(kept, known), conversation.calls, known)
-        project = self._keeper.clean(self._projects.of(conversation.cwd, conversation.remote))
+        project = self._projects.of(conversation.cwd, conversation.remote)
+        project = project if self._keeper.clean(project) == project else ""
         # Later turns join a hook's journal. Those from before it began would stand there out of order.
         for captured_by, added in ((client, new.earlier), (self._past.captured_by(name) or client, new.later)):
             if added:

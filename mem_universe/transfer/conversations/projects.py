@@ -29,7 +29,7 @@ class Projects:
         if repository:
             repository = repository._replace(remote=_CREDENTIAL.sub("", remote or repository.remote))
         project = self._view.project(cwd, repository)
-        return project.name if project else ""
+        return project.name if project and project.is_named else ""
 
 
 def _repository_at(cwd: str) -> Repository | None:

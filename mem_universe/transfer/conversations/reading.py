@@ -31,14 +31,14 @@ class Reader:
         """Each conversation, after its client's name.
 
         A fork begins with a copy of its origin's turns, and they count for the first session that has them. So that
-        this is the same one in every run, sessions that have a journal go first.
+        this is the same one in every run, sessions that have a journal go first, and then the oldest.
         """
         for member in self._found.chats:
             yield from self._of_export(member)
         of_subagents: defaultdict[str, list[Call]] = defaultdict(list)
         for transcript in sorted(
             self._found.transcripts,
-            key=lambda one: (not one.is_subagent, not is_journalled(one.session), one.file.size),
+            key=lambda one: (not one.is_subagent, not is_journalled(one.session), one.began, one.file.size),
         ):
             if not (conversation := self._of_transcript(transcript)):
                 continue
@@ -77,7 +77,7 @@ class Reader:
             return not name or self._first_met.setdefault(name, conversation.id) == conversation.id
 
         conversation.events = [event for event in conversation.events if is_own(event.id)]
-        # Of the records of one request, the last has its final count.
+        # A source may hold a subagent's transcript twice.
         conversation.calls = list({call.id: call for call in conversation.calls if is_own(call.id)}.values())
         return conversation
 

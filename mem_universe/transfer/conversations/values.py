@@ -30,7 +30,11 @@ def records(value: object) -> list[Json]:
 
 
 def number(value: object) -> int:
-    return value if isinstance(value, int) and value > 0 else 0
+    """A count, however it is spelled."""
+    try:
+        return max(int(float(str(value))), 0)
+    except (ValueError, OverflowError):
+        return 0
 
 
 def moment(value: object) -> float:

@@ -4,11 +4,9 @@ import random
 
 import pytest
 
-from mem_universe.capture import journals
 from mem_universe.note import journal
-from mem_universe.note.journal import Conversation, Entry
+from tests.capture.conftest import Server
 from tests.transfer.conversations.support import (
-    START,
     bring,
     chatgpt,
     claude_ai,
@@ -28,10 +26,12 @@ def grow(agent, tmp_path):
 
 
 def hook(agent, *turns):
-    """As the hooks keep turns: under a token's name, and by the server's clock."""
-    whose = Conversation(journal.id_of("one"), "laptop", "shop")
-    kept = [Entry(START + 500 + at, *pair) for at, pair in enumerate(turns)]
-    agent.memory.change_as_owner(lambda draft: journals.append(draft, whose, kept))
+    """Hooks keep turns under a token's name, and by the server's clock."""
+    server = Server(agent)
+    session = server.session("shop", session="one")
+    for prompt, answer in turns:
+        session.turn(prompt, answer)
+    server.commit()
 
 
 def test_a_second_run_makes_no_commit(agent, grow):
@@ -58,6 +58,14 @@ def test_what_hooks_kept_is_not_kept_again_and_later_turns_join_it(agent, grow):
     assert "-claude-code-" in earlier and "-laptop-" in joined
     assert said(agent) == [turn(1), turn(2), ("", turn(3)[1]), turn(4)]
     assert grow(map(turn, range(1, 5)))["imported"] == []
+
+
+def test_turns_that_hooks_have_not_committed_yet_are_left_to_them(agent, grow):
+    server = Server(agent)
+    session = server.session("shop", session="one")
+    session.say(turn(1)[0])
+    session.turn("yes", turn(1)[1]).say(turn(2)[0])
+    assert grow([(turn(1)[0], ""), ("yes", turn(1)[1]), turn(2)[:1]])["imported"] == []
 
 
 def test_a_moved_journal_grows_where_it_is(agent, grow):

@@ -133,9 +133,16 @@ def test_a_manifest_names_what_is_missing_and_never_its_addresses(agent, tmp_pat
 
 def test_a_conversation_of_the_wrong_shape_is_named_and_costs_only_itself(agent, tmp_path):
     damaged = [{"title": f"Broken {KEY}", "mapping": 3}, "junk", {"name": "Lost", "chat_messages": None}]
+    damaged += [{"id": "a1", "mapping": {"m": 3}}, {"uuid": "b2", "chat_messages": [3]}]
     reply = bring(agent, saved(tmp_path, "conversations.json", [*chats(1), *damaged, *chats(2)]))
     assert sorted(said(agent)) == [turn(1), turn(2)]
-    names = ['conversation "Broken [redacted]"', "item 3", 'conversation "Lost"']
+    names = [
+        'conversation "Broken [redacted]"',
+        "item 3",
+        'conversation "Lost"',
+        'conversation "a1"',
+        'conversation "b2"',
+    ]
     assert [skip["path"] for skip in reply["skipped"]] == [f"conversations.json, {name}" for name in names]
 
 

@@ -117,7 +117,7 @@ def test_codex_is_read_from_its_events_without_turns_that_were_rolled_back(agent
         ("compacted", {"message": "The lock is found."}),
         {"type": "user_message", "message": turn(3)[0]},
         {"type": "task_complete", "last_agent_message": turn(3)[1]},
-        tokens(300, 50),
+        tokens(300.0, "50"),
     ]
     plain = saved(tmp_path, "plain.jsonl", codex(rows))
     put(tmp_path, {"rollout-one.jsonl.zst": zstd.compress(plain.read_bytes())})
@@ -151,10 +151,12 @@ def test_the_project_comes_from_the_remote_the_checkout_or_the_folder(agent, tmp
     (tmp_path / "clone2/billing").mkdir()
     remote = {"repository_url": f"https://bo:{KEY}@example.com/bo/ledger.git?x=1"}
     saved(tmp_path / "all", "a.jsonl", codex(codex_turn(*turn(1)), "a", git=remote))
-    for name, cwd in enumerate([tmp_path / "clone2/billing", "C:\\code\\garden\\.claude\\worktrees\\calm-otter"]):
+    for name, cwd in enumerate(
+        [tmp_path / "clone2/billing", "C:\\code\\garden\\.claude\\worktrees\\calm-otter", "/home/bo"]
+    ):
         saved(tmp_path / "all", f"{name}.jsonl", claude_code(tree_of([turn(2)]), str(name), str(cwd)))
     bring(agent, tmp_path / "all")
-    assert folders(agent) == ["garden", "ledger", "store"]
+    assert folders(agent) == ["garden", "general", "ledger", "store"]
 
 
 def test_of_an_agents_whole_folder_only_transcripts_and_memories_are_taken(agent, tmp_path):
