@@ -14,27 +14,29 @@ from benchmarks.systems import BIN, Ours, git
 
 _EXPORT_BYTES = 250_000_000
 _MOST_MEGABYTES = 500
-_TURNS = 12
+# For each kind of export: a conversation's turns, and the size of the tool's result in each answer, in notes.
+_KINDS = {"talk and tool results": (4, 60), "nothing but talk": (12, 0)}
 
 
-def _conversation(writer: Writer, number: int) -> dict[str, object]:
-    """As claude.ai exports it, with each text twice. All of it is talk: a tool's output would only be passed over."""
+def _conversation(writer: Writer, number: int, turns: int, result: int) -> dict[str, object]:
+    """As claude.ai exports it, with each text twice."""
     messages = []
-    for at in range(2 * _TURNS):
+    for at in range(2 * turns):
         said = "\n".join(writer.note() for _ in range(4 if at % 2 else 1))
+        results = [{"type": "tool_result", "content": writer.note() * result}] if result and at % 2 else []
         messages.append(
             {
                 "uuid": f"{number}-{at}",
                 "sender": "assistant" if at % 2 else "human",
                 "created_at": 1_700_000_000 + 3600 * number + at,
                 "text": said,
-                "content": [{"type": "text", "text": said}],
+                "content": [*results, {"type": "text", "text": said}],
             }
         )
     return {"uuid": str(number), "name": f"Chat {number}", "chat_messages": messages}
 
 
-def _write_export(path: Path, writer: Writer) -> int:
+def _write_export(path: Path, writer: Writer, kind: str) -> int:
     """One array on one line. Returns how many conversations it took."""
     size = number = 0
     with (
@@ -42,7 +44,9 @@ def _write_export(path: Path, writer: Writer) -> int:
         archive.open("conversations.json", "w") as file,
     ):
         while size < _EXPORT_BYTES:
-            size += file.write((b"," if number else b"[") + json.dumps(_conversation(writer, number)).encode())
+            size += file.write(
+                (b"," if number else b"[") + json.dumps(_conversation(writer, number, *_KINDS[kind])).encode()
+            )
             number += 1
         file.write(b"]")
     return number
@@ -55,23 +59,24 @@ def _run(ours: Ours, export: Path) -> tuple[float, float]:
     process.returncode = os.waitstatus_to_exitcode(status)
     assert process.returncode == 0
     peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    if peak > _MOST_MEGABYTES:
+        raise SystemExit(f"The import took {peak:.0f} MB, and may take {_MOST_MEGABYTES}.")
     return used.ru_utime + used.ru_stime, peak
 
 
-def importing(writer: Writer) -> None:
+def _row(writer: Writer, kind: str) -> list[object]:
     with contextlib.ExitStack() as stack:
         ours = Ours({})
         stack.push(ours)
         export = ours.home / "export.zip"
-        made = _write_export(export, writer)
-        runs = {"first": _run(ours, export), "second": _run(ours, export)}
+        made = _write_export(export, writer, kind)
+        first, again = _run(ours, export), _run(ours, export)
         journals = git(ours.store, "ls-files").splitlines()
         assert len(journals) == made
-        stored = sum((ours.store / path).stat().st_size for path in journals)
-    table(
-        f"Importing 250 MB: {made:,} conversations, {stored / 1e6:.0f} MB of journals",
-        ["run", "CPU, s", "peak memory, MB"],
-        [[name, round(cpu), round(peak)] for name, (cpu, peak) in runs.items()],
-    )
-    if max(peak for _, peak in runs.values()) > _MOST_MEGABYTES:
-        raise SystemExit(f"An import took over {_MOST_MEGABYTES} MB.")
+        stored = sum((ours.store / path).stat().st_size for path in journals) / 1e6
+    return [kind, f"{made:,}", *map(round, (stored, *first, *again))]
+
+
+def importing(writer: Writer) -> None:
+    header = ["export", "conversations", "journals, MB", "CPU, s", "peak, MB", "again: CPU, s", "again: peak, MB"]
+    table("Importing 250 MB of conversations", header, (_row(writer, kind) for kind in _KINDS))

@@ -97,7 +97,11 @@ def test_usage_counts_once_for_a_message_a_fork_and_a_subagent(agent, tmp_path):
     # The fork's file is the smaller one, and comes with a later import.
     own = claude_code(tree_of([turn(2)]), "fork")
     own[0]["parentUuid"] = "one-m1"
-    saved(tmp_path / "project", "fork.jsonl", [*(row | {"sessionId": "fork"} for row in rows[:2]), *own])
+    saved(
+        tmp_path / "project",
+        "fork.jsonl",
+        [*(row | {"sessionId": "fork"} for row in [rows[0], partial, rows[1]]), *own],
+    )
     bring(agent, tmp_path / "project")
     assert sorted(said(agent)) == [turn(1), turn(2)]
     assert sorted(spent(agent)) == [Usage("claude-sonnet-4-5", 110, 7, 100), Usage("claude-sonnet-4-5", 330, 21, 300)]
