@@ -106,6 +106,7 @@ def test_a_callout_has_its_kind_and_title_and_may_fold_and_nest(show):
     [
         ("a ==big **deal**== ^^too^^", "a <mark>big <strong>deal</strong></mark> <mark>too</mark>"),
         ("这是==重点==，**注意：**先备份", "这是<mark>重点</mark>，<strong>注意：</strong>先备份"),
+        ("打开**`设置`**即可", "打开<strong><code>设置</code></strong>即可"),
         ("if a == b or c==d or e==f ====", None),
         ("2**8 and 2**16, a/**/b and c/**/d, __init__.py", None),
         ("<kbd>Esc</kbd> H<sub>2</sub>O", None),
@@ -276,6 +277,10 @@ def test_a_logseq_page_shows_its_outline_and_properties_and_not_its_bookkeeping(
     assert (texts(page, "li li .callout-tip p"), texts(page, "li li pre")) == (["Tip", "Wait."], ["a *b*"])
     block = f"/note/shared/v/Outline.md#b-{BLOCK}"
     assert addresses(page) == ["/note/shared/v/Tea.md", block, block, "/note/shared/v/deep/Jar.md"]
+
+
+def test_a_logseq_block_may_follow_a_numbered_line_in_its_bullet(show):
+    assert texts(show("- 2. Ask\n  #+BEGIN_QUERY\n  [?p *]\n  #+END_QUERY"), "ul > li > pre") == ["[?p *]"]
 
 
 def test_properties_show_their_links_and_are_otherwise_as_typed(home):

@@ -10,6 +10,8 @@ from mem_universe.note.notes import Note
 MAX_CHARACTERS = 512 * 1024
 # What the search for a Logseq block counts for, since it goes through the texts of a whole vault.
 _COST_OF_SEARCH = 8 * 1024
+# Passing over so many tokens takes about as long as parsing one character.
+_TOKENS_PER_CHARACTER = 16
 
 
 class OverLimit(Exception):
@@ -41,9 +43,14 @@ class Library:
             self._documents[path] = None if text is None else Document(path, Note.of(path, text).body)
         return self._documents[path]
 
+    def part(self, document: Document, fragment: str) -> range | None:
+        """As `Document.find`, which may go through all of a note's tokens, and so counts towards the limit."""
+        self.spend(len(document.tokens) // _TOKENS_PER_CHARACTER)
+        return document.find(fragment)
+
     def block(self, block_id: str, source: Document) -> tuple[Document, range] | None:
         """The Logseq block with this id. It may lie in any note of the vault that `source` is in."""
-        if part := source.find(f"^{block_id}"):
+        if part := self.part(source, f"^{block_id}"):
             return source, part
         if block_id not in self._blocks:
             self.spend(_COST_OF_SEARCH)

@@ -50,9 +50,10 @@ def _line(state: StateBlock, number: int) -> str:
 
 def _end_of_block(state: StateBlock, line: int, end: int, name: str) -> int | None:
     """The line of the `#+END`. The search stops at the next such `#+BEGIN`, so that no line is read many times."""
+    margin = min(state.blkIndent, state.sCount[line])  # The block may start by ending a list that is indented further.
     for number in range(line + 1, end):
         text = _line(state, number).rstrip().upper()
-        if text.startswith(f"#+BEGIN_{name}") or (text and state.sCount[number] < state.blkIndent):
+        if text.startswith(f"#+BEGIN_{name}") or (text and state.sCount[number] < margin):
             return None
         if text == f"#+END_{name}":
             return number

@@ -7,7 +7,11 @@ from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.rules_inline.state_inline import Delimiter
 
 # Curly quotes, the ellipsis, CJK stops and brackets, and the full-width forms of ASCII.
-_CJK_PUNCTUATION = re.compile("[\u2018-\u201d\u2026\u3001-\u301f\uff01-\uff65]")
+_CJK_PUNCTUATION = "\u2018-\u201d\u2026\u3001-\u301f\uff01-\uff65"
+_CJK_LETTERS = "\u3041-\u30fa\u3400-\u9fff\uac00-\ud7af"
+# Stars that have CJK punctuation on their inner side, or a CJK letter on their outer side.
+_OPENS_IN_CJK = re.compile(rf"\*++[{_CJK_PUNCTUATION}]|(?<=[{_CJK_LETTERS}])\*++\S")
+_CLOSES_IN_CJK = re.compile(rf"(?<=[{_CJK_PUNCTUATION}])\*|(?<=\S)\*++[{_CJK_LETTERS}]")
 _MEANT_AS_TYPED = re.compile(
     r"""
       (?<=[0-9]) \*\*? (?=[A-Za-z0-9(])     # arithmetic: 2**8, 3*n
@@ -41,21 +45,19 @@ def plugin(parser: MarkdownIt) -> None:
 
 
 def _emphasis(state: StateInline, silent: bool) -> bool:
-    """The parser's rule for `*` and `_`, changed so that stars work beside CJK punctuation, and not in formulas.
+    """The parser's rule for `*` and `_`, changed so that stars work in Chinese text, and not in formulas.
 
     In CommonMark, stars after punctuation close only if a space or more punctuation follows. Chinese has no spaces,
-    so `**注意：**先备份` would stay unparsed. The same goes for stars that open before punctuation.
+    so `**注意：**先备份` would stay unparsed. The same goes for stars that open before punctuation: `打开**[[设置]]**`.
     """
     start = state.pos
     if not emphasis.tokenize(state, silent):
         return False
-    meant_as_typed = _MEANT_AS_TYPED.match(state.src, start)
+    forms = (_MEANT_AS_TYPED, _OPENS_IN_CJK, _CLOSES_IN_CJK)
+    meant_as_typed, opens, closes = (bool(form.match(state.src, start)) for form in forms)
     for delimiter in state.delimiters[start - state.pos :]:  # The rule has just added one for each character.
-        if meant_as_typed:
-            delimiter.open = delimiter.close = False
-        elif state.src[start] == "*":
-            delimiter.close |= bool(start and _CJK_PUNCTUATION.match(state.src, start - 1))
-            delimiter.open |= bool(_CJK_PUNCTUATION.match(state.src, state.pos))
+        delimiter.open = (delimiter.open or opens) and not meant_as_typed
+        delimiter.close = (delimiter.close or closes) and not meant_as_typed
     return True
 
 

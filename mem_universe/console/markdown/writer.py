@@ -1,5 +1,6 @@
 """Turns a note's tokens into HTML: its links, images and embeds, and the tokens that the parser has no HTML for."""
 
+import contextlib
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -181,12 +182,10 @@ class Writer:
     def _anchor(self, path: str, fragment: str) -> str:
         """In `#2031#Tasks`, the heading may be one of several that read the same. Only then is its note read."""
         *outer, name = fragment.split("#")
-        try:
+        with contextlib.suppress(OverLimit):
             document = self._library.document(path) if outer else None
-        except OverLimit:
-            document = None
-        if document and (part := document.find(fragment)):
-            return document.anchor(part)
+            if document and (part := self._library.part(document, fragment)):
+                return document.anchor(part)
         return anchor_of(name) if name.strip() else ""
 
     def _address(self, path: str, anchor: str, place: Place) -> str:
@@ -209,11 +208,11 @@ class Writer:
         link = self._link(target, kind, name, place)
         try:
             document = self._library.document(path) if path and not place.in_link else None
+            part = self._library.part(document, fragment) if document else None
         except OverLimit:
             return _instead(link, _PAGE_IS_FULL)
         if not document:
             return link
-        part = document.find(fragment)
         return _instead(link, "the note has no such part") if part is None else self._part(document, part, link, place)
 
     def _block_reference(self, token: Token, place: Place) -> Markup:
