@@ -154,6 +154,11 @@ def test_a_cell_may_have_line_breaks_a_labelled_link_and_an_alignment(show):
     assert "right" in second["class"] and not second.has_attr("style")
 
 
+def test_a_bar_too_many_in_a_row_loses_no_text(show):
+    page = show("> | a | b |\n> |-|-|\n> | 1 | in [[Tea|cha]] and `ls | wc` |\n> | 2 | as is ||")
+    assert texts(page, "td") == ["1", "in cha and ls | wc", "2", "as is"]
+
+
 def test_tasks_have_boxes(show):
     page = show("- [ ] sow\n- [x] dig\n- [/] weed\n- TODO water\n- DONE rake\n- [a] is no task\n- TODOs neither")
     assert texts(page, ".task") == ["sow", "dig", "/ weed", "TODO water", "DONE rake"]
@@ -301,6 +306,13 @@ def test_the_page_embeds_with_its_sessions_rights_and_tells_of_comments(daemon, 
     assert texts(page, "#comments") == ["The source also has 1 comment, which agents read too."]
     guest = Reader(daemon, daemon.tokens.create("visitor", "read", ["shared/"])).get("note/shared/door.md")
     assert texts(guest, "a.missing") == ["safe", "safe"] and "4711" not in str(guest)
+
+
+def test_a_script_has_colours_however_its_lines_end(daemon, reader):
+    files = {"SKILL.md": "---\ndescription: Fire a kiln\n---\n", "fire.py": "import os\r\nos.sync()  # <b>"}
+    daemon.put_skill(name="fire", files=[{"path": path, "content": content} for path, content in files.items()])
+    page = reader.get("note/shared/skills/fire/fire.py")
+    assert texts(page, ".source, .source .t-kn") == ["import os os.sync() # <b>", "import"]
 
 
 class Checker(HTMLParser):

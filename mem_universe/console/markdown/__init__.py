@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
+from mem_universe.console.markdown.code import coloured_file
 from mem_universe.console.markdown.dialect import PARSER
 from mem_universe.console.markdown.document import Document
 from mem_universe.console.markdown.images import image_type
@@ -14,7 +15,7 @@ from mem_universe.memory import View
 from mem_universe.note import frontmatter
 from mem_universe.note.notes import Note
 
-__all__ = ["Rendered", "image_type", "render"]
+__all__ = ["Rendered", "coloured_file", "image_type", "render"]
 
 # Frontmatter keys that have their own place on the page, and so are not among its properties.
 _SHOWN_ELSEWHERE = (*frontmatter.STAMPS, "title", "type", "tags", "pinned")

@@ -7,6 +7,7 @@ import itertools
 import re
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block.table import escapedSplit
 from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 from rich.cells import cell_len
@@ -26,6 +27,7 @@ _SOURCES = {
 
 def plugin(parser: MarkdownIt) -> None:
     parser.core.ruler.before("inline", "source_paragraphs", _source_paragraphs)
+    parser.core.ruler.before("inline", "surplus_cells", _surplus_cells)
     parser.core.ruler.push("tasks", _tasks)
     parser.core.ruler.push("cells", _cells)
 
@@ -38,6 +40,21 @@ def _source_paragraphs(state: StateCore) -> None:
             if language and "[[" not in text.content:
                 text.type, text.info, text.content = "fence", language, text.content + "\n"
                 opening.hidden = closing.hidden = True
+
+
+def _surplus_cells(state: StateCore) -> None:
+    """Give a row's last cell what the parser drops: all after a bar too many, such as that of `[[note|label]]`."""
+    lines = state.src.split("\n")
+    row: list[Token] = []
+    for previous, token in itertools.pairwise(state.tokens):
+        if token.type == "tr_open":
+            row = []
+        elif token.type == "inline":
+            row.append(token)
+        elif token.type == "tr_close" and previous.type == "td_close" and row[-1].map:
+            typed = escapedSplit(lines[row[-1].map[0]].lstrip("> \t").rstrip().removeprefix("|"))
+            if any(cell.strip() for cell in typed[len(row) :]):
+                row[-1].content = "|".join(typed[len(row) - 1 :]).removesuffix("|").strip()
 
 
 def _tasks(state: StateCore) -> None:

@@ -1,11 +1,14 @@
 """Code in colours. Pygments only names the kind of each token, and the style sheet has the colours."""
 
 import functools
+import posixpath
 
 import pygments
 from markupsafe import Markup, escape
 from pygments.formatters.html import HtmlFormatter
 from pygments.lexers import get_all_lexers, get_lexer_by_name
+
+from mem_universe.note import text
 
 # Some lexers take time that grows with the square of a block's length, or of a line's.
 MAX_BLOCK = 16 * 1024
@@ -13,7 +16,8 @@ _MAX_LINE = 500
 # The prefix keeps Pygments' short names, such as `k` for a keyword, apart from the page's own classes.
 _FORMATTER = HtmlFormatter(nowrap=True, classprefix="t-")
 # Names that notes use, and Pygments does not know.
-_ALIASES = {"base": "yaml", "dataviewjs": "js", "edn": "clojure", "jsonc": "json", "mathjax": "tex", "yml": "yaml"}
+_ALIASES = {"base": "yaml", "canvas": "json", "dataviewjs": "js", "edn": "clojure", "jsonc": "json", "mathjax": "tex"}
+_ALIASES |= {"yml": "yaml"}
 
 
 @functools.cache
@@ -34,3 +38,9 @@ def coloured(source: str, language: str) -> Markup:
     if "".join(piece for _, piece in tokens) != source:
         return escape(source)
     return Markup(pygments.format(tokens, _FORMATTER))
+
+
+def coloured_file(path: str, content: str) -> Markup:
+    """A file's text as HTML, in the language that its extension names. Its lines end in LF, as lexers expect."""
+    source = text.cr_to_lf(content.replace("\r\n", "\n")).removeprefix(text.BOM).removesuffix("\n") + "\n"
+    return coloured(source, posixpath.splitext(path)[1].removeprefix("."))

@@ -64,12 +64,14 @@ def _may_embed(token: Token) -> bool:
 
 def _visible(tokens: Sequence[Token]) -> Iterator[Token]:
     """A block's tokens without those that are not shown, or the line ends that those would leave behind."""
-    line_end, line_started = None, False
+    line_end: Token | None = None  # It is held back until something is shown after it.
+    line_started = False
     for token in tokens:
         if token.type in _UNSEEN or (token.type == "text" and not line_started and not token.content.strip()):
             continue
         if token.type == "softbreak":
-            line_end, line_started = token if line_started else line_end, False
+            if line_started:
+                line_end, line_started = token, False
             continue
         if line_end and token.type != "property_open":  # A property has a line of its own by its style.
             yield line_end
@@ -94,8 +96,10 @@ class Writer:
     def _blocks(self, tokens: Sequence[Token], place: Place) -> Iterator[Token]:
         paragraph_tag = "p"
         for index, token in enumerate(tokens):
-            first_anchor, *more_anchors = token.meta.get("anchors", [""]) if not place.embedded else [""]
-            yield from (_html(Markup('<span id="{}"></span>').format(anchor)) for anchor in more_anchors)
+            # An element has one id, so any others stand before it. Within an embed, ids would repeat.
+            anchors = [] if place.embedded else token.meta.get("anchors", [])
+            yield from (_html(Markup('<span id="{}"></span>').format(anchor)) for anchor in anchors[1:])
+            first_anchor = anchors[0] if anchors else ""
             attrs = token.attrs | ({"id": first_anchor} if first_anchor else {})
             if token.type == "inline":
                 yield token.copy(children=list(self._inline(token.children or [], place)))

@@ -71,6 +71,7 @@ def note(visit: Visit) -> Response:
         version=version_of(file),
         renderable=renderable,
         rendered=markdown.render(read, view, visit.url) if renderable and not visit.query("source") else None,
+        code=None if paths.is_markdown(path) else markdown.coloured_file(path, read.text),
         last=None if at else _last_change(visit, path),
         pinnable=notes.stampable(path) and (visit.caller.unscoped or read.meta.flag("pinned")),
         locked=rules.is_locked(visit.caller, path, file),
