@@ -6,7 +6,19 @@ import platform
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import capture, conversations, histories, parsers, prompts, quality, related, speed, stress, tending
+from benchmarks import (
+    capture,
+    conversations,
+    encrypted,
+    histories,
+    parsers,
+    prompts,
+    quality,
+    related,
+    speed,
+    stress,
+    tending,
+)
 from benchmarks.notes import Writer, read_notes, read_sets
 
 _NEED_SETS = ("search", "hybrid", "recall", "secrets")
@@ -31,6 +43,7 @@ def main() -> None:
         "history": lambda: speed.history(Writer(sets)),
         "import": lambda: speed.importing(Writer(sets)),
         "conversations": lambda: conversations.importing(Writer(sets)),
+        "encrypted": lambda: encrypted.against_plain(Writer(sets)),
         "crowd": lambda: stress.crowd(Writer(sets)),
         "sync": lambda: histories.play(given.histories),
         "kills": lambda: stress.kills(Writer(sets), given.kills),

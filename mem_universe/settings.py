@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, Secret
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from mem_universe.disk import daemon_settings
+from mem_universe.encryption import Key, key_file
 from mem_universe.errors import Invalid
 from mem_universe.note import encoding
 
@@ -78,6 +79,14 @@ def _apprise_urls(urls: SecretStr) -> SecretStr:
     return urls
 
 
+def _store_key(setting: SecretStr) -> SecretStr:
+    """A file is given its full path, so that the value means the same in any folder."""
+    if file := key_file(setting.get_secret_value()):
+        setting = SecretStr(os.path.abspath(os.path.expanduser(file)))
+    Key(setting.get_secret_value())  # Called for its error.
+    return setting
+
+
 def _branch(name: str) -> str:
     if _BAD_BRANCH.search(name):
         raise ValueError("git does not accept it as a branch name")
@@ -128,6 +137,7 @@ class Settings(BaseSettings):
     mem_store_remote: Annotated[SecretStr, AfterValidator(_remote)] | None = None
     mem_store_token: SecretStr | None = None
     mem_store_ssh_key: Annotated[Location, AfterValidator(_existing_file)] | None = None
+    mem_store_key: Annotated[SecretStr, AfterValidator(_store_key)] | None = None
     mem_store_branch: Annotated[str, AfterValidator(_branch)] | None = None
     mem_host: str = "127.0.0.1"
     mem_port: int = Field(8765, ge=0, le=65535)
@@ -169,6 +179,8 @@ class Settings(BaseSettings):
             raise ValueError(f"{name}: it puts the store inside the code's checkout; choose a folder elsewhere")
         if any(own.is_relative_to(self.store_dir) for own in (self.state_dir, self.cache_dir)):
             raise ValueError("MEM_STORE_DIR: it must not contain the home's state/ or cache/")
+        if self.store_key_file and self.store_key_file.resolve().is_relative_to(self.store_dir.resolve()):
+            raise ValueError("MEM_STORE_KEY: its file must not lie in the store, where it could be committed")
         return self
 
     @classmethod
@@ -220,6 +232,17 @@ class Settings(BaseSettings):
         return [url.rstrip(",") for url in reveal(self.mem_notify).split()]
 
     @property
+    def store_key(self) -> Key | None:
+        try:
+            return Key(reveal(self.mem_store_key)) if self.mem_store_key else None
+        except ValueError as error:  # Its file has changed since the settings were read.
+            raise Invalid(f"MEM_STORE_KEY: {error}.") from None
+
+    @property
+    def store_key_file(self) -> Path | None:
+        return key_file(reveal(self.mem_store_key)) if self.mem_store_key else None
+
+    @property
     def cache_dir(self) -> Path:
         return self.mem_home / "cache"
 
@@ -263,6 +286,8 @@ def _usable(offered: dict[str, str]) -> dict[str, str]:
     if other_store or other_remote:
         # Another store must not be pushed to the daemon's remote, nor another host be given its credential.
         dropped = ("MEM_STORE_REMOTE", "MEM_STORE_TOKEN", "MEM_STORE_SSH_KEY", "MEM_STORE_BRANCH")
+    if other_store:  # The daemon's own store keeps its key with any remote, so that it is never pushed plain by chance.
+        dropped += ("MEM_STORE_KEY",)
     return {name: value for name, value in offered.items() if name not in dropped}
 
 

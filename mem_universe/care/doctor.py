@@ -11,12 +11,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mem_universe.access import OWNER
+from mem_universe.encryption import IDENTITY_PREFIX
 from mem_universe.errors import MemError, Unavailable
 from mem_universe.memory import Memory, notifications
 from mem_universe.note import paths
 from mem_universe.settings import reveal
 from mem_universe.store.defects import defects_of
+from mem_universe.store.encrypted import guard
 from mem_universe.store.git import GitError
+from mem_universe.store.sync_record import earlier_remotes
 
 _LOW_SPACE = 100 * 1024 * 1024
 _REMOTE_SECONDS = 15
@@ -51,6 +54,8 @@ def examine(memory: Memory) -> list[Finding]:
         "deletions": _deletions,
         "remote": _remote,
     }
+    if memory.settings.mem_store_key and memory.maintenance.remote_url:
+        checks["encryption"] = _encryption
     findings = []
     for name, check in checks.items():
         found = []
@@ -88,9 +93,15 @@ def _settings(memory: Memory) -> Iterator[_Problem]:
 def _files(memory: Memory) -> Iterator[_Problem]:
     """Secrets that others can read, folders that cannot be written, and a disk that is nearly full."""
     settings = memory.settings
-    private = [settings.state_dir, *settings.state_dir.glob("*.json"), settings.mem_store_ssh_key]
+    private = [
+        settings.state_dir,
+        *settings.state_dir.glob("*.json"),
+        settings.mem_store_ssh_key,
+        settings.store_key_file,
+    ]
     env_file = settings.mem_home / "mem.env"
-    if env_file.exists() and any(word in env_file.read_bytes() for word in (b"TOKEN", b"MEM_NOTIFY")):
+    secret_words = (b"TOKEN", b"MEM_NOTIFY", IDENTITY_PREFIX.encode())
+    if env_file.exists() and any(word in env_file.read_bytes() for word in secret_words):
         private.append(env_file)
     for path in private:
         if path and path.exists() and stat.S_IMODE(path.stat().st_mode) & (stat.S_IRWXG | stat.S_IRWXO):
@@ -179,13 +190,40 @@ def _deletions(memory: Memory) -> Iterator[_Problem]:
         yield "note", warning.message, ""
 
 
+def _without_remote(memory: Memory) -> _Problem:
+    """A daemon's environment ends with the daemon, but the store still knows where it was pushed."""
+    if earlier := earlier_remotes(memory.maintenance.store.repository):
+        return (
+            "note",
+            f"The store has synced with {' and '.join(earlier)}, but MEM_STORE_REMOTE is not set for this command. "
+            "What commands change waits for a server that has it.",
+            f"To sync without one, put the MEM_STORE_ settings in {memory.settings.mem_home / 'mem.env'}.",
+        )
+    return (
+        "note",
+        "There is no remote, so the memory is on this machine alone.",
+        "Set MEM_STORE_REMOTE to a private repository.",
+    )
+
+
+def _encryption(memory: Memory) -> Iterator[_Problem]:
+    """Whether the key decrypts the remote as it is now, and whether plain notes could still leave by `git push`."""
+    try:
+        memory.maintenance.check_remote(_REMOTE_SECONDS)
+        yield "ok", "The remote is encrypted with MEM_STORE_KEY. Keep a copy of that key on another device.", ""
+    except GitError:
+        yield "note", "The remote could not be fetched, so the key was not tried on it.", "`mem sync` says why."
+    except MemError as error:
+        yield "fault", error.message[0].upper() + error.message[1:], ""
+    store = memory.maintenance.store
+    for name in guard.unguarded_remotes(store.repository):
+        mend = f"git -C {_quoted(store.folder)} remote remove {_quoted(name)}"
+        yield "note", f"A `git push` in the store would send the notes to its remote {name} unencrypted.", mend
+
+
 def _remote(memory: Memory) -> Iterator[_Problem]:
     if not memory.maintenance.remote_url:
-        yield (
-            "note",
-            "There is no remote, so the memory is on this machine alone.",
-            "Set MEM_STORE_REMOTE to a private repository.",
-        )
+        yield _without_remote(memory)
         return
     try:
         memory.maintenance.reach_remote(_REMOTE_SECONDS)

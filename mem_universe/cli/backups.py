@@ -1,4 +1,4 @@
-"""`mem verify` and `mem backup`."""
+"""`mem verify`, `mem backup` and `mem key`."""
 
 import contextlib
 import signal
@@ -14,10 +14,13 @@ from mem_universe.note.text import count
 
 if TYPE_CHECKING:
     from mem_universe.care.backup import Trust
+    from mem_universe.encryption import Key
 
 app = typer.Typer()
 backup = typer.Typer(help="Copy the whole memory to one file, and back.", no_args_is_help=True)
 app.add_typer(backup, name="backup")
+keys = typer.Typer(help="The key that encrypts the remote and backups.", no_args_is_help=True)
+app.add_typer(keys, name="key")
 
 Trusted = Annotated[
     list[str] | None,
@@ -47,6 +50,13 @@ def _trust(given: list[str] | None) -> "Trust":
     return Trust(own, given or ())
 
 
+def _key_for(backup: Path) -> "Key | None":
+    """The settings are read only for an encrypted backup, since a check needs no home."""
+    from mem_universe.encryption import is_encrypted
+
+    return load_settings().store_key if backup.is_file() and is_encrypted(backup) else None
+
+
 def _clean_up_when_stopped() -> None:
     """Turn SIGTERM into an exception, so that `with` blocks remove their temporary folders."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -73,7 +83,7 @@ def verify(
     _clean_up_when_stopped()
     with progress_bar() as progress:
         if file:
-            report = verify_backup(file, _trust(trust), progress).as_json()
+            report = verify_backup(file, _trust(trust), progress, _key_for(file)).as_json()
         else:
             report = verify_store(load_settings().store_dir, _trust(trust), progress).as_json()
     if not printed_as_json(report, as_json):
@@ -111,6 +121,7 @@ def create(
     with_state: Annotated[
         bool, typer.Option("--with-state", help="Add tokens, keys and settings, for a move to another machine.")
     ] = False,
+    encrypt: Annotated[bool, typer.Option("--encrypt", help="Encrypt it with MEM_STORE_KEY.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write the whole history to one file. The server may be running."""
@@ -125,11 +136,13 @@ def create(
         raise NotFound(f"there is no store at {settings.store_dir}. Check MEM_HOME.")
     _clean_up_when_stopped()
     with open_memory() as memory, progress_bar() as progress:
-        made = backups.create(memory.maintenance, file, progress, with_state=with_state)
+        made = backups.create(memory.maintenance, file, progress, with_state=with_state, encrypt=encrypt)
         made = with_warnings(made, memory.view(OWNER).warnings)
     if not printed_as_json(made, as_json):
         say(f"Backed up {count(made['commits'], 'commit')} to {made['file']} ({decimal(made['size'])}).")
-        if with_state:
+        if encrypt:
+            say("It is encrypted: without MEM_STORE_KEY, nobody can restore it.")
+        elif with_state:
             say("It holds this home's tokens and keys, unencrypted: keep it as you would a password.", color="yellow")
 
 
@@ -151,3 +164,14 @@ def restore(
             say("Tokens, keys and settings are back too. If a server runs on this home, restart it.")
         else:
             say("This backup holds no tokens. `mem connect` sets up an agent that has none here.")
+
+
+@keys.command("create")
+def create_key(as_json: AsJson = False) -> None:
+    """Print a new age identity for MEM_STORE_KEY. It is stored nowhere."""
+    from mem_universe.encryption import new_identity
+
+    identity = new_identity()
+    if not printed_as_json({"key": identity}, as_json):
+        say(identity)
+        say("Set MEM_STORE_KEY to this key, and keep a copy: what it encrypts is lost without it.", dim=True, err=True)

@@ -151,12 +151,13 @@ def _edited(review: "Review") -> dict[str, str]:
     from mem_universe.note import encoding, paths
 
     editor, texts = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi", {}
+    without_key = {name: value for name, value in os.environ.items() if name != "MEM_STORE_KEY"}
     with tempfile.TemporaryDirectory() as folder:
         for target in review.targets:
             if target.editable is not None:
                 file = Path(folder, paths.name_of(target.path))
                 file.write_bytes(target.editable.encode())
-                if subprocess.run([*shlex.split(editor), file]).returncode:
+                if subprocess.run([*shlex.split(editor), file], env=without_key).returncode:
                     raise Invalid(f"{editor} failed, so nothing was approved. Set EDITOR to your editor.")
                 decoded = encoding.decode(file.read_bytes())
                 if decoded is None:

@@ -54,7 +54,7 @@ class Home:
             enabled=settings.mem_secrets != "off",
         )
         self.hand = HandEdits(self.store, self.scanner.find)
-        self.sync = Sync(self.store, self.hand, remote) if remote else None
+        self.sync = Sync(self.store, self.hand, remote, settings.store_key) if remote else None
         self.history = History(self.store, settings.cache_dir)
         self.mass_deletions = MassDeletions(self.store, self.history, self.hand)
         self.index = Index(settings.cache_dir)

@@ -1,7 +1,7 @@
 """The git repository that holds the memory: commits, the working copy, history and sync.
 
 Start with `store.py`, which makes every commit. Below it lie `repository`, `objects`, `trees`, `snapshot` and
-`worktree`. On top of it stand `hand_edits`, `history` and `sync`.
+`worktree`. On top of it stand `hand_edits`, `history` and `sync`, which reaches the remote through a `transport`.
 """
 
 from mem_universe.store.changes import Change

@@ -1,12 +1,14 @@
 """Runs the `git` program: never prompting, always with a deadline."""
 
 import contextlib
+import copy
 import os
 import signal
 import subprocess
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import IO
 
 from mem_universe.errors import Unavailable
 
@@ -30,6 +32,9 @@ _FIXED = {
     "GIT_OPTIONAL_LOCKS": "0",  # `git status` leaves git's index alone.
     "GIT_NO_REPLACE_OBJECTS": "1",  # Git sees the same history as our own reader of objects.
 }
+
+# Gives the seconds that the next git command may take.
+TimeLeft = Callable[[], float]
 
 
 class GitError(Unavailable):
@@ -58,25 +63,38 @@ class Git:
         self._location = [f"--git-dir={git_dir}", f"--work-tree={folder}"] if git_dir else []
         self._running: set[subprocess.Popen[bytes]] = set()
         self._lock = threading.Lock()
-        self._stopped = False
+        self._stopped = threading.Event()
+
+    def in_repository(self, git_dir: Path) -> "Git":
+        """A runner for a bare repository, whose commands end when this runner is stopped."""
+        other = copy.copy(self)  # The copy shares the lock, the running commands and the stop.
+        other._location = [f"--git-dir={git_dir}"]
+        return other
 
     def run(
         self,
         *arguments: str,
-        stdin: bytes = b"",
+        stdin: bytes | IO[bytes] = b"",
+        stdout: IO[bytes] | None = None,
         config: tuple[str, ...] = (),
         env: Mapping[str, str] | None = None,
         seconds: float = 600,
         background: bool = False,
     ) -> bytes:
-        """The command's output. `config` holds `key=value` settings, and `background` lowers its priority."""
+        """The command's output, unless `stdout` is a file to take it.
+
+        `config` holds `key=value` settings, and `background` lowers its priority.
+        """
         settings = [part for item in (*_CONFIG, *config) for part in ("-c", item)]
-        process = self._start(["git", *self._location, "--literal-pathspecs", *settings, *arguments], env or {})
+        command = ["git", *self._location, "--literal-pathspecs", *settings, *arguments]
+        given, source = (stdin, None) if isinstance(stdin, bytes) else (None, stdin)
+        process = self._start(command, env or {}, source, stdout)
         try:
             if background:
                 with contextlib.suppress(OSError):
                     os.setpriority(os.PRIO_PGRP, process.pid, 10)
-            output, errors = process.communicate(stdin, timeout=seconds)
+            output, errors = process.communicate(given, timeout=seconds)
+            output = output or b""
         except subprocess.TimeoutExpired:
             raise GitTimeout(f"git {arguments[0]} got no answer in {seconds:.0f} s") from None
         finally:
@@ -106,14 +124,16 @@ class Git:
     def stop(self) -> None:
         """End the commands that are running, and refuse new ones."""
         with self._lock:
-            self._stopped = True
+            self._stopped.set()
             running = list(self._running)
         for process in running:
             _end(process)
 
-    def _start(self, command: list[str], env: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+    def _start(
+        self, command: list[str], env: Mapping[str, str], stdin: IO[bytes] | None, stdout: IO[bytes] | None
+    ) -> "subprocess.Popen[bytes]":
         with self._lock:
-            if self._stopped:
+            if self._stopped.is_set():
                 raise GitError("the server is stopping")
             try:
                 # In a session of its own, ssh has no terminal to ask at, and one signal ends all of git's children.
@@ -121,8 +141,8 @@ class Git:
                     command,
                     cwd=self._folder,
                     env=_environment() | dict(env),
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
+                    stdin=stdin or subprocess.PIPE,
+                    stdout=stdout or subprocess.PIPE,
                     stderr=subprocess.PIPE,
                     start_new_session=True,
                 )

@@ -13,7 +13,7 @@ _PACKS = 24
 _LEFTOVER_SECONDS = 3600
 _REPACK_SECONDS = 3 * 3600
 # Left to itself, a repack takes every core and gigabytes of memory.
-_MODEST = ("pack.threads=1", "pack.windowMemory=32m", "pack.deltaCacheSize=32m", "core.deltaBaseCacheLimit=32m")
+MODEST = ("pack.threads=1", "pack.windowMemory=32m", "pack.deltaCacheSize=32m", "core.deltaBaseCacheLimit=32m")
 
 
 def due(store: Store) -> bool:
@@ -26,19 +26,27 @@ def pack(store: Store, git: Git) -> None:
     with contextlib.suppress(disk.LockTimeout), disk.Lock(store.repository.own / "pack-lock", seconds=0).held():
         store.unpacked_bytes = 0
         _remove_leftovers(store)
-        counts = dict(line.split(": ", 1) for line in git.text("count-objects", "-v").splitlines())
-        too_many_packs = int(counts["packs"]) > _PACKS
-        loose_bytes = int(counts["size"]) * 1024
-        if too_many_packs or loose_bytes > _LOOSE_BYTES // 2:
-            # An object that no ref reaches may belong to a write that is under way, so it is kept.
-            into_one = ["-a", "--keep-unreachable"] if too_many_packs else []
-            git.run("repack", "-d", "-q", "-n", *into_one, config=_MODEST, seconds=_REPACK_SECONDS, background=True)
+        _repack_if_due(git)
+        for head in store.repository.mirrors.glob("*/HEAD"):
+            _repack_if_due(git.in_repository(head.parent))
     store.objects.forget_packs()
+
+
+def _repack_if_due(git: Git) -> None:
+    counts = dict(line.split(": ", 1) for line in git.text("count-objects", "-v").splitlines())
+    too_many_packs = int(counts["packs"]) > _PACKS
+    loose_bytes = int(counts["size"]) * 1024
+    if too_many_packs or loose_bytes > _LOOSE_BYTES // 2:
+        # An object that no ref reaches may belong to a write that is under way, so it is kept.
+        into_one = ["-a", "--keep-unreachable"] if too_many_packs else []
+        git.run("repack", "-d", "-q", "-n", *into_one, config=MODEST, seconds=_REPACK_SECONDS, background=True)
 
 
 def _remove_leftovers(store: Store) -> None:
     """Remove the temporary files of processes that were killed."""
-    for path in [*store.repository.temp.iterdir(), *store.objects.folder.glob("pack/*tmp[-_]*")]:
+    repository, half_a_pack = store.repository, "objects/pack/*tmp[-_]*"
+    packs = [*repository.git_dir.glob(half_a_pack), *repository.mirrors.glob(f"*/{half_a_pack}")]
+    for path in [*repository.temp.iterdir(), *packs]:
         with contextlib.suppress(OSError):
             if time.time() - path.stat().st_ctime <= _LEFTOVER_SECONDS:
                 continue

@@ -1,9 +1,12 @@
 """Talks to the store's remote. The credential travels in the environment alone, and is cut from every error."""
 
+import contextlib
+import hashlib
 import os
 import re
 import shlex
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
@@ -30,6 +33,8 @@ class Remote:
     def __init__(self, url: str, state: Path, token: str = "", ssh_key: Path | None = None) -> None:
         self._user, self._secret = "x-access-token", token
         self.url = self._without_credential(url)
+        # Names the files and refs that belong to this remote.
+        self.url_hash = hashlib.sha256(self.url.encode(errors="replace")).hexdigest()[:16]
         self._state = state
         self._ssh_key = ssh_key
 
@@ -94,27 +99,32 @@ class Remote:
 
     def unborn_branch(self, repository: Repository, seconds: float) -> str:
         """The branch that an empty remote expects, which only a clone reveals."""
+        with self.clone(repository, seconds) as clone:
+            return clone.text("symbolic-ref", "--short", "HEAD")
+
+    @contextlib.contextmanager
+    def clone(self, repository: Repository, seconds: float, *options: str) -> Iterator[Git]:
+        """Gives a runner in a throwaway clone, which has no working files."""
         clone = Path(disk.temporary_name(repository.temp))
         try:
-            self.run(Git(repository.temp), "clone", "--quiet", "--", self.url, str(clone), seconds=seconds)
-            return Git(clone, clone / ".git").text("symbolic-ref", "--short", "HEAD")
+            command = ("clone", "--quiet", "--no-checkout", *options, "--", self.url, str(clone))
+            self.run(Git(repository.temp), *command, seconds=seconds)
+            yield Git(clone, clone / ".git")
         finally:
             shutil.rmtree(clone, ignore_errors=True)
 
-    def fetch(self, git: Git, repository: Repository, seconds: float) -> str:
-        """The tip of the remote's branch, now in our objects; '' if it has no such branch."""
+    def fetch(self, git: Git, git_dir: Path, branch: str, seconds: float) -> bool:
+        """Whether the remote has the branch. If so, it is now the ref FETCHED in `git_dir`, where `git` runs."""
         # Only a round of sync writes this ref, and rounds take turns, so a lock on it was left by a crash.
-        disk.remove(repository.git_dir / f"{FETCHED}.lock")
+        disk.remove(git_dir / f"{FETCHED}.lock")
         options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
         try:
-            self.run(
-                git, "fetch", *options, "--", self.url, f"+refs/heads/{repository.branch}:{FETCHED}", seconds=seconds
-            )
+            self.run(git, "fetch", *options, "--", self.url, f"+refs/heads/{branch}:{FETCHED}", seconds=seconds)
         except GitError as error:
             if "couldn't find remote ref" in error.message:
-                return ""
+                return False
             raise
-        return repository.ref(FETCHED)
+        return True
 
     def push(self, git: Git, commit: str, branch: str, seconds: float) -> None:
         options = ("--quiet", "--no-verify", "--no-recurse-submodules")

@@ -79,6 +79,7 @@ class Repository:
         self.git_dir = folder / ".git"
         self.own = self.git_dir / "mem"
         self.temp = self.own / "tmp"
+        self.mirrors = self.own / "encrypted"  # It holds a copy of each encrypted remote.
         self.git = Git(folder, self.git_dir)
         self.given_branch = branch
         self.undecided = self.own / "branch-undecided"

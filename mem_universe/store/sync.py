@@ -1,23 +1,25 @@
 """One round of sync: fetch outside the store's lock, merge inside it, push. Never a force-push."""
 
 import contextlib
-import hashlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from mem_universe import disk
+from mem_universe.encryption import Key
 from mem_universe.errors import MemError, Unavailable
 from mem_universe.store import refusals
 from mem_universe.store.changes import read_log
-from mem_universe.store.git import Git, GitError, GitTimeout
+from mem_universe.store.encrypted.transport import EncryptedTransport
+from mem_universe.store.git import Git, GitError, GitTimeout, TimeLeft
 from mem_universe.store.hand_edits import HandEdits
 from mem_universe.store.pull import Conflicts, pull
 from mem_universe.store.remote import Remote
 from mem_universe.store.squash import squash
 from mem_universe.store.store import Store, disk_errors
 from mem_universe.store.sync_record import SyncRecord
+from mem_universe.store.transport import PlainTransport, Transport
 
 # The seconds that one git command gets. Each timeout doubles them, so a large first clone on a slow line does finish.
 _FIRST_PATIENCE, _MOST_PATIENCE = 20, 1800
@@ -28,9 +30,14 @@ _REWRITTEN = (
     "the remote's history was rewritten, so pushing is paused. "
     "Run `mem sync --adopt-remote` to take it and replay the unpushed changes."
 )
-
-# Gives the seconds that the next git command may take.
-_TimeLeft = Callable[[], float]
+_ROLLED_BACK = (
+    "the encrypted remote was rolled back or replaced: it lacks commits that it had. Nothing is merged or pushed. "
+    "To keep them, move every machine to a new, empty remote. `mem sync --adopt-remote` drops them here too."
+)
+_EMPTIED = (
+    "the encrypted remote was rolled back to nothing, or emptied. Nothing is pushed. "
+    "`mem sync --adopt-remote` fills it again with this machine's whole history."
+)
 
 
 @dataclass
@@ -50,16 +57,18 @@ class _AnotherIsSyncing(Unavailable):
 
 
 class Sync:
-    """The sync between one store and one remote."""
+    """The sync between one store and one remote. With a key, all that goes there is encrypted."""
 
-    def __init__(self, store: Store, hand: HandEdits, remote: Remote) -> None:
+    def __init__(self, store: Store, hand: HandEdits, remote: Remote, key: Key | None = None) -> None:
         self.remote = remote
+        self._encrypted = key is not None
+        self._transport: Transport = EncryptedTransport(store, remote, key) if key else PlainTransport(store, remote)
         self._store = store
         self._hand = hand
         self._repository = store.repository
-        # What we know is kept for each URL apart, so that a new remote starts with a clean slate.
-        self._url_hash = hashlib.sha256(remote.url.encode(errors="replace")).hexdigest()[:16]
-        self._record = SyncRecord(self._repository.own / f"sync-{self._url_hash}.json")
+        # What we know is kept for each URL and key apart, so that a new remote starts with a clean slate.
+        self._name = f"{remote.url_hash}-{key.fingerprint}" if key else remote.url_hash
+        self._record = SyncRecord(self._repository.own / f"sync-{self._name}.json")
         # A runner of its own, so that `interrupt` ends only the commands that talk to the remote.
         self._git = Git(store.folder, self._repository.git_dir)
         self._interrupted = False
@@ -67,7 +76,7 @@ class Sync:
     @property
     def _synced_ref(self) -> str:
         """The ref of the last commit known to be both here and there. The owner's own `git fetch` never moves it."""
-        return f"refs/mem/synced/{self._url_hash}/{self._repository.branch}"
+        return f"refs/mem/synced/{self._name}/{self._repository.branch}"
 
     def _last_synced(self) -> str:
         return self._repository.ref(self._synced_ref)
@@ -122,6 +131,11 @@ class Sync:
             raise
         return outcome
 
+    def check(self, seconds: float) -> None:
+        """Fetch, and raise whatever would stop a round before its merge. The branch and the remote stay as they are."""
+        with disk_errors(), self._one_round_at_a_time(seconds):
+            self._is_rewritten(self._transport.fetch(self._git, lambda: seconds), adopt=False)
+
     @contextlib.contextmanager
     def _one_round_at_a_time(self, seconds: float) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
@@ -133,20 +147,21 @@ class Sync:
                 ) from None
             yield
 
-    def _round(self, time_left: _TimeLeft, *, adopt: bool, squashed: bool) -> Outcome:
+    def _round(self, time_left: TimeLeft, *, adopt: bool, squashed: bool) -> Outcome:
         outcome = Outcome()
         if not self.cloned:
             self._choose_branch(time_left)
-            self._add_origin()
+            if not self._encrypted:  # The owner's git can neither read an encrypted remote nor push there.
+                self._add_origin()
         for attempt in range(1, _PUSH_ATTEMPTS + 1):
             # Always fetch first: a push alone would succeed on a remote that was rolled back to purge a commit.
-            theirs = self.remote.fetch(self._git, self._repository, time_left())
+            theirs = self._transport.fetch(self._git, time_left)
             self._pull(theirs, outcome, adopt=adopt)
-            self._record.update(cloned=True)
+            self._record.update(cloned=True, url=self.remote.url)
             if squashed and attempt == 1:
                 outcome.kept_as = squash(self._store, theirs) or outcome.kept_as
             try:
-                self._push(theirs, outcome, time_left())
+                self._push(theirs, outcome, time_left)
                 break
             except GitError as error:
                 lost_race = any(sign in error.details for sign in _LOST_RACE)
@@ -160,14 +175,20 @@ class Sync:
         for commit in read_log(self._store.git, self._store.head(), after=theirs):
             yield from (change.path for change in commit.changes())
 
-    def _pull(self, theirs: str, outcome: Outcome, *, adopt: bool) -> None:
-        contains, synced, head = self._repository.contains, self._last_synced(), self._store.head()
-        if not theirs or (theirs == synced and contains(head, theirs)):
-            return
-        # The remote has dropped commits that we still have, and a push would bring them back.
-        rewritten = not contains(theirs, synced) and contains(head, synced)
+    def _is_rewritten(self, theirs: str, *, adopt: bool) -> bool:
+        """Whether the remote has dropped commits that a push would bring back. Without `adopt`, that is an error."""
+        contains, synced = self._repository.contains, self._last_synced()
+        if not theirs and not self._encrypted:  # A plain remote that was emptied is filled again.
+            return False
+        rewritten = not contains(theirs, synced) and contains(self._store.head(), synced)
         if rewritten and not adopt:
-            raise Unavailable(_REWRITTEN)
+            raise Unavailable((_ROLLED_BACK if theirs else _EMPTIED) if self._encrypted else _REWRITTEN)
+        return rewritten
+
+    def _pull(self, theirs: str, outcome: Outcome, *, adopt: bool) -> None:
+        rewritten, synced = self._is_rewritten(theirs, adopt=adopt), self._last_synced()
+        if not theirs or (theirs == synced and self._repository.contains(self._store.head(), theirs)):
+            return
         pulled = pull(self._store, self._hand, theirs, replay_after=synced if rewritten else None)
         self._mark_synced(theirs)
         outcome.pulled += pulled.commits
@@ -175,16 +196,16 @@ class Sync:
         outcome.conflicts += pulled.conflicts
         outcome.kept_as = pulled.kept_as or outcome.kept_as
 
-    def _push(self, theirs: str, outcome: Outcome, seconds: float) -> None:
+    def _push(self, theirs: str, outcome: Outcome, time_left: TimeLeft) -> None:
         store, ours = self._store, self._store.head()
         if ours == theirs:
             return
-        self.remote.push(self._git, ours, self._repository.branch, seconds)
+        self._transport.push(self._git, ours, theirs, time_left)
         self._mark_synced(ours)
         outcome.pushed = self._repository.count_commits(ours, after=theirs)
         outcome.sent = [delta.path for delta in store.snapshot(ours).changes_since(store.snapshot(theirs))]
 
-    def _choose_branch(self, time_left: _TimeLeft) -> None:
+    def _choose_branch(self, time_left: TimeLeft) -> None:
         """Before the first fetch, take the name that the remote has for its branch, unless a setting gives one."""
         repository = self._repository
         if not repository.given_branch:

@@ -7,8 +7,15 @@ from typing import Any
 
 from mem_universe import disk
 from mem_universe.errors import Unavailable
+from mem_universe.store.repository import Repository
 
 log = logging.getLogger(__name__)
+
+
+def earlier_remotes(repository: Repository) -> list[str]:
+    """The addresses that this store has synced with, whatever the settings are now."""
+    records = [SyncRecord(path).read() for path in repository.own.glob("sync-*.json")]
+    return sorted({record.get("url", "a remote") for record in records if record.get("cloned")})
 
 
 class SyncRecord:
@@ -17,6 +24,7 @@ class SyncRecord:
     `cloned`: a fetch has succeeded at least once.
     `error`: why the last round failed, or None.
     `patience`: the seconds that a git command is given, once timeouts have raised that.
+    `url`: the remote's address, without a credential.
     `origin`: the store's remote `origin` is this one.
     """
 

@@ -26,7 +26,9 @@ def test_commands_see_the_daemons_settings_for_as_long_as_it_runs(serve, remote,
     assert stat.S_IMODE((daemon.home / "daemon.sock").stat().st_mode) == 0o600
 
     daemon.stop(end)
-    assert "There is no remote" in mem(daemon.home, "doctor").stdout
+    assert "There is no remote" in mem(daemon.home, "doctor").stdout  # The home's own store never had one.
+    doctor = mem(daemon.home, "doctor", MEM_STORE_DIR=tmp_path / "elsewhere").stdout
+    assert f"has synced with {remote}, but MEM_STORE_REMOTE is not set" in doctor and "no remote" not in doctor
     del daemon.settings["MEM_STORE_REMOTE"]
     daemon.settings["MEM_STORE_DIR"] = tmp_path / "third"
     daemon.start()

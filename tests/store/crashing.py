@@ -1,10 +1,15 @@
-"""Run as a program: for each number on stdin, make one change to a home and die at that system call of it."""
+"""Run as a program: for each number on stdin, make one change to a home and die at that system call of it.
 
+With the argument `sync`, the change is followed by a round of sync, and only the steps that last are counted.
+"""
+
+import itertools
 import os
 import signal
 import sys
 from pathlib import Path
 
+from mem_universe.store.git import Git
 from tests.support import Local
 
 CHANGE = [
@@ -43,14 +48,41 @@ def interrupt(patch, step, fault, counts):
     return calls
 
 
+def interrupt_sync(step, fault):
+    """Have `fault` happen just before the `step`th thing that lasts: a rename, or a git command that writes."""
+    numbers = itertools.count(1)
+
+    def counted(real, counts):
+        def call(*arguments, **options):
+            if counts(*arguments) and next(numbers) == step:
+                fault()
+            return real(*arguments, **options)
+
+        return call
+
+    # The steps that place the store's own objects are those of any write.
+    os.replace = counted(os.replace, lambda _, target: ".git/objects/" not in str(target))
+    Git.run = counted(Git.run, lambda _, command, *__: command in ("fetch", "unpack-objects", "push"))
+
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
 if __name__ == "__main__":
     for line in sys.stdin:
         step, home = line.rstrip("\n").split(" ", 1)
         if not os.fork():
             agent = Local(Path(home), MEM_STAMPS="off")
-            interrupt(setattr, int(step), lambda: os.kill(os.getpid(), signal.SIGKILL), leaves_a_trace)
+            if syncing := sys.argv[1:] == ["sync"]:
+                interrupt_sync(int(step), die)
+            else:
+                interrupt(setattr, int(step), die, leaves_a_trace)
             agent.batch(operations=CHANGE)
             os.close(os.open(f"{home}/acknowledged", os.O_CREAT))
+            if syncing:
+                agent.memory.sync()
+                os._exit(0)
             agent.memory.close()
             os._exit(0)
         print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)

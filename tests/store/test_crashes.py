@@ -10,6 +10,7 @@ import threading
 
 import pytest
 
+from mem_universe.encryption import new_identity
 from mem_universe.errors import MemError, Unavailable
 from mem_universe.store import packing
 from tests.store.crashing import CHANGE, can_meet_a_full_disk, interrupt
@@ -56,6 +57,43 @@ def test_a_kill_at_each_step_of_a_write_leaves_it_whole_or_absent(copies):
     assert status == 0
     assert outcomes == sorted(outcomes)
     assert min(outcomes.count(False), outcomes.count(True)) > 10
+
+
+def test_a_kill_at_each_step_of_a_write_and_its_encrypted_sync_loses_nothing(tmp_path):
+    live, saved, outcomes = tmp_path / "live", tmp_path / "saved", []
+    git(tmp_path, "init", "--bare", "--template=", "--initial-branch=main", live / "remote.git")
+    settings = {"MEM_STORE_REMOTE": str(live / "remote.git"), "MEM_STORE_KEY": new_identity()}
+    # The other machine pushes last, so the round that is killed has to fetch, merge and push.
+    for name, files in (("home", BEFORE), ("other", {"personal/other.md": "theirs"})):
+        agent = Local(live / name, **settings)
+        agent.by_hand(files)
+        agent.memory.sync()
+        agent.memory.close()
+    shutil.copytree(live, saved)
+
+    command = [sys.executable, "-m", "tests.store.crashing", "sync"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=ROOT, env=os.environ | settings, **pipes) as writer:
+        for step in itertools.count(1):
+            print(step, live / "home", file=writer.stdin, flush=True)
+            status = int(writer.stdout.readline())
+            agent, other = (Local(live / name, **settings) for name in ("home", "other"))
+            agent.memory.sync()
+            other.memory.sync()
+            notes = {path: other.text(path) for path in other.paths()}
+            assert notes.pop("personal/other.md") == "theirs"
+            assert notes == AFTER or (notes == BEFORE and not (agent.home / "acknowledged").exists())
+            assert agent.git("status", "--porcelain") == ""
+            assert other.view().tree.commit == agent.view().tree.commit
+            outcomes.append(notes == AFTER)
+            agent.memory.close()
+            other.memory.close()
+            if status != -signal.SIGKILL:
+                break
+            shutil.rmtree(live)  # Each step starts in the same place, since a home knows its remote by the address.
+            shutil.copytree(saved, live)
+    assert status == 0
+    assert outcomes == sorted(outcomes) and outcomes.count(False) > 0 and outcomes.count(True) > 15
 
 
 def test_a_disk_that_fills_at_any_step_gives_a_true_answer(copies):

@@ -1,5 +1,6 @@
 """Daemons that sync by themselves, with remotes that misbehave."""
 
+import contextlib
 import json
 import random
 import socket
@@ -7,6 +8,7 @@ import socket
 import pytest
 
 from mem_universe.access import Caller
+from mem_universe.encryption import new_identity
 from mem_universe.errors import Unavailable
 from tests.store.hosts import https_host, ssh_host
 from tests.support import eventually, git, mem, put
@@ -94,15 +96,26 @@ def test_a_stop_pushes_what_is_left(serve_here, remote):
     assert git(remote, "rev-parse", "main") == commit
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_two_daemons_a_clone_and_a_remote_that_comes_and_goes_converge(serve, remote, tmp_path, seed):
+@pytest.mark.parametrize(("seed", "encrypted"), [(1, False), (2, False), (1, True)])
+def test_two_daemons_a_clone_and_a_remote_that_comes_and_goes_converge(
+    serve, open_home, remote, tmp_path, seed, encrypted
+):
     chance, away, laptop = random.Random(seed), tmp_path / "away.git", tmp_path / "laptop"
-    daemons = [serve(name, MEM_STORE_REMOTE=remote, MEM_SYNC_SECONDS=0.3) for name in ("first", "second")]
+    settings = {"MEM_STORE_REMOTE": str(remote)} | ({"MEM_STORE_KEY": new_identity()} if encrypted else {})
+    daemons = [serve(name, MEM_SYNC_SECONDS=0.3, **settings) for name in ("first", "second")]
     acknowledged, appended = [daemons[0].save("shared/log", "start\n")], []
     eventually(lambda: daemons[1].paths())
-    git(tmp_path, "clone", remote, laptop)
+    if encrypted:  # Git cannot sync with it, so the laptop commits with git and syncs as `mem sync` does.
+        laptop_home = open_home("laptop home", MEM_STORE_DIR=laptop, **settings)
+        laptop_home.git("status")
+    else:
+        git(tmp_path, "clone", remote, laptop)
 
     def laptop_syncs():
+        if encrypted:
+            with contextlib.suppress(Unavailable):
+                laptop_home.memory.sync()
+            return laptop_home.git("rev-parse", "HEAD")
         git(laptop, "pull", "--no-rebase", "--no-edit", "--strategy-option=ours", check=False)
         git(laptop, "push", check=False)
         return git(laptop, "rev-parse", "HEAD")
@@ -131,9 +144,10 @@ def test_two_daemons_a_clone_and_a_remote_that_comes_and_goes_converge(serve, re
     if away.exists():
         away.rename(remote)
 
-    heads = [daemon.store for daemon in daemons] + [remote]
-    eventually(lambda: {git(place, "rev-parse", "main") for place in heads} == {laptop_syncs()}, 120)
-    in_history = {line[:16] for line in git(remote, "rev-list", "--objects", "main").splitlines()}
+    eventually(lambda: {git(daemon.store, "rev-parse", "main") for daemon in daemons} == {laptop_syncs()}, 120)
+    pushed = open_home("new machine", **settings).store if encrypted else remote
+    assert git(pushed, "rev-parse", "main") == git(laptop, "rev-parse", "HEAD")
+    in_history = {line[:16] for line in git(pushed, "rev-list", "--objects", "main").splitlines()}
     assert {result["version"] for result in acknowledged} <= in_history
     assert all(daemons[0].text("shared/log").count(entry) == 1 for entry in appended)
     assert "<<<<<<<" not in json.dumps([daemons[0].text(path) for path in daemons[0].paths()])

@@ -1,7 +1,7 @@
 """A backup as a file: a bundle alone, or with the home's state in a zip.
 
 The zip is not compressed. It holds `backup.json`, `store.bundle`, `state/...` and `mem.env`, and its comment ends in
-the SHA-256 of every byte before that.
+the SHA-256 of every byte before that. Either form may be encrypted whole, with age.
 """
 
 import hashlib
@@ -18,7 +18,8 @@ from typing import IO, NamedTuple
 from mem_universe.care.backup import bundle
 from mem_universe.care.backup.report import Damaged
 from mem_universe.care.backup.scratch import Scratch
-from mem_universe.errors import Invalid
+from mem_universe.encryption import CannotDecrypt, Key, WrongKey, is_encrypted
+from mem_universe.errors import Forbidden, Invalid
 from mem_universe.note import paths
 from mem_universe.settings import ENV_FILE as ENV_FILE
 
@@ -78,9 +79,26 @@ def _checksum(file: IO[bytes]) -> bytes:
     return digest.hexdigest().encode()
 
 
-def unpack(path: Path, scratch: Scratch) -> Contents:
+def _decrypted(path: Path, scratch: Scratch, key: Key | None) -> Path:
+    """The file itself if it is not encrypted, or else a plain copy in the scratch repository."""
+    if not is_encrypted(path):
+        return path
+    if not key:
+        raise Forbidden(f"{path} is encrypted, and MEM_STORE_KEY is not set. Set it to the backup's key.")
+    plain = scratch.folder / "decrypted"
+    try:
+        with path.open("rb") as file, plain.open("wb") as out:
+            key.decrypt(file, out)
+    except WrongKey:
+        raise Forbidden(f"MEM_STORE_KEY is the wrong key for {path}. Set the one that it was made with.") from None
+    except CannotDecrypt:
+        raise Damaged("it is cut short, or was changed after it was encrypted") from None
+    return plain
+
+
+def unpack(path: Path, scratch: Scratch, key: Key | None = None) -> Contents:
     """Read either form, checking every byte. Nothing is written outside the scratch repository."""
-    with path.open("rb") as file:
+    with _decrypted(path, scratch, key).open("rb") as file:
         start = file.read(64)
         file.seek(0)
         is_zip = start.startswith(b"PK") and _MANIFEST.encode() in start

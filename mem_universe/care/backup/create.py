@@ -7,6 +7,7 @@ from pathlib import Path
 from mem_universe import disk
 from mem_universe.care.backup import archive, bundle, state
 from mem_universe.care.backup.scratch import is_id, read_refs, scratch
+from mem_universe.encryption import Key
 from mem_universe.errors import Invalid, Unavailable
 from mem_universe.memory import Json, Maintenance, Progress
 from mem_universe.store.git import GitError
@@ -14,9 +15,14 @@ from mem_universe.store.git import GitError
 _STEPS = 2
 
 
-def create(care: Maintenance, file: Path, progress: Progress, *, with_state: bool = False) -> Json:
+def create(
+    care: Maintenance, file: Path, progress: Progress, *, with_state: bool = False, encrypt: bool = False
+) -> Json:
     """An earlier file of that name is replaced only by a backup that has been read back whole."""
     target, repository = _target(care, file), care.store.repository
+    key = care.settings.store_key if encrypt else None
+    if encrypt and not key:
+        raise Invalid("--encrypt needs MEM_STORE_KEY. `mem key create` makes a key. No backup was made.")
     head, branch = repository.head(), repository.branch
     if not head and not with_state:
         raise Invalid(f"the store at {repository.folder} has no commit yet, so there is nothing to back up.")
@@ -25,7 +31,12 @@ def create(care: Maintenance, file: Path, progress: Progress, *, with_state: boo
     refs = {name: sha for name, sha in read_refs(repository.git_dir).items() if name.startswith(bundle.KEPT_REFS)}
     refs[f"refs/heads/{branch}"] = head
     try:
-        with scratch(target.parent) as source, scratch(source.folder) as check:
+        # The target's folder may be on a shared or synced disk, so an encrypted backup's plain form is made elsewhere.
+        with (
+            scratch(target.parent) as beside,
+            scratch(repository.temp if key else beside.folder) as source,
+            scratch(source.folder) as check,
+        ):
             progress("Backing up", 0, _STEPS)
             source.borrow(care.store.objects.folder)
             made = source.folder / "backup"
@@ -38,10 +49,12 @@ def create(care: Maintenance, file: Path, progress: Progress, *, with_state: boo
             else:
                 with made.open("wb") as out:
                     write(out)
+            if key:
+                made = _encrypted(made, beside.folder / "backup", key)
             progress("Backing up", 1, _STEPS)
             # Read it back into an empty repository, where git fails if the history lacks any object.
             commits = 0
-            if archive.unpack(made, check).bundle:
+            if archive.unpack(made, check, key).bundle:
                 check.git("rev-list", "--objects", "--quiet", "--stdin", given=refs.values())
                 commits = int(check.git("rev-list", "--count", "--stdin", given=refs.values()))
             disk.sync(made)
@@ -57,7 +70,15 @@ def create(care: Maintenance, file: Path, progress: Progress, *, with_state: boo
     held = ", ".join(held.path for held in care.held_files[:5])
     warning = f"Edits by hand that are not committed are left out ({held}): see `mem status`." if held else ""
     warning = warning or (f"Edits by hand may be left out: {care.blocked}" if care.blocked else "")
-    return result | {"with_state": with_state} | ({"warning": warning} if warning else {})
+    return result | {"with_state": with_state, "encrypted": encrypt} | ({"warning": warning} if warning else {})
+
+
+def _encrypted(plain: Path, target: Path, key: Key) -> Path:
+    target.touch(0o600)
+    with plain.open("rb") as source, target.open("w+b") as out:
+        key.encrypt(source, out)
+    plain.unlink()
+    return target
 
 
 def _target(care: Maintenance, file: Path) -> Path:
@@ -66,6 +87,8 @@ def _target(care: Maintenance, file: Path) -> Path:
         raise Invalid(f"{file} is not a file. Name one, such as {file / 'memory.bundle'}.")
     if not target.parent.is_dir():
         raise Invalid(f"there is no folder {target.parent}. Make it, or choose another.")
+    if settings.store_key_file and target == settings.store_key_file.resolve():
+        raise Invalid(f"{file} is the file of MEM_STORE_KEY, which a backup would replace. Choose another name.")
     for own in (settings.store_dir, settings.state_dir, settings.mem_home / archive.ENV_FILE):
         if target.is_relative_to(own.resolve()):
             raise Invalid(f"a backup cannot be kept in {own}, which it is to protect. Choose a place outside it.")

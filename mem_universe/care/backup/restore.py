@@ -26,7 +26,7 @@ def restore(settings: Settings, file: Path, trust: Trust, progress: Progress) ->
     """The branch moves last, so a restore that was cut short can be run again. A server may be running."""
     _check_empty(settings.store_dir)
     with scratch() as repository:
-        report, contents = check_backup(file, repository, trust, progress)
+        report, contents = check_backup(file, repository, trust, progress, settings.store_key)
         if report.problems or not contents:
             first = report.problems[0]
             raise Invalid(f"{file} was not restored. {first['message']} {first['mend']}")

@@ -14,6 +14,7 @@ from dotenv.parser import Binding, parse_stream
 from mem_universe import disk
 from mem_universe.access import Tokens
 from mem_universe.care.backup.archive import STATE, SavedFile
+from mem_universe.encryption import IDENTITY_PREFIX
 from mem_universe.errors import Conflict
 from mem_universe.memory import usage
 from mem_universe.settings import ENV_FILE, Settings, env_text
@@ -23,6 +24,8 @@ from mem_universe.store.signing import KEY_FILE
 _AGENTS_NEED = ("MEMORY_TOKEN", "MEMORY_READ_TOKEN", "MEM_OAUTH", "MEM_PUBLIC_URL")
 # These name places on the old machine. On another they could stop the start, or serve files not meant for it.
 _LOCAL_PATHS = ("MEM_HOME", "MEM_STORE_DIR", "MEM_STORE_SSH_KEY", "MEM_MOUNTS")
+# No backup holds this one. An empty value stands in for it, by which a restore knows to ask for it.
+_STORE_KEY = "MEM_STORE_KEY"
 _LOCKS_AND_TEMPORARY = re.compile(r"lock|.*\.lock|\.mem-.*\.tmp")
 # What SQLite keeps beside a database while it is open.
 _SIDE_FILES = (f"{usage.FILE}-wal", f"{usage.FILE}-shm")
@@ -37,8 +40,13 @@ def collect(settings: Settings, tokens: Tokens) -> dict[str, SavedFile]:
                 if path.is_file() and not _LOCKS_AND_TEMPORARY.fullmatch(path.name) and path.name not in _SIDE_FILES:
                     name = STATE + path.relative_to(settings.state_dir).as_posix()
                     files[name] = SavedFile(_content(path), path.stat().st_mtime)
+    if key := settings.store_key:  # The owner may keep its file in state/.
+        files = {name: saved for name, saved in files.items() if not key.is_in(saved.data)}
     given = {name: value for name in _AGENTS_NEED if (value := settings.from_environments(name))}
+    if key:
+        given[_STORE_KEY] = ""
     lines = [_line(binding) for binding in _own_bindings(settings) if _name(binding) not in given]
+    lines = [line for line in lines if IDENTITY_PREFIX not in line]  # Such as an earlier key, in a comment.
     if content := "".join(lines + [f"{name}={value}\n" for name, value in given.items()]):
         files[ENV_FILE] = SavedFile(content.encode(), time.time())
     return files
@@ -116,7 +124,10 @@ def _merged_settings(settings: Settings, data: bytes) -> tuple[str, list[str]]:
         unused = _name(binding) in _LOCAL_PATHS or _name(binding) in own_values or binding.error
         lines.append(textwrap.indent(_line(binding), "# ") if unused else _line(binding))
     content = "".join([*map(_line, own), *lines]) if lines else ""
-    return content, _warnings(own_values, _values(saved))
+    warnings = _warnings(own_values, _values(saved))
+    if _STORE_KEY in map(_name, saved) and _STORE_KEY not in own_values:
+        warnings.append(f"The old home had {_STORE_KEY}, which no backup holds. Set it here too, as in {ENV_FILE}.")
+    return content, warnings
 
 
 def _values(bindings: list[Binding]) -> dict[str, str]:

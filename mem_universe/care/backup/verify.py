@@ -12,6 +12,7 @@ from mem_universe.care.backup import archive, fsck
 from mem_universe.care.backup.report import Report
 from mem_universe.care.backup.scratch import Scratch, is_id, read_refs, scratch
 from mem_universe.care.backup.signatures import Tally, Trust
+from mem_universe.encryption import Key
 from mem_universe.errors import Invalid, NotFound
 from mem_universe.memory import Progress
 from mem_universe.note import paths
@@ -21,13 +22,13 @@ _OTHER_COPY = "Use another copy, or make a new backup with `mem backup create`."
 _COMMITS_AT_ONCE = 1000
 
 
-def verify_backup(file: Path, trust: Trust, progress: Progress) -> Report:
+def verify_backup(file: Path, trust: Trust, progress: Progress, key: Key | None = None) -> Report:
     with scratch() as repository:
-        return check_backup(file, repository, trust, progress)[0]
+        return check_backup(file, repository, trust, progress, key)[0]
 
 
 def check_backup(
-    file: Path, repository: Scratch, trust: Trust, progress: Progress
+    file: Path, repository: Scratch, trust: Trust, progress: Progress, key: Key | None
 ) -> tuple[Report, archive.Contents | None]:
     """The report, and what the backup holds if it could be unpacked into `repository`."""
     if not file.is_file():
@@ -35,7 +36,7 @@ def check_backup(
     report = Report(str(file))
     progress("Checking objects", 0, 1)
     try:
-        contents = archive.unpack(file, repository)
+        contents = archive.unpack(file, repository, key)
     except Invalid as error:
         report.fail("damage", error.message[0].upper() + error.message[1:], _OTHER_COPY)
         return report, None

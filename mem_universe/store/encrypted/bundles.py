@@ -1,0 +1,140 @@
+"""Git bundles of the store's branch, each of which holds what one push added. All here is plain text."""
+
+import hashlib
+import os
+import re
+import shutil
+import struct
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from mem_universe import disk
+from mem_universe.store.git import Git, TimeLeft
+from mem_universe.store.packing import MODEST
+from mem_universe.store.repository import Repository
+
+# The line with a minus is git's "prerequisite". The branch is called main here, whatever its name in the store.
+_HEADER = re.compile(rb"# v2 git bundle\n(?:-(?P<after>[0-9a-f]{40}) \n)?(?P<tip>[0-9a-f]{40}) refs/heads/main\n\n")
+_LONGEST_HEADER = 128
+# A pack is "PACK", a version and the number of objects; then the objects; then the SHA-1 of all that.
+_PACK_HEADER = struct.Struct(">4sII")
+_CHECKSUM_BYTES = 20
+# A bundle up to this size is held in memory, and unpacked together with its neighbours.
+SMALL_BYTES = 256 * 1024
+_GROUP_BUNDLES, _GROUP_BYTES = 500, 16 * 1024 * 1024
+# As in git's own fetch, fewer objects than this are stored loose, so that small fetches do not pile up packs.
+_PACK_FROM = 100
+
+
+class Bundle(NamedTuple):
+    """The objects that lead from the commit `after`, which is '' in the first bundle, to the commit `tip`.
+
+    `pack` stands at the pack's start. It has `size` bytes from there, and so many `objects`.
+    """
+
+    after: str
+    tip: str
+    pack: IO[bytes]
+    size: int
+    objects: int
+
+
+def write(git: Git, after: str, tip: str, into: IO[bytes], seconds: float) -> None:
+    """The pack is thin: a changed note or folder is stored as a delta against its version in an earlier bundle."""
+    prerequisite = f"-{after} \n" if after else ""
+    into.write(f"# v2 git bundle\n{prerequisite}{tip} refs/heads/main\n\n".encode())
+    into.flush()
+    options = ("--revs", "--thin", "--delta-base-offset", "--quiet", "--stdout")
+    git.run("pack-objects", *options, stdin=_revisions(after, tip), stdout=into, config=MODEST, seconds=seconds)
+
+
+def read(file: IO[bytes]) -> Bundle | None:
+    """None unless the file is a bundle as `write` makes them."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    start = file.read(_LONGEST_HEADER + _PACK_HEADER.size)
+    header = _HEADER.match(start)
+    if not header or size - header.end() < _PACK_HEADER.size + _CHECKSUM_BYTES:
+        return None
+    _, _, objects = _PACK_HEADER.unpack_from(start, header.end())
+    file.seek(header.end())
+    return Bundle((header["after"] or b"").decode(), header["tip"].decode(), file, size - header.end(), objects)
+
+
+def in_groups(bundles: Iterable[Bundle]) -> Iterator[list[Bundle]]:
+    """Runs of small bundles, and each large one alone. A git process for each bundle would make a first sync slow."""
+    group: list[Bundle] = []
+    size = 0
+    for bundle in bundles:
+        is_large = bundle.size > SMALL_BYTES
+        if group and (is_large or len(group) == _GROUP_BUNDLES or size > _GROUP_BYTES):
+            yield group
+            group, size = [], 0
+        if is_large:
+            yield [bundle]
+        else:
+            group.append(bundle)
+            size += bundle.size
+    if group:
+        yield group
+
+
+def unpack(git: Git, repository: Repository, group: Sequence[Bundle], time_left: TimeLeft) -> None:
+    """Put a group's objects on the store's disk, and check that its last commit then lacks none."""
+    revisions = _revisions(group[0].after, group[-1].tip)
+    with tempfile.TemporaryFile(dir=repository.temp) as pack:
+        _join(group, pack)
+        if sum(bundle.objects for bundle in group) < _PACK_FROM:
+            git.run("unpack-objects", "-q", stdin=pack, seconds=time_left())
+        elif len(group) == 1:
+            git.run("index-pack", "--stdin", "--fix-thin", stdin=pack, seconds=time_left())
+        else:
+            _repack(git, repository, pack, revisions, time_left)
+    git.run("rev-list", "--objects", "--quiet", "--stdin", stdin=revisions, seconds=time_left())
+
+
+def _revisions(after: str, tip: str) -> bytes:
+    return f"{tip}\n^{after}\n".encode() if after else f"{tip}\n".encode()
+
+
+def _join(group: Sequence[Bundle], into: IO[bytes]) -> None:
+    """Write the bundles' packs as one, and leave the file at its start.
+
+    A delta names its base by an id, or by how far back it lies. Both still hold when packs are laid end to end.
+    """
+    header = _PACK_HEADER.pack(b"PACK", 2, sum(bundle.objects for bundle in group))
+    checksum = hashlib.sha1(header, usedforsecurity=False)
+    into.write(header)
+    for bundle in group:
+        with bundle.pack as pack:
+            pack.seek(_PACK_HEADER.size, os.SEEK_CUR)
+            left = bundle.size - _PACK_HEADER.size - _CHECKSUM_BYTES
+            while piece := pack.read(min(left, SMALL_BYTES)):
+                checksum.update(piece)
+                into.write(piece)
+                left -= len(piece)
+    into.write(checksum.digest())
+    into.flush()
+    into.seek(0)
+
+
+def _repack(git: Git, repository: Repository, joined: IO[bytes], revisions: bytes, time_left: TimeLeft) -> None:
+    """Unpack joined packs in a folder aside, and pack their objects afresh into the store.
+
+    They cannot be kept as they are. An object comes twice if a note went back to an earlier text, which `index-pack`
+    refuses, and each version of a folder is a delta on the last, in a chain too long to read quickly.
+    """
+    objects, aside = repository.git_dir / "objects", Path(disk.temporary_name(repository.temp))
+    env = {"GIT_OBJECT_DIRECTORY": str(aside)}
+    try:
+        disk.write_file(aside / "info/alternates", os.fsencode(objects) + b"\n")
+        throwaway = ("core.fsync=none", "core.looseCompression=0")
+        git.run("unpack-objects", "-q", stdin=joined, config=throwaway, env=env, seconds=time_left())
+        options = ("--revs", "--local", "--non-empty", "--delta-base-offset", "--quiet")
+        into = str(objects / "pack/pack")
+        git.run("pack-objects", *options, into, stdin=revisions, config=MODEST, env=env, seconds=time_left())
+        disk.sync(objects / "pack")
+    finally:
+        shutil.rmtree(aside, ignore_errors=True)

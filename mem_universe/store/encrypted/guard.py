@@ -1,0 +1,47 @@
+"""Keeps a `git push` in the working copy from sending plain notes to an encrypted remote.
+
+The store's git config rewrites the remote's address, for pushes alone, to a path that does not exist. Unlike a hook,
+that holds with `--no-verify` and with the owner's own hooks. The path is worded so that git's error explains itself.
+"""
+
+import os
+import shlex
+
+from dulwich.config import ConfigFile
+
+from mem_universe.store.repository import Repository
+
+_NOWHERE = "/This remote is encrypted, so only `mem sync` may push to it/"
+_SECTION = f"url.{_NOWHERE}"
+_SETTING = f"{_SECTION}.pushInsteadOf"
+
+
+def guarded(repository: Repository) -> list[str]:
+    """The addresses that this store knows to be encrypted remotes."""
+    try:
+        config = ConfigFile.from_path(repository.git_dir / "config")
+        return [os.fsdecode(url) for url in config.get_multivar((b"url", _NOWHERE.encode()), b"pushInsteadOf")]
+    except (KeyError, ValueError):  # Git itself reports a damaged config, at the next command.
+        return []
+
+
+def protect(repository: Repository, url: str) -> None:
+    if url not in guarded(repository):
+        repository.git.run("config", "--local", "--add", _SETTING, url)
+
+
+def clear_way_to(repository: Repository, plain_url: str) -> None:
+    """Git matches the start of an address, so a guard on `memory` would also stop pushes to `memory-plain`."""
+    for url in guarded(repository):
+        if plain_url.startswith(url):
+            repository.git.run("config", "--local", "--fixed-value", "--unset-all", _SETTING, url)
+
+
+def command_to_lift(repository: Repository) -> str:
+    return shlex.join(["git", "-C", str(repository.folder), "config", "--remove-section", _SECTION])
+
+
+def unguarded_remotes(repository: Repository) -> list[str]:
+    """The names of git's own remotes that a `git push` would reach."""
+    lines = repository.git.text("remote", "--verbose").splitlines()
+    return sorted({line.partition("\t")[0] for line in lines if line.endswith("(push)") and _NOWHERE not in line})

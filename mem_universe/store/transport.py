@@ -1,0 +1,61 @@
+"""How commits travel between the store and its remote: as they are, or else through `encrypted/`."""
+
+from typing import Protocol
+
+from mem_universe.errors import Unavailable
+from mem_universe.store.encrypted import guard, layout
+from mem_universe.store.git import Git, TimeLeft
+from mem_universe.store.remote import FETCHED, Remote
+from mem_universe.store.store import Store
+
+
+class Transport(Protocol):
+    """What a round of sync needs of a remote. All commits here are the store's own, and `git` runs in the store."""
+
+    def fetch(self, git: Git, time_left: TimeLeft) -> str:
+        """The last commit that the remote has, now in our objects; '' if it has none."""
+
+    def push(self, git: Git, commit: str, after: str, time_left: TimeLeft) -> None:
+        """Move the remote on from `after`, which `fetch` has just given. It fails if that would drop a commit."""
+
+
+class PlainTransport:
+    """A `Transport` that is git's own fetch and push. It refuses an encrypted remote."""
+
+    def __init__(self, store: Store, remote: Remote) -> None:
+        self._store = store
+        self._repository = store.repository
+        self._remote = remote
+
+    def fetch(self, git: Git, time_left: TimeLeft) -> str:
+        repository = self._repository
+        # This holds even if the remote has been emptied since, when nothing there shows what it is meant to be.
+        if self._remote.url in guard.guarded(repository):
+            raise self._needs_key()
+        if not self._remote.fetch(git, repository.git_dir, repository.branch, time_left()):
+            return ""
+        theirs = repository.ref(FETCHED)
+        if layout.is_encrypted(self._store.snapshot(theirs)):
+            guard.protect(repository, self._remote.url)
+            raise self._needs_key()
+        return theirs
+
+    def push(self, git: Git, commit: str, after: str, time_left: TimeLeft) -> None:
+        if not after and self._has_encrypted_branch(git, time_left):
+            guard.protect(self._repository, self._remote.url)
+            raise self._needs_key()
+        guard.clear_way_to(self._repository, self._remote.url)
+        self._remote.push(git, commit, self._repository.branch, time_left())
+
+    def _has_encrypted_branch(self, git: Git, time_left: TimeLeft) -> bool:
+        """Asked before a new branch is made there. An encrypted remote has only one, so the first tells."""
+        for branch in self._remote.branches(git, time_left())[:1]:
+            with self._remote.clone(self._repository, time_left(), "--depth=1", f"--branch={branch}") as clone:
+                return bool(clone.text("ls-tree", "HEAD", "--", layout.MARKER))
+        return False
+
+    def _needs_key(self) -> Unavailable:
+        return Unavailable(
+            "the remote is encrypted, and MEM_STORE_KEY is not set. Nothing is pushed. Set it to the remote's key. "
+            f"Only if you have replaced the remote by a plain one, run: {guard.command_to_lift(self._repository)}"
+        )

@@ -1,0 +1,74 @@
+import errno
+import io
+import subprocess
+
+import pytest
+
+from mem_universe.care.backup import Trust, create, restore, verify_backup
+from mem_universe.encryption import Key, new_identity
+from mem_universe.errors import Forbidden, Invalid
+from mem_universe.settings import Settings
+from tests.support import git, mem, need, put, quiet
+
+KEY = new_identity()
+
+
+def test_an_encrypted_backup_is_verified_and_restored_with_the_key_and_age_reads_it(agent, tmp_path):
+    agent.save("shared/planted", "planted")
+    file = tmp_path / "memory.age"
+    mem(agent.home, "backup", "create", file, "--encrypt", MEM_STORE_KEY=KEY)
+
+    assert b"planted" not in file.read_bytes() and b"refs/heads" not in file.read_bytes()
+    assert "No damage" in mem(tmp_path / "new", "verify", file, MEM_STORE_KEY=KEY).stdout
+    restore(Settings(mem_home=tmp_path / "new", mem_store_key=KEY), file, Trust(None), quiet)
+    assert (tmp_path / "new/store/shared/planted.md").read_text().endswith("planted")
+    put(tmp_path, {"store.key": KEY})
+    subprocess.run([need("age"), "-d", "-i", "store.key", "-o", "plain", file], cwd=tmp_path, check=True)
+    git(tmp_path, "clone", "plain", "clone")
+    assert git(tmp_path / "clone", "rev-parse", "HEAD") == agent.git("rev-parse", "HEAD")
+
+
+def test_a_missing_key_a_wrong_one_and_damage_are_told_apart(open_home, tmp_path):
+    agent, file = open_home(MEM_STORE_KEY=KEY), tmp_path / "usb/memory.age"
+    agent.save("shared/a", "text")
+    file.parent.mkdir()
+    with pytest.raises(Invalid, match="needs MEM_STORE_KEY"):
+        create(open_home().memory.maintenance, file, quiet, encrypt=True)
+
+    beside = []
+
+    def look(*_):
+        beside.extend(path.read_bytes() for path in file.parent.rglob("*") if path.is_file())
+
+    create(agent.memory.maintenance, file, look, encrypt=True, with_state=True)
+    assert [data for data in beside if data.startswith(b"age-")] and not [data for data in beside if b"PACK" in data]
+
+    for key, cause in ((None, "is not set"), (Key(new_identity()), "wrong key")):
+        with pytest.raises(Forbidden, match=cause):
+            verify_backup(file, Trust(None), quiet, key)
+    assert verify_backup(file, Trust(None), quiet, Key(KEY)).with_state
+    file.write_bytes(file.read_bytes()[:-1])
+    assert "cut short" in verify_backup(file, Trust(None), quiet, Key(KEY)).problems[0]["message"]
+
+
+@pytest.mark.parametrize("in_a_file", [False, True])
+def test_no_backup_holds_the_key_and_a_restore_asks_for_it(open_home, tmp_path, in_a_file):
+    value, earlier = str(tmp_path / "home/state/store.key") if in_a_file else KEY, new_identity()
+    lines = f"# MEM_STORE_KEY={earlier}\nexport mem_store_key='{value}'\nMEM_RATE_LIMIT=7\n"
+    put(tmp_path / "home", {"mem.env": lines, "state/store.key": KEY})
+    agent, file = open_home(MEM_STORE_KEY=value), tmp_path / "backup"
+    agent.save("shared/a", "text")
+    create(agent.memory.maintenance, file, quiet, with_state=True)
+
+    assert b"AGE-SECRET" not in file.read_bytes()
+    assert "had MEM_STORE_KEY" in restore(Settings(mem_home=tmp_path / "new"), file, Trust(None), quiet)["warning"]
+    assert (tmp_path / "new/mem.env").read_text() == "MEM_RATE_LIMIT=7\nMEM_STORE_KEY=\n"
+
+
+def test_a_last_write_that_fails_does_not_pass_for_a_whole_file():
+    class Full(io.BytesIO):
+        def write(self, data):
+            raise OSError(errno.ENOSPC, "full")
+
+    with pytest.raises(OSError, match="whole"):
+        Key(KEY).encrypt(io.BytesIO(b"short"), Full())
