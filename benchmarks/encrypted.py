@@ -3,6 +3,7 @@
 import contextlib
 import io
 import itertools
+import logging
 import os
 import statistics
 import tempfile
@@ -118,6 +119,7 @@ def _rows(folder: Path, writer: Writer) -> Iterator[list[object]]:
 
 
 def against_plain(writer: Writer) -> None:
+    logging.getLogger("mem_universe").setLevel(logging.ERROR)
     header = ["pushes", "remote", "a push, ms", "its CPU, ms", "first sync, s", "its CPU, s", "remote, MB"]
     with tempfile.TemporaryDirectory(prefix="mem-bench-") as folder:
         table("An encrypted remote", header, _rows(Path(folder), writer))
