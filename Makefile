@@ -16,7 +16,7 @@ install: .venv/.base $(addprefix .venv/.,$(EXTRAS))
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not installing" $(ARGS)
 
-# Apart from `test`, since these need a package index and take a minute.
+# Apart from `test`, since these need a package index or a large agent program, and take minutes.
 test-installing: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 -m installing $(ARGS)
 

@@ -1,4 +1,4 @@
-"""`mem connect` and `mem bridge`."""
+"""`mem connect`, `mem disconnect` and `mem bridge`."""
 
 import dataclasses
 import sys
@@ -34,6 +34,15 @@ def connect(
     hooks: Annotated[
         bool, typer.Option("--hooks", help=f"Also recall at each session, prompt and subagent ({_WITH_HOOKS}).")
     ] = False,
+    capture: Annotated[
+        bool | None,
+        typer.Option(
+            "--capture/--no-capture",
+            help="The hooks, which then also keep each prompt and final answer in a private journal. "
+            "It stays on until --no-capture, or --hooks alone, switches it off.",
+            show_default=False,
+        ),
+    ] = None,
     ask: Annotated[
         bool, typer.Option("--ask", help="With --write, do not let the client read, write and edit notes unasked.")
     ] = False,
@@ -43,7 +52,10 @@ def connect(
     from mem_universe.clients.connection import Connection
 
     chosen = client_named(client)
-    report = Connection(chosen, load_settings(), open_tokens(), write=write, add_hooks=hooks, ask=ask).make(url, token)
+    connection = Connection(
+        chosen, load_settings(), open_tokens(), write=write, add_hooks=hooks, ask=ask, capture=capture
+    )
+    report = connection.make(url, token)
     if report.files:
         report.token = None  # It is in the files, and this output may be a log.
     failed = report.check and not report.check["ok"]
@@ -69,6 +81,28 @@ def connect(
         say(f"{'The set-up is written, but a' if report.files else 'A'} call failed.", color="red", err=True)
         say(report.check["message"], err=True)
         sys.exit(1 if report.files else 0)
+
+
+@app.command()
+def disconnect(
+    client: Annotated[str, typer.Argument(help=f"One of {', '.join(CLIENTS)}.")], as_json: AsJson = False
+) -> None:
+    """Take all that `connect` put into an agent's files out again."""
+    from mem_universe.clients import disconnection
+
+    chosen = client_named(client)
+    report = disconnection.disconnect(chosen, open_tokens())
+    if printed_as_json(dataclasses.asdict(report), as_json):
+        return
+    if report.files:
+        table([[file["status"], file["path"]] for file in report.files])
+        say()
+    for remark in report.remarks:
+        say(remark, color="yellow")
+    if report.files:
+        say(f"Disconnected. Restart {chosen.title}. Notes and journals stay.", color="green")
+    elif chosen.config:
+        say(f"{chosen.title}'s files hold nothing from mem connect.")
 
 
 @app.command()

@@ -3,8 +3,8 @@
 import sys
 from functools import partial
 
-from mem_universe.clients import permissions
-from mem_universe.clients.client import SERVER, Client, HookFormat, Hooks, Place
+from mem_universe.clients import hook_formats, permissions
+from mem_universe.clients.client import SERVER, Client, Hooks, Place, Plugin
 from mem_universe.errors import Invalid
 
 _CONNECTOR_STEPS = (
@@ -21,13 +21,17 @@ _CLAUDE_CODE_SETTINGS = Place(".claude", "settings.json", "CLAUDE_CONFIG_DIR")
 _CODEX_CONFIG = Place(".codex", "config.toml", "CODEX_HOME")
 _GEMINI_SETTINGS = Place("", ".gemini/settings.json", "GEMINI_CLI_HOME")
 _ASKS_ITSELF = "No tool was granted from here. When it asks, allow the reading tools, write and edit for good."
-# Codex uses it too.
-_CLAUDE_CODE_HOOKS = HookFormat(
-    events={"SessionStart": "session_start", "UserPromptSubmit": "prompt", "SubagentStart": "subagent_start"},
-    event_field="hook_event_name",
-    prompt_field="prompt",
-    folder_field="cwd",
-    reply=lambda event, text: {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}},
+_GEMINI_POLICY = Place("", f".gemini/policies/{SERVER}.toml", "GEMINI_CLI_HOME")
+_CURSOR_EDITOR = Place(".cursor", "permissions.json")
+_CURSOR_CLI = Place(".cursor", "cli-config.json")
+_HERMES_CONFIG = Place(".hermes", "config.yaml", "HERMES_HOME")
+_OPENCLAW_CONFIG = Place(".openclaw", "openclaw.json", "OPENCLAW_STATE_DIR", json5=True)
+_OPENCLAW_PLUGIN = Plugin(
+    "openclaw_plugin",
+    Place(".openclaw", f"extensions/{SERVER}", "OPENCLAW_STATE_DIR"),
+    keys=("plugins", "entries", SERVER),
+    settings={"enabled": True, "hooks": {"allowConversationAccess": True}},
+    allowlist=("plugins", "allow"),
 )
 
 CLIENTS = {
@@ -41,7 +45,8 @@ CLIENTS = {
             command=f"claude mcp add -t http -s user {SERVER} {{url}} -H {{header}}",
             instructions=Place(".claude", "CLAUDE.md", "CLAUDE_CONFIG_DIR"),
             grant=partial(permissions.claude_code, settings=_CLAUDE_CODE_SETTINGS),
-            hooks=Hooks(_CLAUDE_CODE_SETTINGS, _CLAUDE_CODE_HOOKS),
+            withdraw=partial(permissions.withdraw_claude_code, settings=_CLAUDE_CODE_SETTINGS),
+            hooks=Hooks(_CLAUDE_CODE_SETTINGS, hook_formats.CLAUDE_CODE, grouped=True, inline=True),
         ),
         Client(
             "claude-desktop",
@@ -75,21 +80,27 @@ CLIENTS = {
             instructions=Place(".codex", "AGENTS.md", "CODEX_HOME", preferred="AGENTS.override.md"),
             hooks=Hooks(
                 Place(".codex", "hooks.json", "CODEX_HOME"),
-                _CLAUDE_CODE_HOOKS,
-                next_step="Codex runs a hook only once you trust it: start codex, enter /hooks, and trust these three.",
+                hook_formats.CODEX,
+                grouped=True,
+                inline=True,
+                next_step="Codex runs a hook only once you trust it: start codex, enter /hooks, and trust ours.",
+                after_removal="Codex trusts a hook by its position: if yours came after ours, trust them again.",
             ),
         ),
         Client(
             "cursor",
             "Cursor",
             config=Place(".cursor", "mcp.json"),
-            grant=partial(
-                permissions.cursor,
-                editor=Place(".cursor", "permissions.json"),
-                command_line=Place(".cursor", "cli-config.json"),
-            ),
+            grant=partial(permissions.cursor, editor=_CURSOR_EDITOR, command_line=_CURSOR_CLI),
+            withdraw=partial(permissions.withdraw_cursor, editor=_CURSOR_EDITOR, command_line=_CURSOR_CLI),
             approvals="The allowlist in Cursor's settings window is out of reach: add the tools when it asks.",
             instructions="your User Rules, in Cursor's settings, or a project's AGENTS.md",
+            hooks=Hooks(
+                Place(".cursor", "hooks.json"),
+                hook_formats.CURSOR,
+                fixed={"version": 1},
+                folder_variable="CURSOR_PROJECT_DIR",
+            ),
         ),
         Client(
             "vscode",
@@ -105,15 +116,47 @@ CLIENTS = {
             "gemini",
             "Gemini CLI",
             config=_GEMINI_SETTINGS,
-            grant=partial(
-                permissions.gemini,
-                settings=_GEMINI_SETTINGS,
-                policy=Place("", f".gemini/policies/{SERVER}.toml", "GEMINI_CLI_HOME"),
-            ),
+            grant=partial(permissions.gemini, settings=_GEMINI_SETTINGS, policy=_GEMINI_POLICY),
+            withdraw=partial(permissions.withdraw_gemini, policy=_GEMINI_POLICY),
             approvals="Your own policy rules come first.",
             fixed={"type": "http"},
             command=f"gemini mcp add -s user -t http -H {{header}} {SERVER} {{url}}",
             instructions=Place("", ".gemini/GEMINI.md", "GEMINI_CLI_HOME"),
+            hooks=Hooks(_GEMINI_SETTINGS, hook_formats.GEMINI, grouped=True, timeout_scale=1000),
+        ),
+        Client(
+            "hermes",
+            "Hermes",
+            config=_HERMES_CONFIG,
+            keys=("mcp_servers", SERVER),
+            instructions=Place(".hermes", "SOUL.md", "HERMES_HOME"),
+            makes_instructions=True,
+            approvals="Hermes calls every tool unasked, unless `tools` in the server's entry says otherwise.",
+            hooks=Hooks(
+                _HERMES_CONFIG,
+                hook_formats.HERMES,
+                # Each call has the whole conversation, with the tools' output. It is the last list of the input's
+                # one line. A quote inside a string has a backslash before it, so no text can pass for the key.
+                trim=r's/"conversation_history": \[.*\], "/"/',
+                next_step="Hermes runs a hook only once you allow it: start hermes in a terminal, and allow ours.",
+            ),
+        ),
+        Client(
+            "openclaw",
+            "OpenClaw",
+            config=_OPENCLAW_CONFIG,
+            keys=("mcp", "servers", SERVER),
+            fixed={"transport": "streamable-http"},
+            instructions=Place(".openclaw", "workspace/AGENTS.md", "OPENCLAW_STATE_DIR"),
+            makes_instructions=True,
+            approvals="OpenClaw calls every tool unasked, unless `tools` in its config says otherwise.",
+            hooks=Hooks(
+                _OPENCLAW_CONFIG,
+                hook_formats.OPENCLAW,
+                keys=(*_OPENCLAW_PLUGIN.keys, "config", "hooks"),
+                timeout_scale=1000,
+                plugin=_OPENCLAW_PLUGIN,
+            ),
         ),
         Client(
             "opencode",

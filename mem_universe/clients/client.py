@@ -4,14 +4,16 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from mem_universe.clients.permissions import Files
+    from mem_universe.clients.user_file import Files
     from mem_universe.recall.hooks import EventKind
 
 # The name that the server goes by in a client's config.
 SERVER = "mem"
+# The kinds of event that only a journal needs.
+CAPTURING = ("answer", "compaction")
 
 
 @dataclass(frozen=True)
@@ -19,50 +21,106 @@ class Place:
     """The file `~/folder/name`, as a client looks for it.
 
     The environment variable `variable`, if set, stands for `~/folder`. A file beside it that is named `preferred` is
-    used instead, if it exists and is not empty.
+    used instead, if it exists and is not empty. `json5` says that the client also reads JSON5 from it.
     """
 
     folder: str
     name: str
     variable: str = ""
     preferred: str = ""
+    json5: bool = False
 
     def __str__(self) -> str:
         return f"~/{Path(self.folder, self.name).as_posix()}"
 
-    def path(self) -> Path:
+    def paths(self) -> list[Path]:
+        """The usual file, and then the preferred one, if there is such a name."""
         folder = os.environ.get(self.variable) or Path.home() / self.folder
         usual = Path(folder, self.name).expanduser().absolute()
-        preferred = usual.with_name(self.preferred or usual.name)
-        return preferred if preferred.is_file() and preferred.stat().st_size else usual
+        return [usual, usual.with_name(self.preferred)] if self.preferred else [usual]
+
+    def path(self) -> Path:
+        usual, *preferred = self.paths()
+        return next((path for path in preferred if path.is_file() and path.stat().st_size), usual)
+
+
+class Match(NamedTuple):
+    """A test of a hook's input: the whole of a field, as Python prints it, matches a regular expression."""
+
+    field: str
+    pattern: str
 
 
 @dataclass(frozen=True)
 class HookFormat:
-    """What a client's hooks send, and what they take back."""
+    """What a client's hooks send, and what they take back. A field is named by its path, such as `extra.platform`."""
 
-    # The client's names for the events that we answer.
+    # The client's names for the events that we use, which it sends as `hook_event_name`.
     events: "Mapping[str, EventKind]"
-    # The fields of the input that hold the event's name, the user's prompt and the working directory.
-    event_field: str
-    prompt_field: str
-    folder_field: str
     # Given the event's name and some text, the JSON that makes the client add that text to the model's context.
     reply: Callable[[str, str], dict[str, Any]]
-    # The fields that hold the ids of the conversation and of a subagent in it.
-    session_field: str = "session_id"
-    subagent_field: str = "agent_id"
-    # The field that says why a session starts, and its value for one that goes on with its earlier context.
-    resumed: tuple[str, str] = ("source", "resume")
+
+    # The fields with the user's prompt, the working directory, and the ids of the conversation and the turn.
+    prompt: str = "prompt"
+    folder: str = "cwd"
+    session: str = "session_id"
+    turn: str = ""
+    # The fields with the final answer, and with a compaction's summary.
+    answer: str = ""
+    summary: str = ""
+    # Where the model's name and its counts of tokens lie, if they are sent. The empty path is the input itself.
+    usage: str | None = None
+    # The words after which the client has added the text of files to the prompt.
+    attachments: str = ""
+
+    # For a client with no event at a session's start: this prompt is the first, and so also gets the briefing.
+    first_turn: Match | None = None
+    # For a client that sends no `agent_id`: the session is a subagent's.
+    in_subagent: Match | None = None
+    # No person typed the prompt.
+    machine_made: Match | None = None
+    # Calls that are neither answered nor kept.
+    ignored: tuple[Match, ...] = ()
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """A plugin of ours that runs the hooks' commands, for a client that runs none itself."""
+
+    # Its folder in this package, and the one that it is copied to.
+    source: str
+    folder: Place
+    # The keys of its entry in the hooks' file, and what that entry needs.
+    keys: tuple[str, ...]
+    settings: dict[str, Any]
+    # The keys of the list of plugins that the client may load.
+    allowlist: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Hooks:
-    """A client's hooks: the file that lists them, their format, and what the user must still do once they are in it."""
+    """A client's hooks: the file that lists them, and their format. hooks.py shows the file's layout."""
 
     file: Place
     format: HookFormat
+    keys: tuple[str, ...] = ("hooks",)
+    grouped: bool = False
+    # What the file needs besides the hooks.
+    fixed: dict[str, Any] = field(default_factory=dict)
+    # 1000 where a timeout is in milliseconds.
+    timeout_scale: int = 1
+    plugin: Plugin | None = None
+
+    # The script stands in the command itself. Otherwise it has a file: some clients expand `$NAME` in their settings.
+    inline: bool = False
+    # The environment variable with the project's folder, where a hook is started in another.
+    folder_variable: str = ""
+    # A sed script that takes out of the input what the server must not be sent.
+    trim: str = ""
+
+    # What the user must still do once the commands have changed, and once they are gone from among others.
     next_step: str = ""
+    after_removal: str = ""
 
 
 @dataclass(frozen=True)
@@ -79,6 +137,8 @@ class Client:
     instructions: Place | str
     # What a new instructions file must start with.
     preamble: str = ""
+    # The client writes that file at its first start, unless it is there. So we add to it, but never make it.
+    makes_instructions: bool = False
     # Another client's instructions, which this one reads only while it has no file of its own.
     fallback: Place | None = None
 
@@ -95,6 +155,8 @@ class Client:
     # A function of permissions.py that lets it call the everyday tools unasked, and what else to tell the user of that.
     grant: "Callable[[Files], list[str]] | None" = None
     approvals: str = ""
+    # The function that takes the grant back, where that lies outside the server's entry.
+    withdraw: "Callable[[Files], None] | None" = None
 
     hooks: Hooks | None = None
     # Its config can only name a program to start, and not a URL.

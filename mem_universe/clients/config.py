@@ -1,19 +1,20 @@
-"""What connecting changes in a client's files. Nothing is written here."""
+"""What connecting and disconnecting change in a client's files. Nothing is written here."""
 
 import re
+from pathlib import PureWindowsPath
 from typing import Any
 
-from mem_universe.clients import hooks
+from mem_universe.clients import hook_command, hooks
 from mem_universe.clients.client import Client, Place
 from mem_universe.clients.remote import Server
 from mem_universe.clients.setup_text import HOOKS_RECALL, RECALL_FIRST
-from mem_universe.clients.user_file import UserFile
+from mem_universe.clients.user_file import Files, UserFile, value_at
 from mem_universe.errors import MemError
 
 Entry = dict[str, Any]
 
 # Keys that say how a server is reached, in any client. Ours replace them; the entry's other keys are the user's.
-_TRANSPORT = ("type", "url", "httpUrl", "command", "args", "cwd", "env", "environment", "env_vars")
+_TRANSPORT = ("type", "transport", "url", "httpUrl", "command", "args", "cwd", "env", "environment", "env_vars")
 _CREDENTIALS = ("bearer_token", "bearer_token_env_var")
 
 
@@ -25,7 +26,7 @@ def _object_at(parent: object, key: str) -> Entry:
 def saved_server(client: Client) -> Server | None:
     """The address and token that the client has now, if its config can be read and holds any."""
     try:
-        entry = UserFile(client.config.path()).value() if client.config else {}
+        entry = Files().open(client.config).value() if client.config else {}
         for key in client.keys:
             entry = _object_at(entry, key)
         headers, env = _object_at(entry, client.headers), _object_at(entry, "env")
@@ -36,13 +37,12 @@ def saved_server(client: Client) -> Server | None:
         return None
 
 
-def _with_entry(client: Client, place: Place, entry: Entry) -> UserFile:
-    """The config with our entry in it. What the user added to an earlier entry, such as a header, is kept."""
-    file = UserFile(place.path(), private=True)
+def _put_entry(client: Client, place: Place, files: Files, entry: Entry) -> None:
+    """Put our entry into the config. What the user added to an earlier entry, such as a header, is kept."""
+    file = files.open(place)
+    file.private = True
     value = file.value()
-    saved = value
-    for key in client.keys:
-        saved = file.part(saved, key, dict)
+    saved = file.parts(value, client.keys)
     headers, env = _object_at(saved, client.headers), _object_at(saved, "env")
     users_own = {
         client.headers: {name: text for name, text in headers.items() if name.lower() != "authorization"},
@@ -53,40 +53,67 @@ def _with_entry(client: Client, place: Place, entry: Entry) -> UserFile:
         saved.pop(key, None)
     for key, ours in entry.items():
         saved[key] = users_own[key] | ours if key in users_own else ours
-    file.assign(value)
-    return file
+    files.assign(file, value)
 
 
-def _with_line(client: Client, place: Place, line: str) -> UserFile:
-    """The instructions with our line. It takes the place of our other one, or else becomes the last paragraph."""
+def _is_our_entry(client: Client, entry: object) -> bool:
+    """Whether it has a form that we write: a URL with a bearer token, or one of our two programs."""
+    program = PureWindowsPath(str(value_at(entry, "command"))).stem  # Windows' rules cover both systems' paths.
+    has_bearer = str(value_at(entry, client.headers, "Authorization")).startswith("Bearer ")
+    return program in ("mem", "mem-server") or (has_bearer and str(value_at(entry, "url")).endswith("/mcp"))
 
-    def however_wrapped(words: str) -> re.Pattern[str]:
-        return re.compile(r"\s+".join(map(re.escape, words.split())))
 
-    file = UserFile(place.path())
-    if not however_wrapped(line).search(file.text):
+def take_out_entry(client: Client, place: Place, files: Files) -> bool:
+    """Take our entry out of the config. False if there is one of our name that we did not write, which stays."""
+    all_ours = True
+    for path in place.paths():
+        file = files.open(place, path)
+        entry = value_at(file.value(), *client.keys)
+        if _is_our_entry(client, entry):
+            file.take_out(client.keys)
+            files.keep(file)
+        elif entry is not None:
+            all_ours = False
+    return all_ours
+
+
+def _however_wrapped(words: str) -> str:
+    return r"\s+".join(map(re.escape, words.split()))
+
+
+def _put_line(client: Client, file: UserFile, line: str) -> None:
+    """Put our line into the instructions. It takes the place of our other one, or else becomes the last paragraph."""
+    if not re.search(_however_wrapped(line), file.text):
         other = RECALL_FIRST if line == HOOKS_RECALL else HOOKS_RECALL
-        file.text, replaced = however_wrapped(other).subn(line, file.text)
+        file.text, replaced = re.subn(_however_wrapped(other), line, file.text)
         if not replaced:
             while file.text and not file.text.endswith("\n\n"):
                 file.text += "\n"
             file.text = f"{file.text or client.preamble}{line}\n"
-    return file
 
 
-def changes(client: Client, entry: Entry, server: Server | None, *, add_hooks: bool) -> list[UserFile]:
+def take_out_line(client: Client, place: Place, files: Files) -> None:
+    words = f"(?:{_however_wrapped(RECALL_FIRST)}|{_however_wrapped(HOOKS_RECALL)})"
+    # On a line of its own, also as a list's item, it takes that line along, and the blank one that we put before it.
+    own_line = rf"^(?:\r?\n(?=[^\n]*\n?\Z|[^\n]*\n\r?\n))?[ \t]*(?:[-*+] +)?{words}[ \t\r]*(?:\n|\Z)"
+    for path in place.paths():
+        file = files.open(place, path)
+        file.text, found = re.subn(f"{own_line}|{words}", "", file.text, flags=re.MULTILINE)
+        if found:
+            file.text = "" if file.text == client.preamble else file.text
+            files.keep(file)
+
+
+def changes(client: Client, entry: Entry, server: Server | None, *, add_hooks: bool, capture: bool) -> list[UserFile]:
     """The client's files as they should be. Hooks that are already there follow a new address, token or release."""
-    hook_files, line = [], RECALL_FIRST
-    if client.hooks and server and (add_hooks or hooks.header_path(client.hooks).exists()):
-        header = UserFile(hooks.header_path(client.hooks), private=True)
-        header.text = hooks.header(server.token)
-        listed = hooks.merged(client.hooks, server.base, add=add_hooks)
-        hook_files = [header, listed]
-        line = HOOKS_RECALL if hooks.answers_prompts(client.hooks, listed) else RECALL_FIRST
-    files = [_with_entry(client, client.config, entry)] if client.config else []
-    if isinstance(client.instructions, Place):
-        files.append(_with_line(client, client.instructions, line))
-    files += hook_files
-    for file in files:
-        file.check_writable()
-    return files
+    files, line = Files(), RECALL_FIRST
+    if client.config:
+        _put_entry(client, client.config, files, entry)
+    instructions = files.open(client.instructions) if isinstance(client.instructions, Place) else None
+    if client.hooks and server and (add_hooks or hook_command.header_path(client.hooks).exists()):
+        hooks.install(client, client.hooks, files, server, add=add_hooks, capture=capture)
+        line = HOOKS_RECALL if hooks.answers_prompts(client.hooks, files.open(client.hooks.file)) else RECALL_FIRST
+    if instructions and (instructions.exists or not client.makes_instructions):
+        _put_line(client, instructions, line)
+        files.keep(instructions)
+    return files.all()

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mem_universe.access import Tokens
-from mem_universe.clients import config, hooks, permissions, setup_text, stdio
+from mem_universe.clients import config, hook_command, hooks, permissions, setup_text, stdio
 from mem_universe.clients.catalog import CLIENTS
-from mem_universe.clients.client import Client, Place
+from mem_universe.clients.client import Client, Hooks, Place
 from mem_universe.clients.remote import Server, is_loopback
-from mem_universe.clients.user_file import Unchangeable, UserFile
+from mem_universe.clients.user_file import Files, Unchangeable, UserFile
 from mem_universe.errors import Conflict, Forbidden, Invalid, MemError
 from mem_universe.settings import Settings, reveal
 
@@ -34,7 +34,7 @@ class Report:
     """The result of `mem connect`, field for field as `--json` prints it.
 
     `setup` is what is left to do by hand. `allowed` are the tools that were granted, now or before.
-    `check` says how a trial call went, and is None if none could be made.
+    `capture` says that the hooks keep a journal. `check` says how a trial call went, and is None if none could be made.
     """
 
     client: str
@@ -44,6 +44,7 @@ class Report:
     setup: str = ""
     files: list[dict[str, str]] = field(default_factory=list)
     allowed: list[str] = field(default_factory=list)
+    capture: bool = False
     remarks: list[str] = field(default_factory=list)
     check: dict[str, Any] | None = None
 
@@ -51,17 +52,30 @@ class Report:
 class Connection:
     """One run of `mem connect`. Without `write`, the set-up is only described, and no file of the client changes.
 
-    With `ask`, the client's permissions stay as they are.
+    With `ask`, the client's permissions stay as they are. `capture` adds the hooks too. If it is None, hooks that
+    keep a journal go on doing so, unless `add_hooks` asks for the plain ones.
     """
 
     def __init__(
-        self, client: Client, settings: Settings, tokens: Tokens, *, write: bool, add_hooks: bool, ask: bool = False
+        self,
+        client: Client,
+        settings: Settings,
+        tokens: Tokens,
+        *,
+        write: bool,
+        add_hooks: bool,
+        ask: bool = False,
+        capture: bool | None = None,
     ) -> None:
-        if add_hooks and not client.hooks:
-            able = " and ".join(name for name, other in CLIENTS.items() if other.hooks)
-            raise Invalid(f"--hooks works with {able} only. Leave it out for {client.name}.")
+        if (add_hooks or capture) and not client.hooks:
+            able = ", ".join(name for name, other in CLIENTS.items() if other.hooks)
+            option = "--capture" if capture else "--hooks"
+            raise Invalid(f"{option} works only with {able}. Leave it out for {client.name}.")
         self._client, self._settings, self._tokens = client, settings, tokens
-        self._write, self._add_hooks = write and client.config is not None, add_hooks
+        self._write, self._add_hooks = write and client.config is not None, add_hooks or bool(capture)
+        self._saved_handlers = hooks.saved_handlers(client.hooks) if client.hooks else []
+        self._captured = self._write and any(map(hook_command.captures, self._saved_handlers))
+        self._capture = self._captured and not add_hooks if capture is None else capture
         self._ask = ask
         self._saved = config.saved_server(client)
         self._report = Report(client.name)
@@ -112,7 +126,7 @@ class Connection:
         client, report, url = self._client, self._report, given.base
         if self._write:
             # A dry run, so that a file that cannot be changed stops us before a token is made.
-            config.changes(client, self._entry(given), given, add_hooks=self._add_hooks)
+            config.changes(client, self._entry(given), given, add_hooks=self._add_hooks, capture=self._capture)
         if given.token and (refusal := self._refusal(url, given.token)):
             raise refusal
         token = given.token or self._saved_token(url) or self._new_token(url)
@@ -126,17 +140,42 @@ class Connection:
             if self._write:
                 raise Invalid(advice)
             self._remark(f"{PLACEHOLDER} stands for a token: {advice}")
+        if self._capture and self._answered:
+            self._check_may_capture(Server(url, token, seconds=_TRIAL_SECONDS))
+        server = Server(url, token or PLACEHOLDER)
         if self._write:
-            self._save(self._entry(server := Server(url, token)), server)
+            self._save(self._entry(server), server)
         else:
             line = setup_text.HOOKS_RECALL if self._add_hooks else setup_text.RECALL_FIRST
-            report.setup = setup_text.setup_text(client.name, url, token or PLACEHOLDER, line)
+            report.setup = setup_text.setup_text(client.name, url, server.token, line)
             if self._add_hooks and client.hooks:
-                report.setup += f"\n\n{hooks.setup_text(client.hooks, url, token or PLACEHOLDER)}"
-        if client.hooks and client.hooks.next_step:
-            upgraded = {"path": str(client.hooks.file.path()), "status": "updated"} in report.files
-            if self._add_hooks or upgraded:
-                self._remark(client.hooks.next_step)
+                report.setup += f"\n\n{hooks.setup_text(client, client.hooks, server, capture=self._capture)}"
+        if client.hooks:
+            self._remark_on_hooks(client.hooks)
+
+    def _check_may_capture(self, server: Server) -> None:
+        may = server.may_capture()
+        if may is None:
+            self._remark(f"{server.origin} does not say that it keeps journals. If it is an older release, update it.")
+        elif not may:
+            way_out = "leave out --capture" if self._add_hooks else "add --no-capture"
+            raise Forbidden(
+                "a journal needs a write token that sees personal/, and this one is not, so nothing was written. "
+                f"Make one with `mem token create NAME --role write` and pass it as --token, or {way_out}."
+            )
+
+    def _remark_on_hooks(self, listed: Hooks) -> None:
+        title, again = self._client.title, f"mem connect {self._client.name} --write"
+        self._report.capture = self._capture
+        if self._capture and self._write:
+            self._remark(
+                f"Capture is on: {title}'s prompts and final answers are kept in personal/journal/. "
+                f"`{again} --no-capture` switches it off."
+            )
+        elif self._captured:
+            self._remark(f"Capture is now off, and the journals so far stay. `{again} --capture` switches it on.")
+        if listed.next_step and (self._add_hooks or hooks.saved_handlers(listed) != self._saved_handlers):
+            self._remark(listed.next_step)
         if self._add_hooks and not shutil.which("curl"):
             self._remark("The hooks need curl, which is not on PATH. They do nothing until it is.")
 
@@ -193,7 +232,7 @@ class Connection:
 
     def _save(self, entry: config.Entry, server: Server | None) -> None:
         client = self._client
-        files = config.changes(client, entry, server, add_hooks=self._add_hooks)
+        files = config.changes(client, entry, server, add_hooks=self._add_hooks, capture=self._capture)
         for file in files if self._ask else self._with_grant(files):
             status = file.save()
             self._report.files.append({"path": str(file.path), "status": status})
@@ -203,15 +242,17 @@ class Connection:
             is_new_instructions = status == "created" and file.path.suffix == ".md"
             if is_new_instructions and client.fallback and client.fallback.path().exists():
                 self._remark(f"{client.title} now reads {file.path} in place of {client.fallback}. Copy what you need.")
-        if not isinstance(client.instructions, Place):
-            self._report.setup = setup_text.instructions_text(client)
+        if not (isinstance(client.instructions, Place) and client.instructions.path().exists()):
+            has_hooks = client.hooks and hooks.saved_handlers(client.hooks)
+            line = setup_text.HOOKS_RECALL if has_hooks else setup_text.RECALL_FIRST
+            self._report.setup = setup_text.instructions_text(client, line)
 
     def _with_grant(self, files: list[UserFile]) -> list[UserFile]:
         """The files, with the everyday tools allowed. Settings that cannot be changed do not stop the connection."""
         client = self._client
         if not client.grant:
             return files
-        granting = permissions.Files(files)
+        granting = Files(files)
         try:
             allowed = self._report.allowed = client.grant(granting)
         except (Unchangeable, OSError) as error:

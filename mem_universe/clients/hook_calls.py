@@ -1,11 +1,19 @@
 """Translates a call of `/hook` from a client's own format, and the answer back into it."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from mem_universe.clients import git_header
 from mem_universe.clients.catalog import CLIENTS
+from mem_universe.clients.client import CAPTURING, HookFormat, Match
+from mem_universe.note.journal import Usage
 from mem_universe.recall import HookEvent
+
+# The commands of Claude Code and Codex name no client unless they capture, and the two formats differ only then.
+_UNNAMED = CLIENTS["claude-code"]
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_MAX_COUNT = 10**12
 
 
 def reply_to(
@@ -14,31 +22,90 @@ def reply_to(
     repository: str = "",
     query: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
-    """The reply to a hook's input. It is empty if there is nothing to add, or no client has such an event.
+    """The reply to a hook's input. It is empty if there is nothing to add, or the client has no such event.
 
-    `repository` is the value of the header that `git_header` describes, and `query` has the URL's parameters.
+    `repository` is the value of the header that `git_header` describes. `query` has the URL's parameters: `client`,
+    and `capture=1` from a hook that keeps a journal.
 
-    A call does not say which client it is from, so the first one that has an event of this name is taken. Two clients
-    that share a name must therefore share its format.
+    Cursor also runs the hooks in Claude Code's settings, but gives them its own names for the events. Claude Code has
+    none of those, so such a call is neither answered nor kept, and only Cursor's own hooks act for it.
     """
+    query = query or {}
+    client = CLIENTS.get(query.get("client", _UNNAMED.name))
+    name = _text(given, "hook_event_name")
+    if not (client and client.hooks and name in client.hooks.format.events):
+        return {}
+    format = client.hooks.format
+    if any(_holds(given, match) for match in format.ignored):
+        return {}
 
-    def text(field: str) -> str:
-        value = given.get(field)
-        return value if isinstance(value, str) else ""
+    event = _event(given, format, name)
+    event = event._replace(
+        repository=git_header.parse(repository),
+        agent=client.title if "client" in query else "",
+        # A subagent's prompts are its parent's words, and its answers are a tool's output.
+        capture=query.get("capture") == "1" and not event.subagent,
+    )
+    if event.kind in CAPTURING:
+        if event.capture:
+            context_for(event)
+        return {}  # Context at a turn's end would make Claude Code run the model again.
+    events = [event]
+    if event.kind == "prompt" and _holds(given, format.first_turn):
+        events.insert(0, event._replace(kind="subagent_start" if event.subagent else "session_start", prompt=""))
+    context = "\n\n".join(filter(None, map(context_for, events)))
+    return format.reply(name, context) if context else {}
 
-    for format in (client.hooks.format for client in CLIENTS.values() if client.hooks):
-        name = text(format.event_field)
-        if name in format.events:
-            source_field, resume = format.resumed
-            event = HookEvent(
-                format.events[name],
-                text(format.prompt_field),
-                text(format.folder_field),
-                repository=git_header.parse(repository),
-                session=text(format.session_field),
-                subagent=text(format.subagent_field),
-                resumed=text(source_field) == resume,
-            )
-            context = context_for(event)
-            return format.reply(name, context) if context else {}
-    return {}
+
+def _event(given: Mapping[str, Any], format: HookFormat, name: str) -> HookEvent:
+    kind, session, prompt = format.events[name], _text(given, format.session), _text(given, format.prompt)
+    subagent = session if _holds(given, format.in_subagent) else _text(given, "agent_id")
+    return HookEvent(
+        "subagent_start" if kind == "session_start" and subagent == session != "" else kind,
+        prompt.partition(format.attachments)[0] if format.attachments else prompt,
+        _text(given, format.folder),
+        session=session,
+        subagent=subagent,
+        resumed=_text(given, "source") == "resume",
+        answer=_summary(_text(given, format.summary)) if kind == "compaction" else _text(given, format.answer),
+        turn=_text(given, format.turn),
+        machine_made=_holds(given, format.machine_made),
+        usage=() if format.usage is None else _usage(_field(given, format.usage)),
+    )
+
+
+def _field(given: Any, path: str) -> Any:
+    """What lies at a path such as `extra.platform` or `roots.0`, or None. The empty path is the whole input."""
+    for key in filter(None, path.split(".")):
+        if isinstance(given, list):
+            given = {str(position): item for position, item in enumerate(given)}
+        given = given.get(key) if isinstance(given, Mapping) else None
+    return given
+
+
+def _text(given: object, path: str) -> str:
+    """A field's text, or "". A message with pictures is a list of parts, of which those with text count."""
+    value = _field(given, path)
+    parts = [_field(part, "text") for part in value] if isinstance(value, list) else [value]
+    return "\n".join(part for part in parts if isinstance(part, str))
+
+
+def _holds(given: Mapping[str, Any], match: Match | None) -> bool:
+    return bool(match and re.fullmatch(match.pattern, str(_field(given, match.field)), re.DOTALL))
+
+
+def _summary(text: str) -> str:
+    """Claude Code's summary stands between tags, after the model's notes to itself."""
+    _, tag, rest = text.partition("<summary>")
+    return rest.rsplit("</summary>", 1)[0].strip() if tag else text
+
+
+def _usage(reports: object) -> tuple[Usage, ...]:
+    """From one object, or a list of them, with a `model` and counts. One that counts nothing is left out."""
+    found = []
+    for report in reports if isinstance(reports, list) else [reports]:
+        counts = [_field(report, name) for name in _COUNTS]
+        taken, made, read, written = (n if type(n) is int and 0 < n < _MAX_COUNT else 0 for n in counts)
+        if taken or made:
+            found.append(Usage(_text(report, "model"), taken, made, read, written))
+    return tuple(found)

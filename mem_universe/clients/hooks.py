@@ -1,97 +1,151 @@
-"""Installs the hooks that make a client call `/hook`.
+"""Puts the hooks that make a client call `/hook` into its files, and takes them out. Nothing is written here.
 
-A hooks file has the layout `{"hooks": {EVENT: [GROUP, ...]}}`, where each group is `{"hooks": [HANDLER, ...]}`.
+At `Hooks.keys`, a file has `{EVENT: [HANDLER, ...]}`. In a `grouped` one, `{"hooks": [HANDLER, ...]}` stands in the
+place of each handler.
 """
 
-import json
-import shlex
+import copy
 import textwrap
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
+from importlib import resources
+from typing import Any, NamedTuple
 
-from mem_universe.clients import git_header
-from mem_universe.clients.client import Hooks
-from mem_universe.clients.remote import is_loopback
-from mem_universe.clients.user_file import UserFile
-
-# The script's $0, by which our handlers are told from the user's own.
-_NAME = "mem-hook"
-_CURL_SECONDS = 3
-_CLIENT_SECONDS = 10
+from mem_universe.clients import hook_command
+from mem_universe.clients.client import CAPTURING, SERVER, Client, Hooks, Plugin
+from mem_universe.clients.remote import Server
+from mem_universe.clients.user_file import Files, Keys, UserFile, as_text, value_at
+from mem_universe.errors import MemError
 
 
-def header_path(hooks: Hooks) -> Path:
-    """The token lies in a file of its own: an argument shows in `ps`, and people share their hook settings."""
-    return hooks.file.path().with_name(f"{_NAME}.header")
+class _Installed(NamedTuple):
+    """One of our handlers. `keys` lead to it, or to its group if it is alone there."""
+
+    event: str
+    handler: dict[str, Any]
+    keys: Keys
 
 
-def header(token: str) -> str:
-    return f"Authorization: Bearer {token}\n"
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
 
 
-def _handler(hooks: Hooks, url: str) -> dict[str, Any]:
-    """A command that posts the hook's input to the server, and prints the reply. It never fails, and so never blocks.
-
-    Codex runs a hook only while its text is the one that the user trusted, so a change here switches hooks off.
-    """
-    # Whatever a hook prints reaches the model. So the reply is printed only if it came whole and starts with `{"` and
-    # the key that we expect, which a proxy's page does not.
-    first_key = next(iter(hooks.format.reply("", "")))
-    # `-q` keeps ~/.curlrc out, `-f` makes an error status a failure, and `-g` lets a URL hold an IPv6 address.
-    direct = ' --noproxy "*"' if is_loopback(url) else ""
-    script = (
-        f"g=$({git_header.SCRIPT}); "
-        f'r=$(curl -q -sfg -m {_CURL_SECONDS}{direct} -H "{git_header.NAME}: $g" '
-        '-H Content-Type:application/json -H "@$1" --data-binary @- "$2") '
-        f'&& case $r in ??{first_key}*) printf %s "$r";; esac; exit 0'
-    )
-    # With `sh`, it is the same under any login shell. The header's file and the URL are $1 and $2.
-    command = shlex.join(["sh", "-c", script, _NAME, str(header_path(hooks)), f"{url}/hook"])
-    return {"type": "command", "command": command, "timeout": _CLIENT_SECONDS}
+def _installed(hooks: Hooks, value: object) -> Iterator[_Installed]:
+    """Our handlers in a file's value, which the user may have given any shape."""
+    events = value_at(value, *hooks.keys)
+    for event, items in events.items() if isinstance(events, dict) else ():
+        for position, item in enumerate(_listed(items)):
+            handlers = _listed(value_at(item, "hooks")) if hooks.grouped else [item]
+            for inner, handler in enumerate(handlers):
+                if hook_command.is_ours(handler):
+                    keys = (*hooks.keys, event, position)
+                    yield _Installed(event, handler, (*keys, "hooks", inner) if len(handlers) > 1 else keys)
 
 
-def _our_handlers(groups: object) -> list[dict[str, Any]]:
-    """Our handlers among an event's groups, which the user may have given any shape."""
-    lists = [group.get("hooks") for group in groups if isinstance(group, dict)] if isinstance(groups, list) else []
-    return [
-        handler
-        for handlers in lists
-        if isinstance(handlers, list)
-        for handler in handlers
-        if isinstance(handler, dict) and f"' {_NAME} " in str(handler.get("command"))
-    ]
+def saved_handlers(hooks: Hooks) -> list[dict[str, Any]]:
+    """Our handlers in the client's file as it is now. A file that cannot be read has none."""
+    try:
+        return [found.handler for found in _installed(hooks, Files().open(hooks.file).value())]
+    except (MemError, OSError):
+        return []
 
 
 def answers_prompts(hooks: Hooks, file: UserFile) -> bool:
-    """Whether the hooks file has our handler for prompts."""
-    events = file.value().get("hooks")
-    for_prompts = (name for name, kind in hooks.format.events.items() if kind == "prompt")
-    return isinstance(events, dict) and any(_our_handlers(events.get(name)) for name in for_prompts)
+    return any(hooks.format.events.get(found.event) == "prompt" for found in _installed(hooks, file.value()))
 
 
-def merged(hooks: Hooks, url: str, *, add: bool) -> UserFile:
-    """The hooks file with our handlers up to date. With `add`, those that it lacks are added.
+def _events(hooks: Hooks, capture: bool) -> list[str]:
+    return [event for event, kind in hooks.format.events.items() if capture or kind not in CAPTURING]
+
+
+def _item(hooks: Hooks, handler: dict[str, Any]) -> dict[str, Any]:
+    return {"hooks": [handler]} if hooks.grouped else handler
+
+
+def install(client: Client, hooks: Hooks, files: Files, server: Server, *, add: bool, capture: bool) -> None:
+    """Bring our handlers up to date. With `add`, those that the file lacks are added.
 
     New ones go last, since Codex remembers which hooks the user trusts by their positions.
     """
-    file, handler = UserFile(hooks.file.path()), _handler(hooks, url)
+    files.put(hook_command.header_path(hooks), hook_command.header(server.token), private=True)
+    if not hooks.inline:
+        files.put(hook_command.script_path(hooks), hook_command.script(hooks, server.base))
+    if hooks.plugin:
+        for name, text in _sources(hooks.plugin).items():
+            files.put(hooks.plugin.folder.path() / name, text)
+
+    file, handler = files.open(hooks.file), hook_command.handler(client, hooks, server.base, capture=capture)
+    wanted = _events(hooks, capture)
+    _take_out(hooks, file, but=wanted)
     value = file.value()
-    events: Any = file.part(value, "hooks", dict) if add else value.get("hooks")
-    for event in hooks.format.events:
-        ours = _our_handlers(events.get(event)) if isinstance(events, dict) else []
-        for installed in ours:
-            installed["command"] = handler["command"]
-        if add and not ours:
-            file.part(events, event, list).append({"hooks": [handler]})
-    if file.exists or add:
-        file.assign(value)
-    return file
+    for found in _installed(hooks, value):
+        found.handler["command"] = handler["command"]
+    if add:
+        _add(hooks, file, value, handler, wanted)
+    files.assign(file, value)
 
 
-def setup_text(hooks: Hooks, url: str, token: str) -> str:
-    groups = [{"hooks": [_handler(hooks, url)]}]
-    settings = json.dumps({"hooks": dict.fromkeys(hooks.format.events, groups)}, indent=2)
-    return (
-        f"For the hooks, put this line in {header_path(hooks)}, and let only yourself read it:\n\n    {header(token)}\n"
-        f"Then merge this into {hooks.file}:\n\n{textwrap.indent(settings, '    ')}"
-    )
+def _add(hooks: Hooks, file: UserFile, value: dict[str, Any], handler: dict[str, Any], wanted: list[str]) -> None:
+    _fill_in(value, hooks.fixed)
+    if hooks.plugin:
+        _fill_in(file.parts(value, hooks.plugin.keys), hooks.plugin.settings)
+        allowed = _listed(value_at(value, *hooks.plugin.allowlist))
+        if allowed and SERVER not in allowed:  # An empty list allows every plugin.
+            allowed.append(SERVER)
+    present = {found.event for found in _installed(hooks, value)}
+    events = file.parts(value, hooks.keys)
+    for event in wanted:
+        if event not in present:
+            file.part(events, event, list).append(_item(hooks, handler))
+
+
+def _fill_in(settings: dict[str, Any], needed: dict[str, Any]) -> None:
+    """What the user has set stays."""
+    for key, value in needed.items():
+        settings.setdefault(key, copy.deepcopy(value))
+
+
+def _take_out(hooks: Hooks, file: UserFile, but: list[str]) -> bool:
+    """Take out our handlers, but for those of some events. False if there were none."""
+    unwanted = [found for found in _installed(hooks, file.value()) if found.event not in but]
+    if unwanted:
+        file.take_out(unwanted[-1].keys)
+        _take_out(hooks, file, but)  # The others may have moved.
+    return bool(unwanted)
+
+
+def _sources(plugin: Plugin) -> dict[str, str]:
+    folder = resources.files(__package__) / plugin.source
+    return {file.name: file.read_text("utf-8") for file in sorted(folder.iterdir(), key=lambda file: file.name)}
+
+
+def uninstall(hooks: Hooks, files: Files) -> None:
+    file = files.open(hooks.file)
+    had_ours = _take_out(hooks, file, but=[])
+    if had_ours:
+        files.assign(file, {} if file.value() == hooks.fixed else file.value())
+    for path in (hook_command.header_path(hooks), hook_command.script_path(hooks)):
+        files.put(path, "")
+    # With neither our handlers nor our script, a plugin of our name is somebody else's.
+    if hooks.plugin and (had_ours or hook_command.script_path(hooks).exists()):
+        file.take_out(hooks.plugin.keys)
+        file.take_out_items(hooks.plugin.allowlist, [SERVER], keep_list=True)
+        files.keep(file)
+        for name in _sources(hooks.plugin):
+            files.put(hooks.plugin.folder.path() / name, "")
+
+
+def setup_text(client: Client, hooks: Hooks, server: Server, *, capture: bool) -> str:
+    """What to put where, for someone who sets the hooks up by hand."""
+    if hooks.plugin:
+        return f"{client.title}'s hooks need a plugin of ours, which only --write installs."
+    items = [_item(hooks, hook_command.handler(client, hooks, server.base, capture=capture))]
+    settings = hooks.fixed | {"hooks": dict.fromkeys(_events(hooks, capture), items)}
+    steps = {
+        f"For the hooks, put this line in {hook_command.header_path(hooks)}, and let only yourself read it": (
+            hook_command.header(server.token)
+        )
+    }
+    if not hooks.inline:
+        steps[f"Save this as {hook_command.script_path(hooks)}"] = hook_command.script(hooks, server.base)
+    steps[f"Then merge this into {hooks.file}"] = as_text(hooks.file, settings)
+    return "\n\n".join(f"{step}:\n\n{textwrap.indent(text.rstrip(), '    ')}" for step, text in steps.items())

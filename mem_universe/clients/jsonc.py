@@ -2,21 +2,27 @@
 
 The trick throughout is a second, `plain` copy of the text, with spaces for comments and trailing commas. The standard
 decoder reads that copy, and each offset in it is the same in the text.
+
+Of JSON5, it also knows bare keys and single quotes, which are what people write. Only `loads_json5` accepts them.
 """
 
+import contextlib
 import json
 import re
 from typing import Any, NamedTuple
 
 # Both patterns match strings too, and so step over a `//` or a comma inside one. Only group 1 is blanked. A string or
 # comment that is never closed matches to the end, or each later quote would start another search for that end.
-_STRING = r'"(?:[^"\\]++|\\.)*+"?'
+_STRING = r"""(?:"(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?)"""
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)|/\*.*", re.DOTALL)
 # The comma in `[,]` trails no member. It is stepped over too, and left for the decoder to refuse.
 _TRAILING_COMMA = re.compile(rf"{_STRING}|[\[{{]\s*+,|(,)(?=\s*+[\]}}])", re.DOTALL)
 _BLANKS = " \t\r\n"  # JSON has fewer than `str.strip` knows.
 _START_OF_TOKEN = re.compile(r"[^\s,:]")
-_INDENT_OF_KEY = re.compile(r'^[ \t]++(?=")', re.MULTILINE)
+_INDENT_OF_KEY = re.compile(r"^[ \t]++(?=[\"'\w$])", re.MULTILINE)
+_TOKEN = re.compile(rf"{_STRING}|[\w$.+-]++|\S", re.DOTALL)
+_STRING_OR_BARE_KEY = re.compile(rf"{_STRING}|[\w$]++(\s*+:)?", re.DOTALL)
+_QUOTES = {'"': '\\"', "\\'": "'"}
 
 
 def _refuse(constant: str) -> None:
@@ -45,12 +51,51 @@ def _plain(text: str) -> str:
     return _blanked(_TRAILING_COMMA, _blanked(_COMMENT, text))
 
 
-def loads(text: str) -> Any:
-    """The text's value, or a ValueError. A file that holds no value yet is an empty object."""
+def _as_json(plain: str) -> str:
+    """The text with double quotes around JSON5's bare keys and single-quoted strings."""
+
+    def quoted(found: re.Match[str]) -> str:
+        token, colon = found[0], found[1]
+        if colon:
+            return f'"{token.removesuffix(colon)}"{colon}'
+        if len(token) > 1 and token[0] == token[-1] == "'":
+            return '"' + re.sub(r'"|\\.', lambda inner: _QUOTES.get(inner[0], inner[0]), token[1:-1]) + '"'
+        return token
+
+    return _STRING_OR_BARE_KEY.sub(quoted, plain)
+
+
+def _decoded(plain: str) -> Any:
     try:
-        return _DECODER.decode(_plain(text).rstrip(_BLANKS) or "{}")
+        return _DECODER.decode(plain.rstrip(_BLANKS) or "{}")
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def loads(text: str) -> Any:
+    """The text's value, or a ValueError. A file that holds no value yet is an empty object."""
+    return _decoded(_plain(text))
+
+
+def loads_json5(text: str) -> Any:
+    return _decoded(_as_json(_plain(text)))
+
+
+def _value_at(plain: str, start: int) -> tuple[Any, int]:
+    """The value that starts here, and where it ends."""
+    with contextlib.suppress(ValueError):
+        return _DECODER.raw_decode(plain, start)
+    depth = 0  # It is JSON5, which ends where its brackets are even.
+    for token in _TOKEN.finditer(plain, start):
+        depth += (token[0] in "[{") - (token[0] in "]}")
+        if not depth:
+            return _decoded(_as_json(plain[start : token.end()])), token.end()
+    raise ValueError("a bracket is not closed")
+
+
+def _key_at(plain: str, start: int) -> tuple[str, int]:
+    token = next(_TOKEN.finditer(plain, start))
+    return _value_at(plain, start) if token[0][0] in "\"'" else (token[0], token.end())
 
 
 def update(text: str, wanted: Any) -> str:
@@ -60,7 +105,7 @@ def update(text: str, wanted: Any) -> str:
     while True:  # Each change moves the offsets after it, so the text is read anew for the next.
         plain = _plain(text)
         start = _next_token(plain, 0)
-        value, end = _DECODER.raw_decode(plain, start)
+        value, end = _value_at(plain, start)
         if value == wanted:
             return text
         text = _mend_first_difference(text, plain, _Item("", value, start, start, end), wanted)
@@ -75,9 +120,9 @@ def _items(plain: str, parent: _Item) -> list[_Item]:
     items: list[_Item] = []
     end, closing_bracket = parent.value_start + 1, parent.end - 1
     while (start := _next_token(plain, end)) < closing_bracket:
-        key, key_end = _DECODER.raw_decode(plain, start) if isinstance(parent.value, dict) else (len(items), start)
+        key, key_end = _key_at(plain, start) if isinstance(parent.value, dict) else (len(items), start)
         value_start = _next_token(plain, key_end)
-        value, end = _DECODER.raw_decode(plain, value_start)
+        value, end = _value_at(plain, value_start)
         items.append(_Item(key, value, start, value_start, end))
     return items
 
@@ -127,9 +172,13 @@ def _remove_member(text: str, item: _Item) -> str:
         after = after[: comma.end() - 1] + after[comma.end() :]
     elif (code := _blanked(_COMMENT, before).rstrip()).endswith(","):
         before = before[: len(code) - 1] + before[len(code) :]
+    opening, closing = before.rstrip(_BLANKS), after.lstrip(_BLANKS)
+    if _blanked(_COMMENT, opening).endswith(("[", "{")) and closing.startswith(("]", "}")):
+        return opening + closing  # It was the only member, with no comment beside it.
     if before.rstrip(" \t").endswith("\n") and (rest_of_line := re.match(r"[ \t\r]*\n", after)):
         return before.rstrip(" \t") + after[rest_of_line.end() :]
-    return before + after
+    # Within a line, the space that set it apart goes too.
+    return before + after.lstrip(" ") if comma else before.rstrip(" ") + after
 
 
 def _margin(text: str, at: int) -> str:

@@ -4,14 +4,14 @@ Each grant adds to the owner's settings, and takes nothing from them. A tool tha
 asked about, is left out. A grant returns the wanted tools that the client may call once its files are saved.
 """
 
-import copy
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from typing import Any
 
 from mem_universe.clients.client import SERVER, Place
-from mem_universe.clients.user_file import UserFile
+from mem_universe.clients.user_file import Files, value_at
 
+# Without `modes`, Gemini CLI's rule would also hold in plan mode, in which nothing may change.
+_GEMINI_RULE = {"mcpName": SERVER, "decision": "allow", "priority": 0, "modes": ["default", "autoEdit", "yolo"]}
 # The changing tools that an agent needs in order to remember. Moving, deleting and the rest stay the owner's to allow.
 _EVERYDAY_CHANGES = ("write", "edit", "rate")
 
@@ -21,33 +21,6 @@ def wanted_tools() -> dict[str, bool]:
     from mem_universe.tools import TOOLS  # Imported late: every command loads the table of clients.
 
     return {name: tool.read_only for name, tool in TOOLS.items() if tool.read_only or name in _EVERYDAY_CHANGES}
-
-
-class Files:
-    """The files that a connection changes. A grant works on copies, so one that fails leaves no trace."""
-
-    def __init__(self, planned: Iterable[UserFile]) -> None:
-        self._files = {file.path: copy.copy(file) for file in planned}
-
-    def open(self, place: Place) -> UserFile:
-        return self._files.get(place.path()) or UserFile(place.path())
-
-    def assign(self, file: UserFile, value: dict[str, Any]) -> None:
-        if value != file.value():
-            file.assign(value)
-            file.check_writable()
-        if file.text:
-            self._files[file.path] = file
-
-    def all(self) -> list[UserFile]:
-        return list(self._files.values())
-
-
-def _at(value: object, *keys: str) -> Any:
-    """What lies at these keys, or None. The owner's file may have any shape."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def _strings(value: object) -> list[str]:
@@ -91,7 +64,7 @@ def codex(files: Files, *, config: Place) -> list[str]:
         return []
     granted = []
     for tool in _enabled(wanted, entry.get("enabled_tools"), entry.get("disabled_tools")):
-        mode = _at(entry, "tools", tool, "approval_mode") or entry.get("default_tools_approval_mode")
+        mode = value_at(entry, "tools", tool, "approval_mode") or entry.get("default_tools_approval_mode")
         if mode is None and not wanted[tool] and value.get("approval_policy") != "untrusted":
             mode = file.part(file.part(entry, "tools", dict), tool, dict)["approval_mode"] = "approve"
         if mode == "approve" or (wanted[tool] and mode != "prompt"):
@@ -107,21 +80,24 @@ def gemini(files: Files, *, settings: Place, policy: Place) -> list[str]:
     """
     value = files.open(settings).value()
     entry = value["mcpServers"][SERVER]
-    if entry.get("trust") is False or SERVER in _strings(_at(value, "mcp", "excluded")):
+    if entry.get("trust") is False or SERVER in _strings(value_at(value, "mcp", "excluded")):
         return []
-    refused = _strings(_at(value, "tools", "exclude")) + _strings(_at(value, "tools", "confirmationRequired"))
+    refused = _strings(value_at(value, "tools", "exclude")) + _strings(value_at(value, "tools", "confirmationRequired"))
     enabled = _enabled(wanted_tools(), entry.get("includeTools"), entry.get("excludeTools"))
     granted = [tool for tool in enabled if not _matches([f"mcp_{SERVER}_{tool}"], refused)]
     if not granted:
         return []
-    # Without `modes`, the rule would also hold in plan mode, in which nothing may change.
-    ours = {"mcpName": SERVER, "decision": "allow", "priority": 0, "modes": ["default", "autoEdit", "yolo"]}
     file = files.open(policy)
-    rules = file.value().get("rule", [ours])
-    if not (isinstance(rules, list) and len(rules) == 1 and all(_at(rules[0], key) == ours[key] for key in ours)):
+    rules = file.value().get("rule", [_GEMINI_RULE])
+    if not _is_our_policy(rules):
         return []  # The owner has rewritten the file.
     files.assign(file, file.value() | {"rule": [rules[0] | {"toolName": granted}]})
     return granted
+
+
+def _is_our_policy(rules: object) -> bool:
+    is_one = isinstance(rules, list) and len(rules) == 1
+    return is_one and all(value_at(rules, 0, key) == value for key, value in _GEMINI_RULE.items())
 
 
 def cursor(files: Files, *, editor: Place, command_line: Place) -> list[str]:
@@ -131,11 +107,11 @@ def cursor(files: Files, *, editor: Place, command_line: Place) -> list[str]:
     """
     cli_file, editor_file = files.open(command_line), files.open(editor)
     cli_value, editor_value = cli_file.value(), editor_file.value()
-    refused = _strings(_at(cli_value, "permissions", "deny"))
+    refused = _strings(value_at(cli_value, "permissions", "deny"))
     granted = [tool for tool in wanted_tools() if not _matches([f"Mcp({SERVER}:{tool})"], refused)]
     has_a_list = False
     for file, value, allowed, form in (
-        (cli_file, cli_value, _at(cli_value, "permissions", "allow"), "Mcp({}:{})"),
+        (cli_file, cli_value, value_at(cli_value, "permissions", "allow"), "Mcp({}:{})"),
         (editor_file, editor_value, editor_value.get("mcpAllowlist"), "{}:{}"),
     ):
         if isinstance(allowed, list):
@@ -144,3 +120,27 @@ def cursor(files: Files, *, editor: Place, command_line: Place) -> list[str]:
             files.assign(file, value)
             has_a_list = True
     return granted if has_a_list else []
+
+
+def withdraw_claude_code(files: Files, *, settings: Place) -> None:
+    file = files.open(settings)
+    file.take_out_items(("permissions", "allow"), [f"mcp__{SERVER}__{tool}" for tool in wanted_tools()])
+    files.keep(file)
+
+
+def withdraw_gemini(files: Files, *, policy: Place) -> None:
+    file = files.open(policy)
+    if _is_our_policy(file.value().get("rule")):
+        file.take_out(("rule",))
+        files.keep(file)
+
+
+def withdraw_cursor(files: Files, *, editor: Place, command_line: Place) -> None:
+    """The lists stay, even if empty: they were there before, and an empty one is not the same as none."""
+    for place, keys, form in (
+        (command_line, ("permissions", "allow"), "Mcp({}:{})"),
+        (editor, ("mcpAllowlist",), "{}:{}"),
+    ):
+        file = files.open(place)
+        file.take_out_items(keys, [form.format(SERVER, tool) for tool in wanted_tools()], keep_list=True)
+        files.keep(file)

@@ -100,6 +100,14 @@ class Server:
         except (ValueError, LookupError, TypeError):
             raise Unavailable(f"{self.origin} did not answer as a mem-universe server does. Check the URL.") from None
 
+    def may_capture(self) -> bool | None:
+        """Whether the server would keep a journal for this token. None if it does not say, as an older one does not."""
+        try:
+            reply = self.request(f"{self.base}/hook", None, {"Authorization": f"Bearer {self.token}"})
+            return bool(json.loads(reply)["capture"])
+        except (Unavailable, ValueError, LookupError, TypeError):
+            return None
+
     def request(self, url: str, body: bytes | None = None, headers: dict[str, str] | None = None) -> bytes:
         """The reply to a POST of `body`, or to a GET. No redirect is followed: it would take the token elsewhere."""
         # Uncompressed, a reply cannot be any larger than the bytes that are counted.

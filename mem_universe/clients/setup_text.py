@@ -7,9 +7,9 @@ import textwrap
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
-from mem_universe.clients import toml
 from mem_universe.clients.catalog import client_named
 from mem_universe.clients.client import SERVER, Client
+from mem_universe.clients.user_file import as_text
 
 RECALL_FIRST = (
     "Before each task, call the `mem` server's `recall` (or `search`) tool; "
@@ -35,9 +35,7 @@ def secret_url(url: str, token: str) -> str:
 
 def _snippet(client: Client, entry: dict[str, Any]) -> str:
     """The entry as a whole config file."""
-    if client.config and client.config.name.endswith(".toml"):
-        return toml.update("", _nested(client.keys, entry)).strip()
-    return json.dumps(_nested(client.keys, entry), indent=2, ensure_ascii=False)
+    return as_text(client.config, _nested(client.keys, entry))
 
 
 def _is_public_https(url: str) -> bool:
@@ -68,7 +66,8 @@ def _file_part(client: Client, entry: dict[str, Any]) -> Part:
 
 
 def _instructions_part(client: Client, line: str) -> Part:
-    return Part(f"Add this to {client.instructions}:", (client.preamble + line,))
+    when = f", once {client.title} has made that file" if client.makes_instructions else ""
+    return Part(f"Add this to {client.instructions}{when}:", (client.preamble + line,))
 
 
 def file_text(client: Client, entry: dict[str, Any]) -> str:

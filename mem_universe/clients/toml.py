@@ -1,6 +1,7 @@
 """TOML, changed in place so that comments and layout stay."""
 
 import contextlib
+import re
 import tomllib
 from collections.abc import MutableMapping
 from typing import Any
@@ -11,6 +12,9 @@ from tomlkit.items import InlineTable, Item, Table
 Values = dict[str, Any]
 # As in `[mcp_servers.mem]`: two levels of tables are named by a header, and deeper ones are written inline.
 _HEADED_LEVELS = 2
+# A table's header and its lines, without the comments and blank lines that end it, which belong to the next one. The
+# blank line before it is the one that `update` adds.
+_SECTION = re.compile(r"^(?:\r?\n)?([ \t]*\[.*\n?)(?:(?:[ \t]*(?:#.*)?\r?\n)*+[ \t]*[^\s#\[].*\n?)*", re.MULTILINE)
 
 
 def loads(text: str) -> Values:
@@ -27,9 +31,23 @@ def update(text: str, wanted: Values) -> str:
         appended = _ending_in_blank_line(text) + tomlkit.dumps(_item(_additions(old, wanted), _HEADED_LEVELS + 1))
         if loads(appended) == wanted:
             return appended
+    # Whole tables are cut from the text if they can be: with a table, tomlkit would remove the next one's comment.
+    with contextlib.suppress(ValueError):
+        cut = _SECTION.sub(lambda section: section[0] if _has_table(wanted, section[1]) else "", text)
+        if loads(cut) == wanted:
+            return cut
     document = tomlkit.parse(text)
     _assign(document, old, wanted, _HEADED_LEVELS)
     return tomlkit.dumps(document)
+
+
+def _has_table(values: Any, header: str) -> bool:
+    """Whether the values have the table that a header names."""
+    named: Any = loads(header)
+    while isinstance(named, dict) and named and isinstance(values, dict):
+        ((key, named),) = named.items()
+        values = values.get(key)
+    return values is not None
 
 
 def _ending_in_blank_line(text: str) -> str:

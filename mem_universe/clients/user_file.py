@@ -1,37 +1,61 @@
 """A file of the user's. A change keeps its encoding, line ends, mode and owner, and a link to it stays a link."""
 
 import contextlib
+import copy
 import os
+import re
 import stat
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from tomlkit.exceptions import TOMLKitError
 
 from mem_universe import disk
-from mem_universe.clients import jsonc, toml
+from mem_universe.clients import jsonc, toml, yaml
+from mem_universe.clients.client import Place
 from mem_universe.errors import Invalid
 from mem_universe.note import encoding, text
 
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
+_FORMATS = {".toml": toml, ".yaml": yaml}
+_COMMENT_MARK = re.compile(r"#|//|/\*")
+
+# The way to a part of a value: keys of objects, and positions in lists.
+Keys = tuple[str | int, ...]
+
+
+def value_at(value: Any, *keys: str | int) -> Any:
+    """What lies at these keys, or None. The user's file may have any shape."""
+    for key in keys:
+        members = dict(enumerate(value)) if isinstance(value, list) else value
+        value = members.get(key) if isinstance(members, dict) else None
+    return value
+
+
+def as_text(place: Place | None, value: dict[str, Any]) -> str:
+    """The text of a new file that has this value, in the place's format. With no place, that is JSON."""
+    format = _FORMATS.get(Path(place.name).suffix if place else "", jsonc)
+    return str(format.update("", value)).strip()
 
 
 class Unchangeable(Invalid):
     def __init__(self, cause: str) -> None:
-        super().__init__(f"{cause}, so nothing was written. Mend it, or leave out --write and set up by hand.")
+        super().__init__(f"{cause}, so nothing was written. Mend it, or make the change by hand.")
         self.cause = cause
 
 
 class UserFile:
-    """A JSON, TOML or text file, which need not exist. Change `text`, or `assign` a value, and then `save`.
+    """A JSON, TOML, YAML or text file, which need not exist. Change `text`, or `assign` a value, and then `save`.
 
     `target` is where `path` leads, if it is a link. A `private` file ends up closed to other users.
     """
 
-    def __init__(self, path: Path, *, private: bool = False) -> None:
+    def __init__(self, path: Path, *, private: bool = False, json5: bool = False) -> None:
         self.path, self.private = path, private
         self.target = Path(os.path.realpath(path))
-        self._format = toml if path.suffix == ".toml" else jsonc
+        self._format = _FORMATS.get(path.suffix, jsonc)
+        self._loads = jsonc.loads_json5 if json5 else self._format.loads
         try:
             self._status: os.stat_result | None = self.target.stat()
         except FileNotFoundError:
@@ -53,12 +77,16 @@ class UserFile:
     def exists(self) -> bool:
         return self._status is not None
 
+    @property
+    def is_changed(self) -> bool:
+        return self._encoded() != self._data
+
     def _refusal(self, problem: str) -> Unchangeable:
         return Unchangeable(f"{self.path} {problem}")
 
     def value(self) -> dict[str, Any]:
         try:
-            value = self._format.loads(self.text)
+            value = self._loads(self.text)
         except (ValueError, RecursionError) as error:
             raise self._refusal(f"does not parse ({error})") from None
         if not isinstance(value, dict):
@@ -73,20 +101,58 @@ class UserFile:
             raise self._refusal(f"has a {key!r} that is not {'a list' if kind is list else 'an object'}")
         return parent[key]
 
-    def assign(self, value: dict[str, Any]) -> None:
-        """Edit the text so that it has this value. The result is parsed again, and taken only if it is right."""
+    def parts(self, parent: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
+        """The object that these keys lead to, made if there is none."""
+        for key in keys:
+            parent = self.part(parent, key, dict)
+        return parent
+
+    def _with_value(self, value: dict[str, Any]) -> str | None:
+        """The text, edited so that it has this value. It is parsed again, and given only if it is right."""
         with contextlib.suppress(ValueError, TOMLKitError):
-            changed = self._format.update(self.text, value)
-            if self._format.loads(changed) == value:
-                self.text = changed
-                return
-        raise self._refusal("has a layout that a change would damage")
+            changed: str = self._format.update(self.text, value)
+            if self._loads(changed) == value:
+                return changed
+        return None
+
+    def _take_best(self, texts: Iterable[str | None]) -> None:
+        """Of the edits that worked, take the first of those that keep the most comments."""
+        if not (working := [text for text in texts if text is not None]):
+            raise self._refusal("has a layout that a change would damage")
+        self.text = max(working, key=lambda text: len(_COMMENT_MARK.findall(text)))
+
+    def assign(self, value: dict[str, Any]) -> None:
+        """Edit the text so that it has this value."""
+        self._take_best([self._with_value(value)])
+
+    def take_out(self, keys: Keys, *, keep_parent: bool = False) -> None:
+        """Remove what lies at these keys, if anything does.
+
+        The objects and lists that this leaves empty go too, as they came with it, but for any that has a comment.
+        """
+        value, edits = self.value(), list[str | None]()
+        if value_at(value, *keys) is None:
+            return
+        for depth in reversed(range(len(keys))):
+            parent = value_at(value, *keys[:depth])
+            del parent[keys[depth]]
+            edits.insert(0, self._with_value(value))
+            if parent or keep_parent:
+                break
+        self._take_best(edits)
+
+    def take_out_items(self, keys: Keys, unwanted: Iterable[str], *, keep_list: bool = False) -> None:
+        """Remove these items from the list at the keys, as `take_out` does."""
+        for item in unwanted:
+            items = value_at(self.value(), *keys)
+            if isinstance(items, list) and item in items:
+                self.take_out((*keys, items.index(item)), keep_parent=keep_list)
 
     def _encoded(self) -> bytes:
         return self._saved_as.encode(self._bom + self.text.replace("\n", self._newline))
 
     def check_writable(self) -> None:
-        if self._encoded() == self._data:
+        if not self.is_changed:
             return
         folder = next(parent for parent in self.target.parents if parent.exists())
         if (self._status and not self._status.st_mode & stat.S_IWUSR) or not os.access(folder, os.W_OK):
@@ -109,3 +175,45 @@ class UserFile:
                 os.chown(self.target, status.st_uid, status.st_gid)
         self.target.chmod(mode)
         return "updated"
+
+    def save_or_remove(self) -> str:
+        """As `save`, but a file in which nothing is left is removed. A link is the user's, so its file stays."""
+        if "".join(self.text.split()) not in ("", "{}") or self.path.is_symlink():
+            return self.save()
+        self.path.unlink()
+        return "removed"
+
+
+class Files:
+    """The files that one command changes, in order. Two settings that lie in one file share its `UserFile`.
+
+    It starts with copies of the `planned` ones, so that a step which fails leaves no trace in those.
+    """
+
+    def __init__(self, planned: Iterable[UserFile] = ()) -> None:
+        self._files = {file.path: copy.copy(file) for file in planned}
+
+    def open(self, place: Place, path: Path | None = None) -> UserFile:
+        """The place's file, or the one of its `paths` that is given. It is not yet among those to save."""
+        path = path or place.path()
+        return self._files.get(path) or UserFile(path, json5=place.json5)
+
+    def keep(self, file: UserFile) -> None:
+        """Put the file among those to save, unless it is not there and has no text."""
+        file.check_writable()
+        if file.text or file.exists:
+            self._files[file.path] = file
+
+    def assign(self, file: UserFile, value: dict[str, Any]) -> None:
+        if value != file.value():
+            file.assign(value)
+        self.keep(file)
+
+    def put(self, path: Path, text: str, *, private: bool = False) -> None:
+        """Give a file that is ours alone its whole text."""
+        file = UserFile(path, private=private)
+        file.text = text
+        self.keep(file)
+
+    def all(self) -> list[UserFile]:
+        return list(self._files.values())

@@ -10,7 +10,7 @@ from starlette.routing import Route
 
 from mem_universe import __version__, skills
 from mem_universe.access import RateLimit
-from mem_universe.capture.recorder import Recorder
+from mem_universe.capture.recorder import Recorder, may_capture
 from mem_universe.care.build import source_commit
 from mem_universe.clients import git_header, hook_calls
 from mem_universe.errors import Forbidden, MemError
@@ -45,6 +45,7 @@ class Routes:
             Route("/version", self.version),
             Route("/status", self.status),
             Route("/hook", self.hook, methods=["POST"]),
+            Route("/hook", self.hook_access),
             Route("/download/{ticket}", self.download),
         ]
 
@@ -91,6 +92,10 @@ class Routes:
         except Exception as error:  # Nothing may fail a prompt, and an error's text might quote it.
             log.warning("A hook got no answer: %s", type(error).__name__)
             return JSONResponse({})
+
+    async def hook_access(self, request: Request) -> Response:
+        """Whether this token may keep a journal. `mem connect` asks, since a hook that may not is silent."""
+        return JSONResponse({"capture": may_capture(request.scope["caller"])})
 
     async def download(self, request: Request) -> Response:
         ticket = self._tickets.redeem(request.path_params["ticket"])

@@ -1,7 +1,9 @@
 import pytest
 
-from mem_universe.clients import hooks
-from tests.clients.support import Machine, shared_daemon
+from mem_universe.clients import hook_command
+from tests.clients.programs import CODEX_CONFIG, Agent
+from tests.clients.support import Machine, hook_recorder, shared_daemon, web_server
+from tests.support import put
 
 NOTES = {
     "shared/rules/style.md": "---\npinned: true\n---\nAlways write dates as ISO 8601, also in staging deploy logs.\n",
@@ -16,8 +18,8 @@ NOTES = {
 @pytest.fixture(autouse=True)
 def patient_hooks(monkeypatch):
     """A real hook gives up after a few seconds, which a busy machine may need for a right answer."""
-    monkeypatch.setattr(hooks, "_CURL_SECONDS", 100)
-    monkeypatch.setattr(hooks, "_CLIENT_SECONDS", 120)
+    monkeypatch.setattr(hook_command, "_CURL_SECONDS", 100)
+    monkeypatch.setattr(hook_command, "_CLIENT_SECONDS", 120)
 
 
 @pytest.fixture(scope="package")
@@ -31,3 +33,17 @@ def daemon(tmp_path_factory):
 def machine(tmp_path, daemon):
     """The machine that the daemon runs on."""
     return Machine(tmp_path / "the user's home", MEM_HOME=daemon.home, MEM_PORT=daemon.port)
+
+
+@pytest.fixture
+def recorder():
+    with hook_recorder() as seen:
+        yield seen
+
+
+@pytest.fixture
+def program(machine):
+    agent = Agent(machine.home)
+    with web_server(agent.answer) as agent.url:
+        put(machine.home, {".codex/config.toml": CODEX_CONFIG.format(url=agent.url)})
+        yield agent

@@ -7,14 +7,24 @@ import os
 import threading
 from types import SimpleNamespace
 from unittest import mock
+from urllib.parse import parse_qsl
 
 from typer.testing import CliRunner
 
 from mem_universe.cli import app
+from mem_universe.clients.hook_calls import reply_to
 from mem_universe.errors import MemError
 from tests.support import Daemon
 
-MOVERS = ("CODEX_HOME", "CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME", "COPILOT_HOME", "GEMINI_CLI_HOME")
+MOVERS = (
+    "CODEX_HOME",
+    "CLAUDE_CONFIG_DIR",
+    "XDG_CONFIG_HOME",
+    "COPILOT_HOME",
+    "GEMINI_CLI_HOME",
+    "HERMES_HOME",
+    "OPENCLAW_STATE_DIR",
+)
 
 
 class Machine:
@@ -84,3 +94,27 @@ def web_server(answer):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+@contextlib.contextmanager
+def hook_recorder():
+    """A server whose `/hook` only records: each body in `bodies`, and what it was taken for in `events`.
+
+    The real one drops an event that it has just seen, and so would hide a hook that runs twice.
+    """
+    seen = SimpleNamespace(bodies=[], events=[])
+
+    def context_for(event):
+        seen.events.append(event)
+        return f"Context for {event.kind}."
+
+    def answer(path, body):
+        route, _, query = path.partition("?")
+        if route != "/hook" or not body:
+            return 503, {}, b""
+        seen.bodies.append(body)
+        reply = reply_to(json.loads(body), context_for, query=dict(parse_qsl(query)))
+        return 200, {}, json.dumps(reply).encode()
+
+    with web_server(answer) as seen.url:
+        yield seen

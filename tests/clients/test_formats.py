@@ -117,3 +117,20 @@ def test_a_comment_that_ends_in_a_wide_space_stays_whole():
 def test_broken_jsonc_is_a_value_error(text):
     with pytest.raises(ValueError):
         jsonc.loads(text)
+
+
+def as_json5(value):
+    if isinstance(value, dict):
+        members = (f"{key if key.isalpha() else as_json5(key)}: {as_json5(inner)}," for key, inner in value.items())
+        return "{ // it's\n" + " ".join(members) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_json5, value))}]"
+    spelled = json.dumps(value)
+    return "'" + spelled[1:-1].replace('\\"', '"').replace("'", "\\'") + "'" if isinstance(value, str) else spelled
+
+
+@given(OBJECTS, OBJECTS)
+def test_json5_with_bare_keys_and_single_quotes_can_be_given_any_value(old, new):
+    old |= {"nullable": "it's"}
+    assert jsonc.loads_json5(as_json5(old)) == old
+    assert jsonc.loads_json5(jsonc.update(as_json5(old), new)) == new

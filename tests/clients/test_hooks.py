@@ -151,6 +151,6 @@ def test_without_write_the_hooks_are_only_printed(machine):
 
 
 def test_a_client_without_hooks_says_so(tmp_path):
-    done = Machine(tmp_path).mem("connect", "cursor", "--hooks", "--write", check=False)
-    assert done.returncode and "claude-code and codex" in done.stderr
+    done = Machine(tmp_path, MEM_PORT=free_port()).mem("connect", "vscode", "--hooks", "--write", check=False)
+    assert done.returncode and "claude-code, codex" in done.stderr
     assert snapshot(tmp_path) == {}

@@ -1,142 +1,13 @@
 """The real Claude Code and Codex programs, on what `mem connect` wrote. Their models are stand-ins on loopback."""
 
-import contextlib
 import json
-import os
-import subprocess
-from typing import NamedTuple
 
 import pytest
-import tomlkit
 
 from mem_universe.clients.setup_text import HOOKS_RECALL
 from mem_universe.tools import TOOLS
-from tests.clients.support import web_server
-from tests.support import TOKEN, free_port, need, put
-
-PROMPT = "Do a staging deploy."
-CODEX_CONFIG = """\
-# Mine.
-check_for_update_on_startup = false
-model = "stand-in"
-model_provider = "stand-in"
-analytics.enabled = false
-features.plugins = false
-
-[model_providers.stand-in]
-name = "stand-in"
-base_url = "{url}/v1"
-"""
-
-
-class ToolCall(NamedTuple):
-    id: str
-    tool: str
-    arguments: dict
-
-
-def events(*sent):
-    body = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in sent)
-    return 200, {"Content-Type": "text/event-stream"}, body.encode()
-
-
-def claude_reply(call=None):
-    usage = {"input_tokens": 1, "output_tokens": 1}
-    message = {"id": "m", "type": "message", "role": "assistant", "model": "stand-in", "content": [], "usage": usage}
-    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "Understood."}
-    if call:
-        block = {"type": "tool_use", "id": call.id, "name": f"mcp__mem__{call.tool}", "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)}
-    return events(
-        {"type": "message_start", "message": message},
-        {"type": "content_block_start", "index": 0, "content_block": block},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": "tool_use" if call else "end_turn"}, "usage": usage},
-        {"type": "message_stop"},
-    )
-
-
-def codex_reply(call=None):
-    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Understood."}]}
-    if call:
-        item = {"type": "function_call", "call_id": call.id, "namespace": "mcp__mem", "name": call.tool}
-        item["arguments"] = json.dumps(call.arguments)
-    return events(
-        {"type": "response.created", "response": {"id": "r"}},
-        {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": "r"}},
-    )
-
-
-class Agent:
-    """An agent program with a clean environment. `heard` is what its model was sent."""
-
-    def __init__(self, home):
-        self.heard, self.home, self.folder = "", home, home / "code/garden"
-        self.folder.mkdir(parents=True)
-        self.calls = []  # The tool calls that the model makes before it answers.
-
-    def answer(self, path, body):
-        reply = {"/v1/messages": claude_reply, "/v1/responses": codex_reply}.get(path.partition("?")[0])
-        if not reply:
-            return 404, {}, b"{}"
-        self.heard += body.decode()
-        is_a_turn = b"mcp__mem" in body  # Claude Code also asks a model for titles and the like, without tools.
-        return reply(self.calls.pop(0) if self.calls and is_a_turn else None)
-
-    def start(self, program, *arguments, **variables):
-        env = {"HOME": str(self.home), "PATH": os.environ["PATH"], "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-        # The stand-in is also the proxy, and tunnels nothing, so no request leaves this machine.
-        env |= {"HTTPS_PROXY": self.url, "NO_PROXY": "127.0.0.1", "ANTHROPIC_BASE_URL": self.url}
-        env |= {"ANTHROPIC_API_KEY": "stand-in", **variables}
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        return subprocess.Popen([need(program), *arguments], cwd=self.folder, env=env, text=True, **pipes)
-
-    def run(self, *command, **variables):
-        with self.start(*command, **variables) as process:
-            try:
-                output = process.communicate(timeout=180)[0]
-            finally:
-                process.terminate()
-        assert process.returncode == 0, output
-        return output
-
-    @contextlib.contextmanager
-    def app_server(self):
-        with self.start("codex", "app-server") as process:
-
-            def ask(method, **params):
-                print(json.dumps({"id": method, "method": method, "params": params}), file=process.stdin, flush=True)
-                replies = (json.loads(line) for line in process.stdout if line.startswith("{"))
-                reply = next(reply for reply in replies if reply.get("id") == method)
-                assert "result" in reply, reply
-                return reply["result"]
-
-            ask("initialize", clientInfo={"name": "test", "version": "1"})
-            print(json.dumps({"method": "initialized"}), file=process.stdin, flush=True)
-            yield ask
-
-    def trust_hooks(self):
-        """What the user does in Codex's /hooks."""
-        with self.app_server() as ask:
-            (listed,) = ask("hooks/list", cwds=[str(self.folder)])["data"]
-        config = self.home / ".codex/config.toml"
-        trust = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in listed["hooks"]}
-        config.write_text(f"{config.read_text()}\n{tomlkit.dumps({'hooks': {'state': trust}})}")
-        return listed
-
-    def prompt(self, client):
-        command = ["codex", "exec", "--skip-git-repo-check"] if client == "codex" else ["claude", "-p"]
-        return self.run(*command, PROMPT)
-
-
-@pytest.fixture
-def program(machine):
-    agent = Agent(machine.home)
-    with web_server(agent.answer) as agent.url:
-        put(machine.home, {".codex/config.toml": CODEX_CONFIG.format(url=agent.url)})
-        yield agent
+from tests.clients.programs import PROMPT, ToolCall, journals
+from tests.support import TOKEN, free_port, git
 
 
 @pytest.mark.parametrize("moved", [False, True])
@@ -231,3 +102,30 @@ def test_a_prompt_is_answered_while_the_server_is_down(machine, program, client)
 
     assert "Understood." in program.prompt(client)
     assert PROMPT in program.heard
+
+
+def clone(home, name):
+    """A clone of the one repository, in a folder whose name says nothing of it."""
+    git(home, "init", "--quiet", name)
+    git(home / name, "remote", "add", "origin", "https://example.com/me/greenhouse.git")
+    return home / name
+
+
+def test_what_claude_code_worked_out_codex_is_told_in_another_clone(machine, program, daemon):
+    cause, next_step = "The vents flapped because the sensor reports Fahrenheit.", "Add a test for negative readings."
+    for client in ("claude-code", "codex"):
+        machine.mem("connect", client, "--write", "--capture")
+    program.trust_hooks()
+
+    program.folder, program.says = clone(machine.home, "one"), f"{cause}\n\nNext steps:\n1. {next_step}"
+    program.prompt("claude-code", "Why do the vents flap at night?")
+    assert '"tool_use"' not in program.heard
+
+    program.folder, program.says, program.heard = clone(machine.home, "two"), "I added the test for frost.", ""
+    program.prompt("codex", "Continue where Claude left off.")
+    assert cause in program.heard and next_step in program.heard
+
+    program.folder, program.says = machine.home / "one", "<summary>We mended the flapping vents.</summary>"
+    program.run("claude", "-p", "--continue", "/compact")
+    kept = journals(daemon, "greenhouse", cause, "test for frost", "We mended the flapping vents.")
+    assert sorted(text.count("**Asked**") for text in kept) == [1, 1] and "<summary>" not in "".join(kept)

@@ -1,0 +1,60 @@
+"""Disconnects one client: takes what `mem connect` put into its files out again."""
+
+import contextlib
+from dataclasses import dataclass, field
+
+from mem_universe.access import Tokens
+from mem_universe.clients import config, hooks
+from mem_universe.clients.client import SERVER, Client, Place
+from mem_universe.clients.user_file import Files
+
+
+@dataclass
+class Report:
+    """The result of `mem disconnect`, field for field as `--json` prints it. `files` are those that changed."""
+
+    client: str
+    files: list[dict[str, str]] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+
+def disconnect(client: Client, tokens: Tokens) -> Report:
+    """No file changes if one cannot be changed. The server is not called, and the token stays valid."""
+    report, files, saved = Report(client.name), Files(), config.saved_server(client)
+    if not client.config:
+        report.remarks.append(f"{client.title} has no file of ours. Remove the server {SERVER} in its settings.")
+    elif not config.take_out_entry(client, client.config, files):
+        report.remarks.append(f"The entry {SERVER} in {client.config} is not one that mem connect writes, and stays.")
+    elif client.withdraw:
+        client.withdraw(files)
+    if isinstance(client.instructions, Place):
+        config.take_out_line(client, client.instructions, files)
+    if client.hooks:
+        had_hooks = bool(hooks.saved_handlers(client.hooks))
+        hooks.uninstall(client.hooks, files)
+        if had_hooks and client.hooks.after_removal and files.open(client.hooks.file).value():
+            report.remarks.append(client.hooks.after_removal)
+
+    changed = [file for file in files.all() if file.is_changed]
+    for file in changed:
+        file.check_writable()
+    report.files = [{"path": str(file.path), "status": file.save_or_remove()} for file in changed]
+    if changed and client.hooks and client.hooks.plugin:
+        with contextlib.suppress(OSError):  # It is not there, or the user keeps something in it.
+            client.hooks.plugin.folder.path().rmdir()
+
+    if not isinstance(client.instructions, Place) and (changed or not client.config):
+        report.remarks.append(f"If you added our line to {client.instructions}, take it out.")
+    if changed and saved and saved.token:
+        report.remarks += _token_advice(saved.token, tokens)
+    return report
+
+
+def _token_advice(token: str, tokens: Tokens) -> list[str]:
+    """The token is not revoked here, since another machine may use it too."""
+    caller = tokens.identify(token)
+    if caller and caller.is_owner:
+        return []
+    if caller:
+        return [f"The token {caller.name} still works. If nothing uses it, run `mem token revoke {caller.name}`."]
+    return ["If nothing else uses its token, end that on the server with `mem token revoke`."]
