@@ -14,16 +14,16 @@ from benchmarks.systems import BIN, Ours, git
 
 _EXPORT_BYTES = 250_000_000
 _MOST_MEGABYTES = 500
-# For each kind of export: a conversation's turns, and the size of the tool's result in each answer, in notes.
-_KINDS = {"talk and tool results": (4, 60), "nothing but talk": (12, 0)}
+_TURNS = 4
+_NOTES_IN_A_RESULT = 60
 
 
-def _conversation(writer: Writer, number: int, turns: int, result: int) -> dict[str, object]:
+def _conversation(writer: Writer, number: int) -> dict[str, object]:
     """As claude.ai exports it, with each text twice."""
     messages = []
-    for at in range(2 * turns):
+    for at in range(2 * _TURNS):
         said = "\n".join(writer.note() for _ in range(4 if at % 2 else 1))
-        results = [{"type": "tool_result", "content": writer.note() * result}] if result and at % 2 else []
+        results = [{"type": "tool_result", "content": writer.note() * _NOTES_IN_A_RESULT}] if at % 2 else []
         messages.append(
             {
                 "uuid": f"{number}-{at}",
@@ -36,7 +36,7 @@ def _conversation(writer: Writer, number: int, turns: int, result: int) -> dict[
     return {"uuid": str(number), "name": f"Chat {number}", "chat_messages": messages}
 
 
-def _write_export(path: Path, writer: Writer, kind: str) -> int:
+def _write_export(path: Path, writer: Writer) -> int:
     """One array on one line. Returns how many conversations it took."""
     size = number = 0
     with (
@@ -44,9 +44,7 @@ def _write_export(path: Path, writer: Writer, kind: str) -> int:
         archive.open("conversations.json", "w") as file,
     ):
         while size < _EXPORT_BYTES:
-            size += file.write(
-                (b"," if number else b"[") + json.dumps(_conversation(writer, number, *_KINDS[kind])).encode()
-            )
+            size += file.write((b"," if number else b"[") + json.dumps(_conversation(writer, number)).encode())
             number += 1
         file.write(b"]")
     return number
@@ -64,19 +62,15 @@ def _run(ours: Ours, export: Path) -> tuple[float, float]:
     return used.ru_utime + used.ru_stime, peak
 
 
-def _row(writer: Writer, kind: str) -> list[object]:
+def importing(writer: Writer) -> None:
     with contextlib.ExitStack() as stack:
         ours = Ours({})
         stack.push(ours)
         export = ours.home / "export.zip"
-        made = _write_export(export, writer, kind)
+        made = _write_export(export, writer)
         first, again = _run(ours, export), _run(ours, export)
         journals = git(ours.store, "ls-files").splitlines()
         assert len(journals) == made
         stored = sum((ours.store / path).stat().st_size for path in journals) / 1e6
-    return [kind, f"{made:,}", *map(round, (stored, *first, *again))]
-
-
-def importing(writer: Writer) -> None:
-    header = ["export", "conversations", "journals, MB", "CPU, s", "peak, MB", "again: CPU, s", "again: peak, MB"]
-    table("Importing 250 MB of conversations", header, (_row(writer, kind) for kind in _KINDS))
+    header = ["conversations", "journals, MB", "first time, s", "peak, MB", "again, s", "peak, MB"]
+    table("Importing 250 MB of conversations", header, [[f"{made:,}", *map(round, (stored, *first, *again))]])
