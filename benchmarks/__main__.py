@@ -18,6 +18,7 @@ from benchmarks import (
     speed,
     stress,
     tending,
+    vaults,
 )
 from benchmarks.notes import Writer, read_notes, read_sets
 
@@ -36,6 +37,7 @@ def main() -> None:
         "tidy": lambda: tending.tidy(prompt_set, Writer(sets)),
         "secrets": lambda: quality.secrets(sets),
         "parsers": parsers.growth,
+        "vaults": lambda: vaults.measure(given.vault),
         "peer": lambda: speed.against_peer(Writer(sets)),
         "translation": lambda: speed.translation(Writer(sets)),
         "growth": lambda: speed.growth(Writer(sets), given.largest),
@@ -60,6 +62,7 @@ def main() -> None:
     parser.add_argument("--alone", action="store_true", help="in `search`, leave out the peer and the baseline")
     parser.add_argument("--vectors", type=Path, help="a file that keeps embeddings between runs")
     parser.add_argument("--peer-notes", type=int, default=200, help="the largest set that the peer gets in `hybrid`")
+    parser.add_argument("--vault", type=Path, action="append", help="in `vaults`, a folder of linked notes")
     parser.add_argument("--largest", type=int, default=100_000, help="the most notes in `growth`")
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--histories", type=int, default=300, help="how many seeded histories `sync` plays")
@@ -86,6 +89,8 @@ def main() -> None:
             print(f"\nSkipped {name}: it needs PROMPTS=<folder with labelled pairs of notes>.")
         elif name in ("prompts", "capture", "ratings") and not (prompt_set and (prompt_set / "prompts.jsonl").exists()):
             print(f"\nSkipped {name}: it needs PROMPTS=<folder of labelled prompts>.")
+        elif name == "vaults" and not given.vault:
+            print(f"\nSkipped {name}: it needs --vault FOLDER.")
         elif name in ("hybrid", "meaning") and not model:
             print(f"\nSkipped {name}: it needs MODEL=<folder or hub id>.")
         else:

@@ -49,7 +49,8 @@ def test_every_command_is_there_with_its_options():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    outside_code = re.sub(r"`[^`\n]+`", "", page.read_text())
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", outside_code):
         target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:

@@ -16,6 +16,9 @@ _FORMATS = {
     "obsidian": "an Obsidian vault",
     "basic-memory": "a basic-memory vault",
     "claude-code": "Claude Code's memory",
+    "logseq": "a Logseq graph",
+    "notion": "a Notion export",
+    "cursor": "Cursor's rules",
     "server-memory": "a server-memory graph",
     "okf": "an Open Knowledge Format bundle",
     "mem-universe": "a mem-universe export",
@@ -40,20 +43,29 @@ def import_(
         ),
     ] = "",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")] = False,
+    update: Annotated[
+        bool, typer.Option("--update", help="Also replace each file that has changed at the source and not here.")
+    ] = False,
     name_encoding: Annotated[
         str,
         typer.Option(metavar="ENCODING", help="Of file names that are not UTF-8, such as big5.", show_default=False),
     ] = "",
     as_json: AsJson = False,
 ) -> None:
-    """Bring in notes from another tool, or past conversations as journals. No note is overwritten."""
+    """Bring in notes from another tool, or past conversations as journals. Only --update overwrites a note."""
     from mem_universe.tools import replies
     from mem_universe.transfer import import_notes
     from mem_universe.transfer.conversations import import_source
 
     with open_memory() as memory, progress_bar() as progress:
         notes = partial(
-            import_notes, memory, progress=progress, into=into, dry_run=dry_run, name_encoding=name_encoding
+            import_notes,
+            memory,
+            progress=progress,
+            into=into,
+            dry_run=dry_run,
+            name_encoding=name_encoding,
+            update=update,
         )
         outcome = import_source(memory, source, progress, notes, into=into, dry_run=dry_run)
         if outcome.result.changed:
@@ -68,6 +80,10 @@ def _show(result: Json) -> None:
         say(f"renamed  {move['from']} -> {move['to']}")
     for path in result["links_mended"]:
         say(f"links    mended in {path}")
+    for path in result["updated"]:
+        say(f"updated  {path}")
+    for doubt in result["not_understood"]:
+        say(f"unclear  {doubt['path']}: {doubt['reason']}", color="yellow")
     for skip in result["skipped"]:
         say(f"skipped  {skip['path']}: {skip['reason']}", color="yellow")
     what = _what_was_imported(result)

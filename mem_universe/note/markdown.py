@@ -35,15 +35,16 @@ WIKI_LINK = re.compile(
     """,
     re.VERBOSE,
 )
+_TAG_CHARACTER = r"""(?:
+    [0-9A-Za-z_/-]
+    # Any other script, and emoji, but none of their spaces or punctuation.
+    | [^\x00-\xbf\s\u2000-\u200b\u200e-\u206f\u2e00-\u2e7f\u3000-\u3004\u3008-\u301f\uff01-\uff0f\uff1a-\uff20]
+)"""
 TAG = re.compile(
-    r"""
-    \# (?<! [^\s*>|] \# )       # after a space, or the mark of emphasis, a quote or a cell: not in `C#` or an address
-    (?! \d++ (?! [\w/-] ) )     # `#1984` is a number
-    (?P<name> (?:
-        [0-9A-Za-z_/-]
-        # Any other script, and emoji, but none of their spaces or punctuation.
-        | [^\x00-\xbf\s\u2000-\u200b\u200e-\u206f\u2e00-\u2e7f\u3000-\u3004\u3008-\u301f\uff01-\uff0f\uff1a-\uff20]
-    )++ )
+    rf"""
+    \# (?<! [^\s*>|] \# )               # after a space, or the mark of emphasis, a quote or a cell: not in `C#`
+    (?! \d++ (?! {_TAG_CHARACTER} ) )   # `#1984` is a number
+    (?P<name> {_TAG_CHARACTER}++ )
     """,
     re.VERBOSE,
 )

@@ -108,7 +108,7 @@ class Mender:
     def _spellings(self, link: Link, old: str, source: str) -> Iterator[str]:
         """The ways to name the target's new place, starting with the way in which the link named the old one."""
         new, new_source = self._moved(old), self._moved(source)
-        left_out_suffix = new.endswith(".md") and not link.target.lower().endswith(paths.MARKDOWN)
+        left_out_suffix = old.endswith(".md") and not link.target.lower().endswith(".md")
         for full in dict.fromkeys([new.removesuffix(".md") if left_out_suffix else new, new]):
             for style in self._styles(link, old, source):
                 spelled = _spelled(style, full.rstrip("/"), new_source, self._after.vaults.of(new_source))

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from mem_universe.note import frontmatter, journal, links, paths, times
 from mem_universe.note.frontmatter import Frontmatter
 from mem_universe.note.links import Link
+from mem_universe.note.text import cr_to_lf
 
 if TYPE_CHECKING:
     from mem_universe.note.scanning import Scan
@@ -23,6 +24,10 @@ MAX_PACKAGE_BYTES = 16 * 1024 * 1024
 _FOLDER_TYPES = {"skills": "skill", "tools": "tool", "lessons": "lesson", "rules": "rule"}
 _MAX_TITLE = 200
 _MAX_INLINE_TAGS = 200
+# Logseq's properties of a page are `key:: value` lines at its top, which may be in a bullet.
+_PAGE_PROPERTIES = re.compile(r"\s*+(?:- )?(?: *[\w-]+:: .*+\n?)++")
+_PAGE_NAME = re.compile(r"^\W*(title|alias):: (.+)", re.MULTILINE | re.IGNORECASE)
+_MAX_PAGE_PROPERTIES = 4000
 _DATE_KEYS = ("expires", "stale_after")
 
 
@@ -123,6 +128,17 @@ class Note:
             if times.parse(self.meta.text(key)) is None
         ]
 
+    @property
+    def page_names(self) -> list[str]:
+        """The title and aliases of a Logseq page, by which links may name it. Obsidian's aliases are no targets."""
+        if not is_page(self.path):
+            return []
+        properties = _PAGE_PROPERTIES.match(cr_to_lf(self.body[:_MAX_PAGE_PROPERTIES]))
+        names = [self.meta.text("title")]
+        for key, value in _PAGE_NAME.findall(properties[0] if properties else ""):
+            names += value.split(",") if key.lower() == "alias" else [value]
+        return [name for typed in names if (name := typed.strip().strip("[]"))]
+
     def headings(self) -> list[str]:
         return [heading.text for heading in self._scan.headings]
 
@@ -142,6 +158,11 @@ class Note:
         from mem_universe.note import scanning
 
         return scanning.scan(self.body if paths.is_markdown(self.path) else "")
+
+
+def is_page(path: str) -> bool:
+    """Whether a note lies where Logseq keeps its pages."""
+    return "/pages/" in "/" + path and paths.is_markdown(path)
 
 
 def folder_type(path: str) -> str:

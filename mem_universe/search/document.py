@@ -12,6 +12,8 @@ from mem_universe.search.analysis import CHARACTER
 # A Chinese text gives about three times as many terms as its English translation. Counted in full, they would make
 # every Chinese note look long beside English ones, and BM25 ranks long notes lower.
 UNSPACED_TERM_LENGTH = 0.33
+# A page's other names are looked up as its links are, so they are kept among those, as this kind.
+PAGE_NAME = "page name"
 _MAX_HEADINGS = 200
 _MAX_HEADING = 300
 
@@ -50,6 +52,7 @@ class Document:
         keys = " ".join([*characters, *([] if note.is_journal else minhash.bands(content_terms(body)))])
         lengths, languages = list(map(_length, passage_terms)), list(map(analysis.language_of, texts))
         links = {(link.target, link.kind, key_of(link.target)) for link in note.links}
+        links |= {(name, PAGE_NAME, key_of(name)) for name in note.page_names}
         return cls(note, size, [fields_span, *spans], lengths, languages, head, body, keys, links)
 
     @property

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from mem_universe.note import notes
 from mem_universe.note.links import Link
+from mem_universe.search.document import PAGE_NAME
 from mem_universe.search.index import Index
 
 
@@ -24,11 +25,15 @@ class LinkTable:
     def named(self, key: str) -> list[str]:
         return [row[0] for row in self._index.select("SELECT path FROM notes WHERE name = ?", (key,))]
 
+    def called(self, key: str) -> list[tuple[str, str]]:
+        sql = "SELECT n.path, l.target FROM links l CROSS JOIN notes n USING (id) WHERE l.name = ? AND l.kind = ?"
+        return [(path, name) for path, name in self._index.select(sql, (key, PAGE_NAME))]
+
     def links_to(self, keys: Collection[str]) -> list[tuple[str, Link]]:
         """The links that end in one of these names, each with the file that has it. The newest file comes first."""
         rows = self._index.select(
             """SELECT n.path, l.target, l.kind FROM json_each(?) j CROSS JOIN links l ON l.name = j.value
-            CROSS JOIN notes n ON n.id = l.id ORDER BY n.updated DESC""",
-            (json.dumps(list(keys)),),
+            CROSS JOIN notes n ON n.id = l.id WHERE l.kind != ? ORDER BY n.updated DESC""",
+            (json.dumps(list(keys)), PAGE_NAME),
         )
         return [(path, Link(0, 0, target, kind)) for path, target, kind in rows]

@@ -1,5 +1,6 @@
 """Reads git's log, and turns each commit into the changes that history shows."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from mem_universe.store.messages import Message
 # The action of a move's second row, at the path that the file has left.
 LEFT = "left"
 _MAX_SUBJECT = 200
+# Every release has described an import in these words.
+_IMPORT = re.compile(r"import [\d,]+ files? (?:into (?P<folder>.+)|from an export)")
 _COMMIT_MARK = "\x01"
 _LOG_OPTIONS = (
     "--raw",  # One record for each changed file, with its modes and blobs.
@@ -108,6 +111,12 @@ class LoggedCommit(NamedTuple):
         if self.message.is_ours and self.message.action != "hand":
             return recorded
         return {file.path: file.renamed_from for file in self.files if file.renamed_from} | recorded
+
+    def import_target(self) -> str | None:
+        """The folder as an import's subject has it, or '' for an export's own paths. None if this is no import."""
+        # A batch, or a commit made with plain git, can have any subject.
+        found = _IMPORT.fullmatch(self.message.subject) if self.message.is_ours and not self.message.action else None
+        return (found["folder"] or "") if found else None
 
     def _action_of_write(self, *, existed: bool) -> str:
         if len(self.parents) > 1:

@@ -173,6 +173,20 @@ class History(HistoryTable):
         """The folders that imports have filled, and those to which they were moved."""
         return [row[0] for row in self.select("SELECT folder FROM vaults", ())]
 
+    def imported_blob(self, path: str, name: str) -> str | None:
+        """What the last import stored at this path, which ends in `name`. A move of its whole folder is followed."""
+        sql = """SELECT * FROM changes WHERE path = ? AND id < ? AND new != ''
+            AND (action = 'move' OR sha IN imports) ORDER BY id DESC LIMIT 1"""
+        before = math.inf
+        while rows := self.select(sql, (path, before)):
+            change = Change(*rows[0])
+            if change.action != "move":
+                return change.new
+            if not change.other.endswith("/" + name):
+                break
+            path, before = change.other, change.id
+        return None
+
     def resolve(self, prefix: str) -> list[str]:
         """The commits whose ids start so. Two are enough to show that a prefix is ambiguous."""
         past_last = prefix + "g"  # No hex digit sorts after it.

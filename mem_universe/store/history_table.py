@@ -12,7 +12,7 @@ from mem_universe.store.changes import LoggedCommit, read_log
 from mem_universe.store.git import GitError
 from mem_universe.store.store import Store
 
-_VERSION = 3
+_VERSION = 4
 # The columns of `changes` are the fields of `Change`. A commit's rows come after those of all its ancestors, so `id`
 # orders history, whatever the writers' clocks said. `settled` lists the conflicts that are known to be over.
 _SCHEMA = """
@@ -22,6 +22,7 @@ CREATE TABLE changes(
     path TEXT, other TEXT, old TEXT, new TEXT, approved_by TEXT, subject TEXT
 );
 CREATE TABLE settled(id INTEGER PRIMARY KEY);
+CREATE TABLE imports(sha TEXT PRIMARY KEY);
 CREATE TABLE vaults(folder TEXT PRIMARY KEY);
 CREATE INDEX by_time ON changes(time);
 CREATE INDEX by_path ON changes(path);
@@ -95,9 +96,8 @@ class HistoryTable:
                     if _Extent.of_table(db) != filled:
                         continue  # Another process has added rows meanwhile.
                     if new_commits is None:
-                        db.execute("DELETE FROM changes")
-                        db.execute("DELETE FROM settled")
-                        db.execute("DELETE FROM vaults")
+                        for table in ("changes", "settled", "imports", "vaults"):
+                            db.execute(f"DELETE FROM {table}")
                     _insert(db, commits)
                     known = {row[0] for row in db.execute("SELECT folder FROM vaults")}
                     added = vaults.added_by(self._store, commits, known) - known
@@ -123,3 +123,5 @@ def _insert(db: sqlite3.Connection, commits: list[LoggedCommit]) -> None:
         if not db.execute("SELECT 1 FROM changes WHERE sha = ?", (commit.sha,)).fetchone():
             rows = [change[1:] for change in commit.changes()]
             db.executemany("INSERT INTO changes VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?)", rows)
+            if commit.import_target() is not None:
+                db.execute("INSERT OR IGNORE INTO imports VALUES (?)", (commit.sha,))

@@ -4,7 +4,6 @@ It is read from the commits, so every machine that has them agrees, also on impo
 """
 
 import itertools
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
@@ -12,9 +11,6 @@ from mem_universe.store.changes import LoggedCommit
 from mem_universe.store.objects import MissingObject
 from mem_universe.store.snapshot import Snapshot
 from mem_universe.store.store import Store
-
-# Every release has described an import in these words.
-_IMPORT = re.compile(r"import [\d,]+ files? into (?P<folder>.+)")
 
 
 def added_by(store: Store, commits: Iterable[LoggedCommit], known: Collection[str] = ()) -> set[str]:
@@ -34,11 +30,11 @@ def added_by(store: Store, commits: Iterable[LoggedCommit], known: Collection[st
 
 def _imported(store: Store, commit: LoggedCommit) -> Iterator[str]:
     """The folder of an import, unless that only added some files to a folder which had as many already."""
-    found = _IMPORT.fullmatch(commit.message.subject)
-    if not found or not commit.message.is_ours or commit.message.action or not commit.files:
+    described = commit.import_target()
+    if not described or not commit.files:
         return
     # A subject has lost any doubled or unusual spaces, so it only says how deep the folder lies.
-    folder = "/".join(commit.files[0].path.split("/")[: found["folder"].count("/")]) + "/"
+    folder = "/".join(commit.files[0].path.split("/")[: described.count("/")]) + "/"
     added = sum(not file.old for file in commit.files)
     earlier = store.snapshot(commit.parents[0] if commit.parents else "").walk(folder)
     if len(list(itertools.islice(earlier, added))) < added:

@@ -17,7 +17,9 @@ from mem_universe.access import OWNER
 from mem_universe.errors import Conflict, Invalid, NotFound, Unavailable
 from mem_universe.memory import Json, Memory, MemWarning, Progress, View, WarningCode
 from mem_universe.memory.indexer import read_note
-from mem_universe.note import paths
+from mem_universe.note import links, paths
+from mem_universe.note.mending import Mender
+from mem_universe.note.resolving import Names, key_of
 from mem_universe.note.text import count
 from mem_universe.store import File
 from mem_universe.transfer import okf
@@ -80,14 +82,17 @@ def _bundle(view: View, chosen: Sequence[str], renamed: list[Json], progress: Pr
     lists: dict[str, dict[str, str]] = {"": {}}
     wanted = {path: _unreserved(usable_path("", path)) for path in chosen}
     # Files that can keep their names go first, so that a renamed one does not take the name.
-    for done, path in enumerate(sorted(chosen, key=lambda path: wanted[path] != path), 1):
+    names = {path: places.file(wanted[path]) for path in sorted(chosen, key=lambda path: wanted[path] != path)}
+    menders = _menders(view, {path: name for path, name in names.items() if name != path})
+    for done, (path, name) in enumerate(names.items(), 1):
         file = view.load(path)
         assert file
-        origin, name = okf.Origin(path, file.entry.sha, file.executable), wanted[path]
-        data = okf.to_concept(origin, file.data) if name.lower().endswith(".md") else file.data
+        origin = okf.Origin(path, file.entry.sha, file.executable)
+        mended = okf.with_links_mended(origin, file.data, menders[path]) if path in menders else file.data
+        data = okf.to_concept(origin, mended) if name.lower().endswith(".md") else mended
         if data is None:  # It is not text, and the format wants every .md file to be.
-            data, name = file.data, posixpath.join(posixpath.dirname(name), numbered(paths.name_of(name) + ".bin"))
-        name = places.file(name)
+            data = file.data
+            name = places.file(posixpath.join(posixpath.dirname(name), numbered(paths.name_of(name) + ".bin")))
         origins[name] = origin
         if name != path:
             renamed.append({"from": path, "to": name})
@@ -100,7 +105,18 @@ def _bundle(view: View, chosen: Sequence[str], renamed: list[Json], progress: Pr
         data = f"{head}\n\n{''.join(lines[name] for name in sorted(lines))}".encode()
         digests[posixpath.join(folder, okf.INDEX)] = okf.listing_digest(data)
         yield posixpath.join(folder, okf.INDEX), File(data)
-    yield okf.MANIFEST, File(okf.manifest(origins, digests))
+    vaults = set(map(view.history.vaults().of, chosen)) - {""}
+    yield okf.MANIFEST, File(okf.manifest(origins, digests, sorted(vaults)))
+
+
+def _menders(view: View, renamed: dict[str, str]) -> dict[str, Mender]:
+    """The files whose links may have to follow these renamed ones, each with what mends them."""
+    if not renamed:
+        return {}
+    linking = view.linking
+    after = Names.of((renamed.get(path, path) for path in view.walk()), linking.vaults)
+    sources = {source for source, _ in linking.links_to(set(map(key_of, renamed)))}
+    return dict.fromkeys(filter(links.may_be_in, sources | renamed.keys()), Mender(renamed, linking.names, after))
 
 
 def _unreserved(path: str) -> str:

@@ -9,9 +9,12 @@ from mem_universe.note import encoding, frontmatter, paths
 from mem_universe.note.notes import Note
 from mem_universe.note.resolving import Names
 from mem_universe.transfer import graph, okf
-from mem_universe.transfer.sources import CLUTTER, Source, Unreadable, is_note
+from mem_universe.transfer.sources import ARCHIVE, CLUTTER, CURSOR_RULE, Source, Unreadable, is_note
 
 _HIDDEN = re.compile(r"(?:^|/)(\.[^/]*)/?")
+_CURSOR_RULES = re.compile(r"(^|/)\.cursor/rules/.*\.mdc$")
+# Notion ends the name of each page with its id.
+_NOTION_PAGE = re.compile(r" [0-9a-f]{32}\.(md|html)$")
 
 
 def recognise(source: Source, strays: str) -> set[str]:
@@ -21,10 +24,12 @@ def recognise(source: Source, strays: str) -> set[str]:
         _drop_clutter(source, exported)
         return exported
     _drop_clutter(source)
-    visible = [name for name in source.items if source.format == "file" or not _HIDDEN.search(name)]
+    visible = [name for name in source.items if source.format == "file" or not _hidden(name)]
     if any(map(is_note, visible)):
         source.format = _kind_of_markdown(source)
         return set()
+    if source.format == "file" and ARCHIVE.search(visible[0]):
+        raise Invalid(f"{visible[0]} is an archive, and only zips are opened. Unpack it, and import its folder.")
     graphs = [name for name in visible if source.format == "file" or name.lower().endswith((".jsonl", "memory.json"))]
     if len(graphs) == 1:
         try:
@@ -32,9 +37,21 @@ def recognise(source: Source, strays: str) -> set[str]:
         except Unreadable as error:
             raise Invalid(f"{graphs[0]} cannot be imported: {error}.") from None
     elif not any(map(is_note, source.items)):
-        cause = next((f" ({name}: {reason})" for name, reason in source.skipped.items()), "")
-        raise Invalid(f"{source.name} holds no notes{cause}. Give a folder or zip of markdown, or one .jsonl graph.")
+        raise Invalid(_why_no_notes(source))
     return set()
+
+
+def _hidden(name: str) -> re.Match[str] | None:
+    return None if _CURSOR_RULES.search(name) else _HIDDEN.search(name)
+
+
+def _why_no_notes(source: Source) -> str:
+    if archive := next(filter(ARCHIVE.search, source.items), None):
+        return f"{source.name} holds no notes, but the archive {archive}. Unpack that, and import its folder."
+    if any(map(_NOTION_PAGE.search, source.items)):
+        return f"{source.name} is a Notion export in HTML. Export it again as Markdown & CSV."
+    cause = next((f" ({name}: {reason})" for name, reason in source.skipped.items()), "")
+    return f"{source.name} holds no notes{cause}. Give a folder or zip of markdown, or one .jsonl graph."
 
 
 def _drop_clutter(source: Source, kept: Collection[str] = ()) -> None:
@@ -59,8 +76,21 @@ def _kind_of_markdown(source: Source) -> str:
         "basic-memory": "permalink" in keys and "type" in keys,
         "obsidian": any(name.startswith(".obsidian/") for name in source.items),
         "claude-code": "MEMORY.md" in source.items,
+        "logseq": "logseq/config.edn" in source.items,
+        "notion": any(map(_NOTION_PAGE.search, sample)),
+        "cursor": not sample and any(name.lower().endswith(CURSOR_RULE) for name in source.items),
     }
     return next((kind for kind, shown in signs.items() if shown), "markdown")
+
+
+def not_understood(name: str, data: bytes) -> list[str]:
+    """What in a file will not have the effect that its author meant."""
+    if ARCHIVE.search(name):
+        return ["it is an archive, so any notes in it are not searched: unpack it, and import its folder"]
+    if not is_note(name):
+        return []
+    content = encoding.text_of(data)
+    return Note.of("note.md", content).problems if content is not None else [encoding.UNREADABLE]
 
 
 def drop_hidden(source: Source, folder: str) -> None:
@@ -68,7 +98,7 @@ def drop_hidden(source: Source, folder: str) -> None:
     hidden = {
         name: found
         for name in source.items
-        if (found := _HIDDEN.search(name))
+        if (found := _hidden(name))
         and not paths.package_of(folder + name[: found.start(1)])
         and not (is_note(name) and found.end(1) == len(name))
     }

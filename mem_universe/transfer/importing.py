@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -17,16 +17,20 @@ from mem_universe.note.resolving import Names
 from mem_universe.note.text import count
 from mem_universe.store import File, Snapshot
 from mem_universe.store.worktree import MAX_FILE
-from mem_universe.transfer import formats, okf, reach, sources
+from mem_universe.transfer import formats, okf, reach, sources, updating
 from mem_universe.transfer.names import Places, usable_name, usable_path
 from mem_universe.transfer.sources import Source, Unreadable, is_note
 
+_UPDATE_HINT = "--update replaces one that has changed only at the source"
 _WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
 class Imported:
-    """The report of an import. `renamed` has `from` and `to`, and `skipped` has `path` and `reason`."""
+    """The report of an import. `renamed` has `from` and `to`. `skipped` and `not_understood` have `path` and `reason`.
+
+    `updated` are those of the `imported` files that replace an earlier version.
+    """
 
     format: str
     into: str | None
@@ -37,6 +41,8 @@ class Imported:
     renamed: list[Json]
     links_mended: list[str]
     skipped: list[Json]
+    updated: list[str] = field(default_factory=list, kw_only=True)
+    not_understood: list[Json] = field(default_factory=list, kw_only=True)
 
 
 def import_notes(
@@ -47,6 +53,7 @@ def import_notes(
     into: str = "",
     dry_run: bool = False,
     name_encoding: str = "",
+    update: bool = False,
 ) -> Committed[Imported]:
     settings, folder = memory.settings, given_folder(memory, into)
     own = [settings.state_dir, settings.cache_dir, settings.mem_home / "mem.env", settings.store_dir]
@@ -60,7 +67,7 @@ def import_notes(
         work.read()
 
     def plan(draft: Draft) -> Imported:
-        imported = work.plan(draft, dry_run=dry_run)
+        imported = work.plan(draft, dry_run=dry_run, update=update)
         if not into and imported.into and imported.imported:
             reach.warn_of_default_folder(draft, imported.into, dry_run=dry_run)
         return imported
@@ -96,6 +103,8 @@ class _Import:
         self._exported = exported
         self._progress = progress
         self._files: dict[str, File] = {}
+        # By name, what is stored as it came but will not have the effect that its author meant.
+        self._not_understood: dict[str, list[str]] = {}
 
     def read(self) -> None:
         """Load and check each file. This is the slow part, and is done before the store is locked."""
@@ -108,6 +117,7 @@ class _Import:
         for done, (name, item) in enumerate(items.items(), 1):
             try:
                 self._files[name] = self._checked(name, item)
+                self._not_understood[name] = formats.not_understood(name, self._files[name].data)
             except Unreadable as error:
                 self._source.skipped[name] = str(error)
             self._progress("Reading", done, len(items))
@@ -124,8 +134,8 @@ class _Import:
         # Some disks mark every file as executable, so the bit counts only where it is likely to be meant.
         return File(data, item.executable and bool(ours or in_skill or data.startswith(b"#!")))
 
-    def plan(self, draft: Draft, *, dry_run: bool) -> Imported:
-        """Add to the draft each file that is new and that nothing is in the way of."""
+    def plan(self, draft: Draft, *, dry_run: bool, update: bool) -> Imported:
+        """Add to the draft each file that nothing is in the way of, if it is new or, with `update`, has changed."""
         snapshot, skipped = draft.base.tree, dict(self._source.skipped)
         folder, targets = self._targets(snapshot)
         moves = {name: path.removeprefix(folder) for name, path in targets.items() if path != folder + name}
@@ -135,7 +145,7 @@ class _Import:
             entry = snapshot.file(targets[name])
             if entry and entry.sha in (file.entry.sha, self._files[name].entry.sha):
                 unchanged += 1
-            elif obstacle := self._obstacle(draft.base, name, targets[name], file):
+            elif obstacle := self._obstacle(draft.base, name, targets[name], file, folder if update else None):
                 skipped[name] = obstacle
             else:
                 new[name] = targets[name]
@@ -145,11 +155,14 @@ class _Import:
         if new and not dry_run:
             self._progress("Committing", 0, 1)
             # Names and sizes were checked file by file, so that one misfit does not stop the rest.
-            draft.add({path: files[name] for name, path in new.items()}, known=True)
+            draft.put({path: files[name] for name, path in new.items()}, known=True)
             draft.describe(f"import {count(len(new), 'file')} {f'into {folder}' if folder else 'from an export'}")
+            draft.message.vaults = [folder + vault for vault in self._source.vaults]
         for warning in self._source.warnings:
             draft.warn(WarningCode.ENCODING, warning)
         reach.warn_of_rules(draft, new.values())
+        not_understood = [(path, reason) for name, path in new.items() for reason in self._not_understood[name]]
+        self._warn_of_what_was_not_understood(draft, not_understood)
         renamed = [name for name in new if name in moves or name in self._source.renamed]
         return Imported(
             format=self._source.format,
@@ -161,7 +174,17 @@ class _Import:
             renamed=[{"from": self._shown(name), "to": new[name]} for name in renamed],
             links_mended=sorted(new[name] for name in mended if name in new),
             skipped=[{"path": self._shown(name), "reason": reason} for name, reason in sorted(skipped.items())],
+            updated=sorted(filter(snapshot.file, new.values())),
+            not_understood=[{"path": path, "reason": reason} for path, reason in not_understood],
         )
+
+    def _warn_of_what_was_not_understood(self, draft: Draft, found: list[tuple[str, str]]) -> None:
+        if found:
+            path, reason = found[0]
+            others = f" The report lists {len(found) - 1:,} more." if len(found) > 1 else ""
+            draft.warn(WarningCode.NOT_UNDERSTOOD, f"{path} is kept as it came, but {reason}.{others}")
+        if unpacked := ", ".join(map(self._shown, self._source.unpacked)):
+            draft.warn(WarningCode.INNER_ZIP, f"The zip had no notes of its own, so {unpacked} in it was unpacked.")
 
     def _shown(self, name: str) -> str:
         raw = self._source.renamed.get(name, name).encode(errors="replace")
@@ -181,10 +204,12 @@ class _Import:
             if holder and entry and name in self._files and entry.sha == self._files[name].entry.sha:
                 # It is there already, perhaps in another case. That path is kept, unless another file needs it.
                 wanted[name] = holder if holder.removeprefix(folder) not in self._source.items else path
+            elif name in self._exported and _may_keep_its_path(path):
+                wanted[name] = path
+            elif name.lower().endswith(sources.CURSOR_RULE) and not paths.package_of(path):
+                wanted[name] = usable_path(folder, name[: -len(sources.CURSOR_RULE)] + ".md")
             else:
-                wanted[name] = (
-                    path if name in self._exported and _may_keep_its_path(path) else usable_path(folder, name)
-                )
+                wanted[name] = usable_path(folder, name)
         # Files that can keep their names go first, so that a renamed one does not take the name.
         order = sorted(wanted, key=lambda name: (wanted[name] != folder + name, name))
         return folder, {name: places.file(wanted[name]) for name in order}
@@ -195,30 +220,45 @@ class _Import:
             return
         # Of two names that differ only in their Unicode form, links mean the one that stays.
         known = sorted(self._source.items, key=lambda name: name not in moves)
-        mender = Mender(moves, Names.of(known), Names.of(moves.get(name, name) for name in known))
+        # A Cursor rule is markdown, and is read as that under a name in its own folder.
+        as_markdown = {name: name + ".md" for name in moves if name.lower().endswith(sources.CURSOR_RULE)}
+        places = {**moves, **{alias: moves[name] for name, alias in as_markdown.items()}}
+        mender = Mender(places, Names.of(known), Names.of(moves.get(name, name) for name in known))
         # Parsing is slow, so a note is passed over unless it has a word of some name that changes.
         changing = {part for old, new in moves.items() for part in set(old.split("/")) ^ set(new.split("/"))}
         words = {max(_WORD.findall(paths.fold(paths.stem(part))), key=len, default="") for part in changing}
         for done, (name, file) in enumerate(self._files.items(), 1):
             self._progress("Mending links", done, len(self._files))
-            decoded = encoding.decode(file.data) if links.may_be_in(name) else None
+            decoded = encoding.decode(file.data) if links.may_be_in(as_markdown.get(name, name)) else None
             if not decoded:
                 continue
             moved = posixpath.dirname(name) != posixpath.dirname(moves.get(name, name))
             if moved or "" in words or not words.isdisjoint(_WORD.findall(paths.fold(unquote(decoded.text)))):
-                content = mender.mend(notes.Note.of(name, decoded.text)).text
-                if content != decoded.text and (data := encoding.resave(decoded, content)):
+                note = notes.Note.of(as_markdown.get(name, name), decoded.text)
+                if data := self._mended_data(name, decoded, note, mender):
                     yield name, file._replace(data=data)
 
-    def _obstacle(self, view: View, name: str, path: str, file: File) -> str | None:
-        """Why the file cannot be stored at this path, if it cannot."""
+    def _mended_data(self, name: str, decoded: encoding.Decoded, note: notes.Note, mender: Mender) -> bytes | None:
+        content, problem = mender.mend(note)
+        data = encoding.resave(decoded, content) if content != note.text and not problem else None
+        if problem or (content != note.text and not data):
+            reason = f"its links to renamed files are not mended: {problem or 'its encoding cannot hold their names'}"
+            if reason not in self._not_understood[name]:  # A plan may run twice.
+                self._not_understood[name].append(reason)
+        return data
+
+    def _obstacle(self, view: View, name: str, path: str, file: File, updating_in: str | None) -> str | None:
+        """Why the file cannot be stored at this path, if it cannot. For `--update`, `updating_in` is the folder."""
         snapshot = view.tree
         if not paths.served(path):
             return "its path is too long: import it into a shorter folder"
-        if snapshot.file(path):
-            return f"a different note is at {path}, and is kept: --into names another folder"
+        if updating_in is not None:
+            if obstacle := updating.obstacle(view, path, path.removeprefix(updating_in), file.entry.sha):
+                return obstacle
+        elif snapshot.file(path):
+            return f"a different note is at {path}, and is kept: --into names another folder, and {_UPDATE_HINT}"
         in_git = any(not entry.is_folder for _, entry in snapshot.spelled(path))
-        if in_git or view.in_working_copy(path):
+        if not snapshot.file(path) and (in_git or view.in_working_copy(path)):
             return f"a symlink, or a file that is not committed, is in the way of {path}"
         # The file was scanned as it came. A new name can form a secret, in the path or in a mended link.
         if path != self._folder + name and (finding := self._scanner.find(path.encode())):
@@ -233,7 +273,8 @@ class _Import:
             if name not in self._exported and (package := paths.package_of(path)):
                 packages.setdefault(package, []).append(name)
         for package, names in packages.items():
-            sizes = [len(snapshot.read(entry)) for _, entry in snapshot.walk(package)]
+            replaced = {new[name] for name in names}
+            sizes = [len(snapshot.read(entry)) for path, entry in snapshot.walk(package) if path not in replaced]
             try:
                 rules.check_package_size(package, sizes + [len(self._files[name].data) for name in names])
             except TooLarge as error:

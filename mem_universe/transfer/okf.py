@@ -1,19 +1,22 @@
 """A note as an Open Knowledge Format concept, and back.
 
 A concept is UTF-8 and opens with frontmatter that has a type. A note becomes one by a change to its first lines
-alone, which the bundle's manifest records. So an import can undo that, also in a note that was edited meanwhile.
+alone, and to its links to renamed files. The bundle's manifest records both. So an import can undo them, also in a note
+that was edited meanwhile.
 """
 
 import hashlib
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
 
 import yaml
 
 from mem_universe.errors import Invalid
 from mem_universe.note import encoding, frontmatter, notes, paths, text
+from mem_universe.note.mending import Mender, with_targets
 from mem_universe.store import blob_id
 from mem_universe.transfer.sources import Item, Source, Unreadable
 
@@ -31,7 +34,8 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 class Origin:
     """What the manifest records of one file: its path, git id, mode and encoding in the store.
 
-    The exported file starts with the text `added` where the store's starts with `removed`. The rest is the same.
+    The exported file starts with the text `added` where the store's starts with `removed`. The rest is the same,
+    but for links to files that the export renamed. `links` has their targets in order, each as it is and as it was.
     """
 
     path: str
@@ -40,6 +44,7 @@ class Origin:
     encoding: str = "utf-8"
     added: str = ""
     removed: str = ""
+    links: list[list[str]] = field(default_factory=list)
 
 
 def is_concept(content: str) -> bool:
@@ -56,12 +61,52 @@ def is_concept(content: str) -> bool:
         return False
 
 
+def with_links_mended(origin: Origin, data: bytes, mender: Mender) -> bytes:
+    """The file with its links to renamed files mended, and that noted in `origin`. It is in UTF-8 if any was."""
+    decoded = encoding.decode(data)
+    if decoded is None:
+        return data
+    note = notes.Note.of(origin.path, _with_bom(decoded))
+    mended = notes.Note.of(origin.path, mender.mend(note).text)
+    pairs = list(zip(_targets(mended), _targets(note), strict=False))
+    # A target that was left alone is listed too, if it now reads like a mended one.
+    changed = {now for now, was in pairs if now != was}
+    origin.links = [[now, was] for now, was in pairs if now in changed]
+    if not changed or _with_old_links(origin, mended.text) != note.text:
+        origin.links = []
+        return data
+    origin.encoding = decoded.encoding
+    return mended.text.encode()
+
+
+def _targets(note: notes.Note) -> list[str]:
+    return [note.text[link.start : link.end] for link in note.links]
+
+
+def _with_old_links(origin: Origin, content: str) -> str:
+    if not origin.links:
+        return content
+    earlier: dict[str, deque[str]] = defaultdict(deque)
+    for now, was in origin.links:
+        earlier[now].append(was)
+
+    def old(target: str) -> str:
+        """The last spelling also serves for links that were added in the bundle."""
+        spellings = earlier.get(target) or deque([target])
+        return spellings.popleft() if len(spellings) > 1 else spellings[0]
+
+    note = notes.Note.of(origin.path, content)
+    return with_targets(note, map(old, _targets(note)))
+
+
 def to_concept(origin: Origin, data: bytes) -> bytes | None:
     """The note as a concept, with the change noted in `origin`. None if it is not text."""
     decoded = encoding.decode(data)
     if decoded is None:
         return None
-    content, origin.encoding = _with_bom(decoded), decoded.encoding
+    content = _with_bom(decoded)
+    if not origin.links:  # Or else it has been converted already.
+        origin.encoding = decoded.encoding
     note, newline = notes.Note.of(origin.path, content), text.newline_of(content)
     fence = "---" + newline
     typed = f"{fence}type: {frontmatter.scalar(notes.folder_type(origin.path))}{newline}"
@@ -91,6 +136,7 @@ def from_concept(origin: Origin, data: bytes) -> bytes:
         if text.newline_of(found[0]) != text.newline_of(origin.added):
             start = re.sub(r"\r?\n", text.newline_of(found[0]), start)
         content = found[1] + start + content[found.end() :]
+    content = _with_old_links(origin, content)
     original = _encoded(content, origin.encoding)
     return original if blob_id(original) == origin.blob else _encoded(content, decoded.encoding)
 
@@ -113,16 +159,17 @@ def listing_digest(data: bytes) -> str:
     return hashlib.sha256(" ".join((encoding.text_of(data) or "").split()).encode()).hexdigest()[:16]
 
 
-def manifest(origins: Mapping[str, Origin], listings: Mapping[str, str]) -> bytes:
+def manifest(origins: Mapping[str, Origin], listings: Mapping[str, str], vaults: Sequence[str]) -> bytes:
     """The manifest's JSON. A file's record has only the fields that differ from their defaults."""
     files = {}
     for name, origin in origins.items():
         usual = asdict(Origin(name))
         files[name] = {key: value for key, value in asdict(origin).items() if value != usual[key]}
-    return json.dumps({"format": FORMAT, "files": files, "listings": listings}, ensure_ascii=False, indent=1).encode()
+    record = {"format": FORMAT, "files": files, "listings": listings, "vaults": vaults}
+    return json.dumps(record, ensure_ascii=False, indent=1).encode()
 
 
-def _read_manifest(item: Item) -> tuple[dict[str, Origin], dict[str, str]]:
+def _read_manifest(item: Item) -> tuple[dict[str, Origin], dict[str, str], list[str]]:
     try:
         record = json.loads(encoding.text_of(item.read()) or "")
         if record["format"] != FORMAT:
@@ -131,9 +178,11 @@ def _read_manifest(item: Item) -> tuple[dict[str, Origin], dict[str, str]]:
         for name, given in record["files"].items():
             known = {key.name: given[key.name] for key in fields(Origin) if key.name in given}
             origins[name] = Origin(**{"path": name} | known)
-            if any(type(value) is not type(getattr(usual, key)) for key, value in known.items()):
+            has_pairs = all(list(map(type, pair)) == [str, str] for pair in origins[name].links)
+            if not has_pairs or any(type(value) is not type(getattr(usual, key)) for key, value in known.items()):
                 raise ValueError(f"the record of {name} has a value of the wrong kind")
-        return origins, dict(record["listings"])
+        vaults = [folder for folder in record.get("vaults", ()) if paths.served(folder + "note.md")]
+        return origins, dict(record["listings"]), vaults
     except (Unreadable, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise Invalid(
             f"{MANIFEST} is damaged ({error}). Export again, or remove it to import the bundle as plain markdown."
@@ -149,7 +198,7 @@ def unwrap(source: Source, strays: str) -> set[str]:
 
     A file that someone added outside the two layers goes to the folder `strays`.
     """
-    origins, listings = _read_manifest(source.items.pop(MANIFEST))
+    origins, listings, source.vaults = _read_manifest(source.items.pop(MANIFEST))
     # A file system may hand names back in another Unicode form.
     spelled = {paths.nfc(name): name for name in source.items}
     found, source.items, source.format = source.items, {}, "mem-universe"
@@ -172,7 +221,7 @@ def unwrap(source: Source, strays: str) -> set[str]:
 
 
 def _restored(name: str, origin: Origin, item: Item) -> Item:
-    if not name.lower().endswith(".md"):
+    if not name.lower().endswith(".md") and not origin.links:
         return item._replace(executable=origin.executable)
     # The manifest has the executable bit, since a zip tool or a file system may drop it.
     return Item(item.size, origin.executable, lambda: from_concept(origin, item.load()))

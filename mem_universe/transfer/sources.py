@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import io
+import math
 import os
 import re
 import stat
@@ -10,7 +12,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from mem_universe.errors import Invalid, NotFound, TooLarge
 from mem_universe.note import encoding as encodings
@@ -20,7 +22,11 @@ from mem_universe.store.worktree import MAX_FILE
 MAX_FILES = 200_000
 MAX_TOTAL = 1 << 30
 CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.DS_Store$|\._[^/]*$|Thumbs\.db$|desktop\.ini$)", re.IGNORECASE)
+ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.\w+|7z|rar)$", re.IGNORECASE)
+CURSOR_RULE = ".mdc"
 
+# Notion packs an export as one zip or several inside another. Together they are one folder.
+_NOTION_PART = re.compile(r"-Part-\d+\.zip$")
 _UNSAFE = re.compile(r"^/|^[A-Za-z]:/|(^|/)\.\.(/|$)")
 # Bits of a zip entry's flags.
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
@@ -44,8 +50,8 @@ class Item(NamedTuple):
     def of(cls, data: bytes, executable: bool = False) -> "Item":
         return cls(len(data), executable, lambda: data)
 
-    def read(self) -> bytes:
-        if self.size > MAX_FILE:
+    def read(self, limit: int = MAX_FILE) -> bytes:
+        if self.size > limit:
             raise Unreadable("it is over 50 MiB, which git hosts refuse")
         try:
             return self.load()
@@ -57,7 +63,10 @@ class Item(NamedTuple):
 
 @dataclass
 class Source:
-    """Files by their paths in the source. `skipped` and `renamed` are for the report."""
+    """Files by their paths in the source. `skipped` and `renamed` are for the report.
+
+    `unpacked` are the zips that it held, whose files are now among its own. `vaults` are those of our own export.
+    """
 
     name: str
     format: str = "markdown"
@@ -65,6 +74,8 @@ class Source:
     skipped: dict[str, str] = field(default_factory=dict)
     renamed: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    unpacked: list[str] = field(default_factory=list)
+    vaults: list[str] = field(default_factory=list)
 
     def add(self, name: str, item: Item) -> None:
         if name in self.items:
@@ -94,12 +105,48 @@ def opened(path: Path, name_encoding: str, own: Collection[Path]) -> Iterator[So
             source.items[name + place.suffix] = Item(place.stat().st_size, False, place.read_bytes)
             yield source
             return
-        try:
-            zipped = zipfile.ZipFile(file)
-        except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
-            raise Invalid(f"{path} is not a whole zip file ({error}). Copy or pack it again.") from None
-        _list_zip(source, zipped, place.stat().st_size, name_encoding)
+        size = place.stat().st_size
+        _list_zip(source, _open_zip(file, str(path)), size, name_encoding)
+        _unwrap(source)
+        if not any(map(is_note, source.items)):
+            _list_inner_zips(source, size, name_encoding)
         yield source
+
+
+def _open_zip(file: BinaryIO, name: str) -> zipfile.ZipFile:
+    try:
+        return zipfile.ZipFile(file)
+    except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
+        raise Invalid(f"{name} is not a whole zip file ({error}). Copy or pack it again.") from None
+
+
+def _list_inner_zips(source: Source, size: int, name_encoding: str) -> None:
+    """Replace the zips in a zip of so many bytes by their files. Any that lie deeper still stay shut."""
+    source.unpacked = [name for name in source.items if name.lower().endswith(".zip") and not CLUTTER.search(name)]
+    _check_growth(size, sum(source.items[name].size for name in source.unpacked), MAX_TOTAL)
+    for name in source.unpacked:
+        inner = Source(name)
+        try:
+            data = source.items.pop(name).read(limit=MAX_TOTAL)
+        except Unreadable as error:
+            raise Invalid(f"{name} cannot be unpacked: {error}. Copy or pack it again.") from None
+        _list_zip(inner, _open_zip(io.BytesIO(data), name), size, name_encoding)
+        folder = ""
+        if len(source.unpacked) > 1 and not _NOTION_PART.search(name):
+            _unwrap(inner)
+            folder = name[: -len(".zip")] + "/"
+        for inner_name, item in inner.items.items():
+            source.add(folder + inner_name, item)
+        source.skipped |= {folder + inner_name: reason for inner_name, reason in inner.skipped.items()}
+        source.warnings += inner.warnings
+    if source.unpacked:
+        _check_growth(size, sum(item.size for item in source.items.values() if item.size <= MAX_FILE))
+        _unwrap(source)
+
+
+def _check_growth(size: int, unpacked: int, limit: float = math.inf) -> None:
+    if unpacked > min(limit, max(_BOMB_BYTES, size * _BOMB_RATIO)):
+        raise TooLarge(f"the zip has {size:,} bytes and unpacks to {unpacked:,}. If that is right, unpack it first.")
 
 
 def _decoder(source: Source, names: Collection[bytes], given: str, western: str) -> Callable[[bytes], str]:
@@ -171,9 +218,7 @@ def _list_folder(source: Source, top: Path, name_encoding: str, own: Collection[
 
 def _list_zip(source: Source, zipped: zipfile.ZipFile, size: int, name_encoding: str) -> None:
     entries = zipped.infolist()
-    total = sum(entry.file_size for entry in entries if entry.file_size <= MAX_FILE)
-    if total > max(_BOMB_BYTES, size * _BOMB_RATIO):
-        raise TooLarge(f"the zip has {size:,} bytes and unpacks to {total:,}. If that is right, unpack it first.")
+    _check_growth(size, sum(entry.file_size for entry in entries if entry.file_size <= MAX_FILE))
     if any(entry.flag_bits & _ENCRYPTED for entry in entries):
         raise Invalid("the zip is protected by a password. Unpack it, and import the folder.")
     # zipfile reads any other name as cp437, which loses no byte, so encoding it again gives the name as it was packed.
@@ -187,9 +232,8 @@ def _list_zip(source: Source, zipped: zipfile.ZipFile, size: int, name_encoding:
             source.skipped[name] = "its name leads out of the zip"
         elif not name.endswith("/") and (parts := [part for part in name.split("/") if part not in ("", ".")]):
             named.append(("/".join(parts), entry))
-    wrapper = _wrapping_folder([name for name, _ in named])
     for name, entry in named:
-        name, mode = name.removeprefix(wrapper), entry.external_attr >> 16  # The upper 16 bits are the Unix mode.
+        mode = entry.external_attr >> 16  # The upper 16 bits are the Unix mode.
         if stat.S_ISLNK(mode):
             source.skipped[name] = _SYMLINK
         elif inside_git := re.match(r"(.*/)?\.git/", name):
@@ -201,10 +245,13 @@ def _list_zip(source: Source, zipped: zipfile.ZipFile, size: int, name_encoding:
             source.add(name, Item(entry.file_size, bool(mode & stat.S_IXUSR), functools.partial(_unzip, zipped, entry)))
 
 
-def _wrapping_folder(names: list[str]) -> str:
-    """The one folder that holds everything in a zip, with its slash, or "" if there is none."""
-    tops = {name[: name.find("/") + 1] for name in names if not CLUTTER.search(name)}
-    return tops.pop() if len(tops) == 1 else ""
+def _unwrap(source: Source) -> None:
+    """Where one folder holds everything in a zip, drop it from the names."""
+    names = (name for name in (*source.items, *source.skipped) if not CLUTTER.search(name) and not _UNSAFE.search(name))
+    tops = {name[: name.find("/") + 1] for name in names}
+    wrapper = tops.pop() if len(tops) == 1 else ""
+    source.items = {name.removeprefix(wrapper): item for name, item in source.items.items()}
+    source.skipped = {name.removeprefix(wrapper) or name: reason for name, reason in source.skipped.items()}
 
 
 def _unzip(zipped: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
@@ -229,4 +276,4 @@ def _unicode_name(entry: zipfile.ZipInfo) -> str | None:
 
 
 def is_note(name: str) -> bool:
-    return paths.is_markdown(name) or name.lower().endswith(".txt")
+    return paths.is_markdown(name) or name.lower().endswith((".txt", CURSOR_RULE))

@@ -79,3 +79,54 @@ def test_a_long_text_is_normalised_as_if_in_one_piece(pieces):
     text = ("".join(pieces) + " ") * 200
     for form in ("NFC", "NFKC", "NFKD"):
         assert unicode.normalize(form, text) == unicodedata.normalize(form, text)
+
+
+@LINE_ENDS
+@pytest.mark.parametrize(
+    ("body", "title"),
+    [
+        ("## Tasks\n- water", "2031-03-01"),
+        ("## Tasks\n# Monday %%draft%%", "Monday"),
+        ("%%\n# Hidden\n\n# Too\n%%\n## Tasks", "2031-03-01"),
+        ("Text\n<!--\n# Hidden\n--> more\n# Shown", "Shown"),
+        ("A comment %% that ends\n%%\n# Shown\n%% x %%", "Shown"),
+        ("%% never closed\n# Shown", "Shown"),
+        ("```\n%%\n```\n# Shown\n```\n%%\n```", "Shown"),
+    ],
+)
+def test_only_a_top_heading_outside_comments_is_the_title(body, title, newline):
+    assert Note.of("shared/2031-03-01.md", body.replace("\n", newline)).title == title
+
+
+@LINE_ENDS
+@pytest.mark.parametrize(
+    ("text", "tags"),
+    [
+        ("#plant and #Plant/herb, **#植物**。 #y1984 #0🌲", ["plant", "Plant/herb", "植物", "y1984", "0🌲"]),
+        ("---\ntags: [a, '#B']\n---\n# Title #c\n> #b\n\n%% #d %%", ["a", "B", "c", "d"]),
+        ("#1984 C# a#b \\#c `#d` [x #e](#f) [[g #h]] https://a.test/#i &#38; #+BEGIN <!-- #j -->\n\n    #k", []),
+    ],
+)
+def test_tags_are_read_from_the_body_as_obsidian_reads_them(text, tags, newline):
+    assert Note.of("shared/a.md", text.replace("\n", newline)).tags == tags
+
+
+def test_a_filter_finds_inline_and_nested_tags(agent):
+    tagged = {"inline": "Sow #plant", "nested": "---\ntags: [Plant/herb]\n---\nSow", "other": "Sow #planter #my/plant"}
+    agent.by_hand({f"shared/{name}.md": text for name, text in tagged.items()})
+    assert sorted(agent.found("sow", tag="plant")) == ["shared/inline.md", "shared/nested.md"]
+    assert agent.found("sow", tag="#plant/herb") == ["shared/nested.md"]
+
+
+@LINE_ENDS
+def test_bullets_that_logseq_indents_are_a_list_at_any_depth(newline):
+    deep = "".join("\t" * depth + f"- [[{depth}]]\n" for depth in range(1, 25))
+    text = f"## Usage\nid:: 1 `\n\t- [[a]] `\n\t\t\t- ```\n\t\t\t  [[code]]\n\t\t\t  ```\n## More\n{deep}\n[[end]]"
+    found = [link.target for link in links_in(text.replace("\n", newline))]
+    assert found == ["a", *map(str, range(1, 25)), "end"]
+
+
+def test_the_parser_has_tokens_for_what_obsidian_adds():
+    tokens = markdown.new_parser().parseInline("![[a#b|c]] #d %%e%% <!--f--> ^g")[0].children
+    found = [(token.type, token.info or token.content) for token in tokens if token.type != "text"]
+    assert found == [("wiki", "a#b"), ("tag", "d"), ("comment", "%%e%%"), ("comment", "<!--f-->"), ("block_id", "g")]

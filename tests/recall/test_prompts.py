@@ -117,6 +117,12 @@ def test_a_skill_needs_its_description_to_match(say):
     assert say("sign the zeppelin") == ""
 
 
+def test_a_folder_of_skills_without_its_main_file_is_not_offered(agent):
+    agent.by_hand({"shared/skills/flash/steps.md": "# Flash the firmware\nHold the button."})
+    assert agent.found("flash the firmware") == ["shared/skills/flash/steps.md"]
+    assert agent.recall(task="flash the firmware")["sources"] == []
+
+
 def test_a_match_on_a_superseded_note_brings_its_successor(say, stocked):
     assert forms(say("restart the Heroku dynos")) == {"shed": "text"}
     assert stocked.recall(task="restart the Heroku dynos")["sources"] == [GARDEN + "shed.md"]

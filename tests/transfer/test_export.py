@@ -89,3 +89,20 @@ def test_any_note_becomes_a_concept_and_comes_back(pieces, encoding):
         assert okf.from_concept(origin, concept) == data
     else:
         assert encoding != "utf-8"
+
+
+def test_links_follow_the_files_that_an_export_renames_and_an_import_undoes_that(agent, open_home, tmp_path):
+    text = "[a](index.md) [[index]] [[Index]] [b](./log.md#top) [[what?]] 中文笔记，保存方式不同。\n"
+    linking = {f"shared/{name}.md": save(text) for name, save in SAVED.items()}
+    linking |= {"shared/twice.md": "[[index_]] [[index]]", "shared/map.canvas": '{"nodes": [{"file": "index.md"}]}'}
+    agent.by_hand(linking | {"shared/index.md": "[log](log.md)", "shared/log.md": "Log.", "shared/what?.md": "What."})
+    export_notes(agent.memory, tmp_path / "bundle", quiet)
+    bundle = files(tmp_path / "bundle/shared")
+    for name in SAVED:
+        assert b"[a](index_.md) [[index_]] [[index_]] [b](./log_.md#top) [[what]]" in bundle[f"{name}.md"]
+    assert bundle["index_.md"].endswith(b"[log](log_.md)") and b'"index_.md"' in bundle["map.canvas"]
+
+    (tmp_path / "bundle/shared/index_.md").write_bytes(bundle["index_.md"].replace(b"[log]", b"Edited. [log]"))
+    other = open_home("other")
+    bring(other, tmp_path / "bundle")
+    assert files(other.store / "shared") == files(agent.store / "shared") | {"index.md": b"Edited. [log](log.md)"}

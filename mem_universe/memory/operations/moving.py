@@ -83,7 +83,7 @@ def _move(draft: Draft, path: str, to: str) -> _Done:
     places = moves | dict(_moved_folders(path, moves))
     mender = Mender(places, linking.names, draft.linking.names)
     # A link can only change its meaning if it has the old or new name of something that moves, or moves itself.
-    names = {key_of(place) for pair in places.items() for place in pair}
+    names = {key for old, new in places.items() for key in (*linking.keys_of(old), key_of(new))}
     names.update(key_of(part) for part in to.split("/"))  # The folders on the way may be new.
     sources = {
         source for source, link in linking.links_to(names) if source not in moves and mender.breaks(link, source)

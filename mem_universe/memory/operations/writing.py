@@ -139,7 +139,8 @@ def encode_revision(path: str, content: str, previous: Decoded) -> bytes:
 
 def _stamped(draft: Draft, path: str, content: str, previous: str, kind: str) -> str | None:
     """The text with its stamps, or None if it gets none."""
-    problem = notes.Note.of(path, content).meta.problem
+    note = notes.Note.of(path, content)
+    problem = note.meta.problem
     wanted = draft.stamps and notes.stampable(path)
     stamped = stamps.stamp(content, previous, draft.author, time.time(), kind) if wanted else None
     message = ""
@@ -151,6 +152,8 @@ def _stamped(draft: Draft, path: str, content: str, previous: str, kind: str) ->
         message = f"type was not recorded, because {path} is stored exactly as sent."
     if message:
         draft.warn(WarningCode.NOT_STAMPED, message)
+    for misread in () if problem else note.problems:
+        draft.warn(WarningCode.NOT_UNDERSTOOD, f"{path}: {misread}.")
     return stamped
 
 

@@ -14,7 +14,6 @@ from mem_universe.memory.view.listing import Listing, listing_of
 from mem_universe.memory.view.usage import ScopedUsage
 from mem_universe.memory.warnings import WarningCode
 from mem_universe.note.links import Link
-from mem_universe.note.resolving import key_of
 from mem_universe.search import NoteRow
 from mem_universe.store import File, Snapshot
 from mem_universe.store.objects import MissingObject
@@ -59,7 +58,7 @@ class View(Files):
 
     def backlinks(self, path: str, limit: int) -> list[tuple[str, str]]:
         """The path and title of notes that link to this file, newest first."""
-        candidates = self.linking.indexed_links_to({key_of(path)})
+        candidates = self.linking.indexed_links_to(self.linking.keys_of(path))
         sources = dict.fromkeys(one for one, link in candidates if one != path and self.resolve(link, one) == path)
         chosen = list(itertools.islice(sources, limit))
         rows = self.index.rows(chosen)

@@ -12,6 +12,7 @@ from mem_universe.memory.warnings import WarningCode
 from mem_universe.note import journal, paths
 from mem_universe.note.diff import Diff, compare
 from mem_universe.note.merge import merge_file
+from mem_universe.note.resolving import Vaults
 from mem_universe.store import Change, File, Message
 from mem_universe.store.history import LEFT
 from mem_universe.store.objects import MissingObject
@@ -88,6 +89,14 @@ class ScopedHistory(Versions):
         if self._home.history.lagging:
             message = "The newest changes may be missing: the cache cannot be written. Free some disk space."
             self._files.warn(WarningCode.HISTORY_BEHIND, message)
+
+    def vaults(self) -> Vaults:
+        return Vaults(self._home.history.vaults())
+
+    def imported_blob(self, path: str, name: str) -> str | None:
+        """What the last import stored for its file `name`, which is now at `path`."""
+        self._files.caller.check_sees_everything()
+        return self._home.history.imported_blob(path, name)
 
     def last_change(self, place: str) -> HistoryEntry | None:
         """The newest change to a place that is still in effect: none of a side that lost a merge.

@@ -10,23 +10,34 @@ from typing import Protocol
 
 from mem_universe.memory.home import Home
 from mem_universe.memory.view.files import Files
-from mem_universe.note import encoding, links, paths
+from mem_universe.note import encoding, links, notes, paths
 from mem_universe.note.links import Link
 from mem_universe.note.notes import Note
-from mem_universe.note.resolving import Names, Vaults, key_of
+from mem_universe.note.resolving import Directory, Names, Vaults, key_of
 from mem_universe.search import LinkTable
 from mem_universe.store import Snapshot
 from mem_universe.store.objects import MissingObject
 
-_LinksByKey = dict[str, list[Link]]
 
-
-class _Known(Protocol):
+class _Known(Directory, Protocol):
     """Files and links by their `key_of`, as they were at some earlier time."""
 
-    def named(self, key: str) -> Iterable[str]: ...
-
     def links_to(self, keys: Collection[str]) -> Iterable[tuple[str, Link]]: ...
+
+
+class _Reading:
+    """What one file says of links. Its text is parsed when that is first asked for."""
+
+    def __init__(self, note: Note) -> None:
+        self._note = note
+        self.page_names = {name: key_of(name) for name in note.page_names}
+
+    @cached_property
+    def links_by_key(self) -> dict[str, list[Link]]:
+        found: dict[str, list[Link]] = {}
+        for link in self._note.links:
+            found.setdefault(key_of(link.target), []).append(link)
+        return found
 
 
 class Linking:
@@ -37,8 +48,8 @@ class Linking:
         self._files = files
         self._known = known
         self._changed = set(changed)
-        # By blob and suffix. The steps of one draft share it, so that a batch parses each text once.
-        self._parsed: dict[tuple[str, str], _LinksByKey] = known._parsed if isinstance(known, Linking) else {}
+        # By path and blob. The steps of one draft share it, so that a batch parses each text once.
+        self._readings: dict[tuple[str, str | None], _Reading] = known._readings if isinstance(known, Linking) else {}
 
     @classmethod
     def of(cls, home: Home, files: Files, snapshot: Snapshot) -> "Linking":
@@ -53,16 +64,25 @@ class Linking:
 
     @cached_property
     def names(self) -> Names:
-        return Names(self.named, self._is_folder, self.vaults)
+        return Names(self, self._is_folder, self.vaults)
 
     def named(self, key: str) -> list[str]:
         unchanged = (path for path in self._known.named(key) if self._is_as_known(path))
         return [*unchanged, *filter(self._files.has, self._changed_by_key.get(key, ()))]
 
+    def called(self, key: str) -> list[tuple[str, str]]:
+        unchanged = [(path, name) for path, name in self._known.called(key) if self._is_as_known(path)]
+        return unchanged + self._changed_page_names.get(key, [])
+
+    def keys_of(self, path: str) -> list[str]:
+        """Those of the links that can lead to a file or folder."""
+        return [key_of(path), *(self._reading(path).page_names.values() if notes.is_page(path) else ())]
+
     def links_to(self, keys: Collection[str]) -> Iterator[tuple[str, Link]]:
         """The links that end in one of these names, each with the file that has it. Their offsets mean nothing."""
         yield from self.indexed_links_to(keys)
-        for source, by_key in self._changed_links:
+        for source in filter(links.may_be_in, self._changed):
+            by_key = self._reading(source).links_by_key
             yield from ((source, link) for key in by_key.keys() & keys for link in by_key[key])
 
     def indexed_links_to(self, keys: Collection[str]) -> Iterator[tuple[str, Link]]:
@@ -86,15 +106,17 @@ class Linking:
         return found
 
     @cached_property
-    def _changed_links(self) -> list[tuple[str, _LinksByKey]]:
-        return [(path, self._links_of(path)) for path in self._changed if links.may_be_in(path)]
+    def _changed_page_names(self) -> dict[str, list[tuple[str, str]]]:
+        found: dict[str, list[tuple[str, str]]] = {}
+        for path in filter(notes.is_page, self._changed):
+            for name, key in self._reading(path).page_names.items():
+                found.setdefault(key, []).append((path, name))
+        return found
 
-    def _links_of(self, path: str) -> _LinksByKey:
-        if not self._files.has(path):
-            return {}
-        content = (self._files.blob_of(path) or path, path.rpartition(".")[2])
-        if content not in self._parsed:
-            file, by_key = self._files.load(path), self._parsed.setdefault(content, {})
-            for link in Note.of(path, encoding.text_of(file.data) or "").links if file else ():
-                by_key.setdefault(key_of(link.target), []).append(link)
-        return self._parsed[content]
+    def _reading(self, path: str) -> _Reading:
+        """A file that is gone reads as an empty one."""
+        version = (path, self._files.blob_of(path))
+        if version not in self._readings:
+            file = self._files.load(path)
+            self._readings[version] = _Reading(Note.of(path, (file and encoding.text_of(file.data)) or ""))
+        return self._readings[version]

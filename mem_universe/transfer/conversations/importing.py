@@ -203,4 +203,6 @@ class _Import:
             conversations=len(self._grown),
             turns=self._turns,
             memories=len(notes.imported),
+            updated=notes.updated,
+            not_understood=notes.not_understood,
         )
