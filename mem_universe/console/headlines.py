@@ -1,5 +1,6 @@
 """A change in one line, as the home page and History give it."""
 
+import posixpath
 from typing import NamedTuple
 
 from mem_universe.console.templating import past_tense
@@ -16,16 +17,20 @@ _FEW = 3
 
 
 class Headline(NamedTuple):
-    """`name` says what was changed, and `detail` reads on from it. `path` is set where the name is one file's."""
+    """`name` says what was changed, and `detail` reads on from it.
+
+    `path` is set where the name is one file's, and `folder` where the files' names need not repeat their folder.
+    """
 
     action: str
     name: str
     detail: str = ""
     path: str = ""
+    folder: str = ""
 
 
 def of_entry(entry: HistoryEntry) -> Headline:
-    return Headline(entry.action, entry.path, entry.moved_from and f"from {entry.moved_from}", entry.path)
+    return Headline(entry.action, entry.path, entry.moved_from and _origin(entry.moved_from, entry.path), entry.path)
 
 
 def of_changeset(visit: Visit, changeset: Changeset) -> Headline:
@@ -38,29 +43,36 @@ def of_changeset(visit: Visit, changeset: Changeset) -> Headline:
         # A skill comes and goes with its SKILL.md. A change to any other file updates it.
         action = first.action if first.path == package + "SKILL.md" or first.action == "conflict" else "update"
         what = first.path.removeprefix(package) if summary.files == 1 else count(summary.files, "file")
-        return Headline(action, skill_name(package), what)
+        return Headline(action, skill_name(package), f"· {what}", folder=package)
     if summary.files <= _FEW:
         others = summary.files - 1
         return of_entry(first)._replace(detail=f"and {count(others, 'other file')}") if others else of_entry(first)
     name = count(summary.files, "file") + (summary.folder and f" in {summary.folder}")
     if len(summary.counts) == 1:
-        return Headline(first.action, name)
+        return Headline(first.action, name, folder=summary.folder)
     parts = (f"{number:,} {past_tense(action)}" for action, number in summary.counts.most_common())
-    return Headline("change", name, ", ".join(parts))
+    return Headline("change", name, "· " + ", ".join(parts), folder=summary.folder)
 
 
 def skill_name(package: str) -> str:
     return f"the skill {paths.name_of(package.rstrip('/'))}"
 
 
+def _origin(old: str, new: str) -> str:
+    """Where something was moved from. After a mere renaming, the old name is enough."""
+    folder = posixpath.dirname(old.rstrip("/")) + "/"
+    is_renamed = folder == posixpath.dirname(new.rstrip("/")) + "/"
+    return f"from {old.removeprefix(folder) if is_renamed else old}"
+
+
 def _of_move(summary: Summary, old: str, new: str) -> Headline:
     is_folder = new.endswith("/")
-    details = [f"from {old}"]
+    details = [_origin(old, new)]
     if is_folder:
         details.append(count(summary.counts["move"], "file"))
     if updated := summary.counts["update"]:
         details.append(f"{count(updated, 'other note')} updated")
-    return Headline("move", new, " · ".join(details), "" if is_folder else new)
+    return Headline("move", new, " · ".join(details), path="" if is_folder else new, folder=new if is_folder else "")
 
 
 def _of_rejection(visit: Visit, changeset: Changeset) -> Headline:

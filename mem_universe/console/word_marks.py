@@ -23,24 +23,35 @@ class Piece(NamedTuple):
     text: str
 
 
+class _Run(NamedTuple):
+    """Words that both sides have: where they start in each, and how many they are."""
+
+    old: int
+    new: int
+    size: int
+
+
 def marked(old_lines: list[str], new_lines: list[str]) -> tuple[list[list[Piece]], list[list[Piece]]]:
     """Each side's lines in pieces. The lines are compared as one text, so a paragraph may be split or wrapped anew."""
     old, new = (_WORD.findall("\n".join(lines)) for lines in (old_lines, new_lines))
-    runs = _shared_runs(*as_numbers(old, new))
-    # A space or a letter that two different phrases happen to share would only break up their mark.
-    runs = [(a, b, size) for a, b, size in runs if a == b == 0 or len("".join(old[a : a + size]).strip()) > 1]
-    return _lines(old, [(a, size) for a, _, size in runs]), _lines(new, [(b, size) for _, b, size in runs])
+
+    def counts(run: _Run) -> bool:
+        """A space or a letter that two different phrases happen to share would only break up their mark."""
+        at_start, at_end = run.old == run.new == 0, len(old) - run.old == len(new) - run.new == run.size
+        return at_start or at_end or len("".join(old[run.old : run.old + run.size]).strip()) > 1
+
+    runs = list(filter(counts, _shared_runs(*as_numbers(old, new))))
+    return _lines(old, [(run.old, run.size) for run in runs]), _lines(new, [(run.new, run.size) for run in runs])
 
 
-def _shared_runs(old: list[int], new: list[int]) -> list[tuple[int, int, int]]:
-    """Each run of words that both have: where it starts in the old and in the new, and its length."""
+def _shared_runs(old: list[int], new: list[int]) -> list[_Run]:
     most = _MAX_WORK // max(len(old), len(new), 1)
     if Levenshtein.distance(old, new, score_cutoff=most, score_hint=64) <= most:
         blocks = Levenshtein.opcodes(old, new, score_hint=64).as_matching_blocks()
-        return [(block.a, block.b, block.size) for block in blocks]
+        return [_Run(block.a, block.b, block.size) for block in blocks]
     start = Prefix.similarity(old, new)
     end = Postfix.similarity(old[start:], new[start:])
-    return [(0, 0, start), (len(old) - end, len(new) - end, end)]
+    return [_Run(0, 0, start), _Run(len(old) - end, len(new) - end, end)]
 
 
 def _lines(words: list[str], shared: list[tuple[int, int]]) -> list[list[Piece]]:

@@ -41,6 +41,7 @@ def visible(diff):
             ["a new red"],
         ),
         ("The port is 1 here.", "A new paragraph.\nThe port is 2 here.", ["1"], ["2"]),
+        ("Use it, not localhost.", "Use it, not the host.", ["localhost"], ["the host"]),
         ("Use tabs.", "Completely different words", [], []),
     ],
 )

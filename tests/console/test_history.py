@@ -42,13 +42,13 @@ def test_a_skill_of_14_files_is_one_row_under_its_name(daemon, reader):
     files = [{"path": f"run{number}.sh", "content": "true"} for number in range(13)]
     daemon.put_skill(name="fire", files=[{"path": "SKILL.md", "content": MANIFEST}, *files])
     page = reader.get("history")
-    assert headlines(page)[0] == "created the skill fire 14 files"
-    assert texts(reader.get("/ui/"), "#recent li > :first-child")[0] == "created the skill fire 14 files"
+    assert headlines(page)[0] == "created the skill fire · 14 files"
+    assert texts(reader.get("/ui/"), "#recent li > :first-child")[0] == "created the skill fire · 14 files"
     assert len(follow(reader, page, "All 14 files").select(".change")) == 14
 
     daemon.delete(path="shared/skills/fire")
     page = reader.get("deleted")
-    assert [row for row in texts(page, ".rows li > :first-child") if "fire" in row] == ["the skill fire 14 files"]
+    assert [row for row in texts(page, ".rows li > :first-child") if "fire" in row] == ["the skill fire · 14 files"]
     assert said(reader.press(page, "Restore")) == "Restored."
     assert len(daemon.get_skill(name="fire")["files"]) == 14
 
@@ -147,7 +147,7 @@ def test_a_moved_folder_is_one_row_and_moving_it_back_mends_the_links_written_si
     write_all(daemon, {f"{folder}old/{name}": name for name in "abcd"} | {folder + "index": "[a](old/a.md)"})
     daemon.move(path=folder + "old", to=folder + "new")
     page = reader.get("history", path=folder)
-    assert headlines(page)[0] == f"moved {folder}new/ from {folder}old/ · 4 files · 1 other note updated"
+    assert headlines(page)[0] == f"moved {folder}new/ from old/ · 4 files · 1 other note updated"
     daemon.save(folder + "since", "[b](new/b.md)")
     reader.press(page, "Move back")
     assert daemon.text(folder + "index").endswith("[a](old/a.md)")

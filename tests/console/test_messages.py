@@ -180,7 +180,7 @@ def test_a_missing_mount_has_a_mend_that_works_and_then_home_counts_its_notes(se
     server = serve(MEM_MOUNTS=f"docs={tmp_path / 'docs'}")
     server.save("shared/a", "Text")
     reader = Reader(server)
-    assert "Put its folder back" in notices(reader.get("/ui/"))
+    assert notices(reader.get("/ui/")).count("Put its folder back") == 1
     assert "MEM_MOUNTS" in texts(reader.get("/ui/"), ".notice code")
     put(tmp_path / "docs", {"one.md": "1", "two.md": "2"})
     eventually(lambda: len(server.paths()) == 3)

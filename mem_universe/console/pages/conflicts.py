@@ -21,7 +21,7 @@ _PAGE = 15
 class Row(NamedTuple):
     """`diffs` has each file's lines that lost against those that were kept, and `losing` the whole losing text.
 
-    `moved_to` is where the losing side took the note, if its move is what lost.
+    `moved_to` is where the losing side took the note, if that file is still there too.
     """
 
     entry: HistoryEntry
@@ -47,7 +47,7 @@ def _row(view: View, conflict: HistoryEntry) -> Row:
     with contextlib.suppress(MemError):
         name, file = view.history.open(conflict.path, conflict.losing_commit)
         was_here = view.at(view.history.common_base(conflict)).find(conflict.path) if name != conflict.path else None
-        row = row._replace(losing=encoding.text_of(file.data), moved_to=name if was_here else "")
+        row = row._replace(losing=encoding.text_of(file.data), moved_to=name if was_here and view.find(name) else "")
     return row._replace(forecast=forecast(view, lambda: decision))
 
 

@@ -70,8 +70,9 @@ def undo_forecast(visit: Visit, entries: Sequence[HistoryEntry], *, read: bool =
         return "unknown"
     changed = [entry.path for entry in entries]
     found = forecast(visit.view, lambda: decisions.undoing(visit.view, entries[0].commit, changed))
-    # Whoever wants a note gone that has been worked on since deletes it, and does not look for its creation.
-    return "" if found == "overlap" and all(entry.action == "create" for entry in entries) else found
+    # Where one note has been worked on since it came, or has come back since it went, there is nothing to take back.
+    came_or_went = len(entries) == 1 and (entries[0].action == "delete" or not entries[0].had_file)
+    return "" if came_or_went and found != "plain" and not paths.package_of(changed[0]) else found
 
 
 def _decision(visit: Visit, view: View, path: str) -> Decision:

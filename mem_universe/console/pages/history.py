@@ -97,9 +97,11 @@ def _card(visit: Visit, changeset: Changeset, of_one_file: bool) -> Card:
     # A folder's filter may have found only some of the entries, and the buttons act on all.
     whole = visit.view.history.changeset(entries[0].commit) if summary.files <= _FILES_FORECAST else None
     undo, back = (undo_forecast(visit, whole.entries), move_back(visit, whole)) if whole else ("", None)
+    card = Card(changeset, headline, [], [], undo=undo, back=back)
     if len(entries) <= _FILES_WITH_DIFFS:
-        return Card(changeset, headline, _file_rows(visit, entries), [], undo=undo, back=back)
-    return Card(changeset, headline, [], entries[:_FILES_NAMED], undo=undo, back=back)
+        return card._replace(files=_file_rows(visit, entries))
+    # Of a move, the headline says all that a list of names could.
+    return card if summary.move else card._replace(named=entries[:_FILES_NAMED])
 
 
 def _file_rows(visit: Visit, entries: list[HistoryEntry], *, alone: bool = False, whole: bool = False) -> list[FileRow]:
@@ -175,5 +177,5 @@ def _deletions(visit: Visit, entries: list[HistoryEntry]) -> list[Deletion]:
         elif visit.view.is_folder(place):
             rows.append(Deletion(own[0], f"{text.count(len(own), 'file')} of {headlines.skill_name(place)}"))
         else:
-            rows.append(Deletion(own[0], headlines.skill_name(place), text.count(len(own), "file")))
+            rows.append(Deletion(own[0], headlines.skill_name(place), f"· {text.count(len(own), 'file')}"))
     return rows

@@ -45,6 +45,7 @@ def show(visit: Visit) -> Response:
         notes=notes,
         empty=next(view.walk(), None) is None and not recent,
         troubles=list(_troubles(visit, status)) if status else [],
+        reported=[warning.code for warning in status.warnings] if status else [],
         recent=recent,
         journals=journal.FOLDER,
         journaled=_last_journal_write(view),
