@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mem_universe.disk.cache_db import below
+from mem_universe.note import journal
 from mem_universe.store import conflicts
 from mem_universe.store.changes import LEFT, Change
 from mem_universe.store.dismissals import Dismissals
@@ -16,6 +17,9 @@ from mem_universe.store.snapshot import Snapshot
 from mem_universe.store.store import Store
 
 __all__ = ["LEFT", "History"]
+
+# These folders have so many of the changes that reading back from the newest beats sorting all that an index finds.
+_BUSY = ("shared/", "personal/", journal.FOLDER)
 
 
 class _Parameters(dict[str, object]):
@@ -103,7 +107,7 @@ class History(HistoryTable):
                 UNION
                 SELECT c.other, c.id FROM former f JOIN changes c ON c.path = f.path
                 WHERE c.action = 'move' AND c.id < f.until AND {other_in_scope})
-            SELECT * FROM ({direct} AND {here} {newest})
+            SELECT * FROM ({direct} AND {values.in_scope([place]) if place in _BUSY else here} {newest})
             UNION
             SELECT c.* FROM former f CROSS JOIN changes c ON c.path = f.path
             WHERE c.id < f.until AND c.action != '{LEFT}' AND {wanted}
@@ -112,6 +116,8 @@ class History(HistoryTable):
 
     def follow(self, path: str, start: str, end: str) -> str:
         """The path to which moves between two commits took a file. With no move, the same path."""
+        if not self.select(f"SELECT 1 FROM changes WHERE path = ? AND action = '{LEFT}' LIMIT 1", (path,)):
+            return path
         # A move on another branch may have an earlier row than `start`, so the search begins where the file arrived.
         sql = "SELECT max(id) FROM changes WHERE path = ? AND id <= ? AND new != '' AND (old = '' OR action = 'move')"
         after, last = self.select(sql, (path, self._last_row(start)))[0][0] or 0, self._last_row(end)

@@ -28,6 +28,7 @@ CREATE INDEX by_time ON changes(time);
 CREATE INDEX by_path ON changes(path);
 CREATE INDEX by_sha ON changes(sha);
 CREATE INDEX moves ON changes(path) WHERE action = 'move';
+CREATE INDEX departures ON changes(path) WHERE action = 'left';
 CREATE INDEX conflicts ON changes(id) WHERE action = 'conflict';
 CREATE INDEX deletions ON changes(id) WHERE action = 'delete'
 """

@@ -230,7 +230,17 @@ def test_writes_to_journals_take_one_line_at_home_and_are_listed_apart(daemon, r
         daemon.save("personal/journal/general/today.md", f"turn {number}\n", mode="append")
     home, history = reader.get("/ui/"), reader.get("history")
     rows = texts(home, "#recent li")
-    assert rows[0].startswith("created A lesson") and rows[-1].startswith("Journals were last written by")
+    assert rows[0].startswith("created A lesson") and rows[-1].startswith("Journals were last written to")
     assert texts(home, ".legend a") == counted
     assert headlines(history)[0] == f"created {folder}lesson.md"
     assert len(headlines(follow(reader, history, "listed apart"))) == 11
+
+
+def test_a_damaged_version_is_named_and_hides_no_other_change(daemon, reader, folder):
+    daemon.save(folder + "a.txt", "a version that is lost")
+    blob = git(daemon.store, "hash-object", folder + "a.txt")
+    for text in ("second", "third"):
+        daemon.save(folder + "a.txt", text)
+    (daemon.store / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    page = reader.get("history", path=folder)
+    assert texts(page, "ins") == ["third"] and "mem verify" in texts(page, ".remark code")

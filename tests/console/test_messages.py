@@ -186,3 +186,12 @@ def test_a_missing_mount_has_a_mend_that_works_and_then_home_counts_its_notes(se
     eventually(lambda: len(server.paths()) == 3)
     home = reader.get("/ui/")
     assert (notices(home), texts(home, ".figures a strong")) == ("", ["3"])
+
+
+def test_a_skill_that_lost_its_manifest_has_a_mend_that_works(daemon, reader):
+    files = {"SKILL.md": "---\ndescription: Fire a kiln\n---\n", "run.sh": "true"}
+    daemon.put_skill(name="fire", files=[{"path": path, "content": text} for path, text in files.items()])
+    page = reader.press(reader.get("note/shared/skills/fire/SKILL.md"), "Delete")
+    assert "restore it under History" in notices(page)
+    reader.press(reader.get("history"), "Restore")
+    assert len(daemon.get_skill(name="fire")["files"]) == 2

@@ -44,8 +44,9 @@ def _what_the_pin_does(visit: Visit, path: str) -> str:
     if note and note.outdated:
         key = "superseded_by" if note.superseded_by else "status" if note.deprecated else "expires or stale_after"
         return f"Pinned, but recall leaves it out while it is {note.outdated}. Edit it, and remove {key}."
-    project = paths.project_of(path)
-    return f"Pinned. Recall brings pinned notes first{f', and this one in the project {project}' if project else ''}."
+    if project := paths.project_of(path):
+        return f"Pinned. Recall brings pinned notes first, but leaves this one out in projects other than {project}."
+    return "Pinned. Recall brings pinned notes first."
 
 
 def move(visit: Visit) -> Response:

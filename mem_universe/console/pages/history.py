@@ -12,7 +12,7 @@ from mem_universe.console.headlines import Headline
 from mem_universe.console.pages.going_back import MoveBack, move_back, undo_forecast
 from mem_universe.console.paging import Paging
 from mem_universe.console.visit import Visit, status_of
-from mem_universe.errors import MemError
+from mem_universe.errors import MemError, Unavailable
 from mem_universe.memory import File
 from mem_universe.memory.view.changesets import Changeset, common_folder
 from mem_universe.memory.view.history import LOSER_IS_ELSEWHERE, HistoryEntry
@@ -119,7 +119,10 @@ def _file_rows(visit: Visit, entries: list[HistoryEntry], *, alone: bool = False
 
 
 def _diff(visit: Visit, entry: HistoryEntry, whole: bool) -> ShownDiff:
-    sides = visit.view.history.sides(entry)
+    try:
+        sides = visit.view.history.sides(entry)
+    except Unavailable as error:  # One damaged version must not hide the rest of history.
+        return ShownDiff([], error.for_person.removesuffix("."))
     if sides is None:
         return ShownDiff([], LOSER_IS_ELSEWHERE)
     old, new = (File(data) if data else None for data in sides)
