@@ -12,10 +12,10 @@ ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /src
 # The notify extra is always there. "on" adds the semantic extra, for search by meaning.
 ARG SEMANTIC=off
-COPY requirements-notify.txt requirements-semantic.txt ./
+COPY requirements.txt requirements-notify.txt requirements-semantic.txt ./
 RUN case "$(echo "$SEMANTIC" | tr A-Z a-z)" in \
         on | true | yes | 1) pins=requirements-semantic.txt ;; \
-        *) pins=requirements-notify.txt ;; \
+        *) pins=requirements.txt ;; \
     esac \
     && python -m venv /opt/mem \
     && /opt/mem/bin/pip install --no-deps --requirement requirements-notify.txt --requirement "$pins"

@@ -61,7 +61,7 @@ def write_short_index(folder):
     """
     build_needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["build-system"]["requires"]
     command = [need("uv"), "pip", "compile", "--quiet", "--python", sys.executable, "--format", "pylock.toml"]
-    command += [ROOT / "requirements-notify.txt", "-"]
+    command += [ROOT / "requirements.txt", ROOT / "requirements-notify.txt", "-"]
     lock = subprocess.run(command, input="\n".join(build_needs), stdout=subprocess.PIPE, text=True, check=True).stdout
     for package in tomllib.loads(lock)["packages"]:
         links = (f'<a href="{wheel["url"]}">wheel</a>' for wheel in package["wheels"])

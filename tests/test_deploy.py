@@ -143,6 +143,7 @@ def test_the_dockerfiles_commands_install_and_serve_without_root(image, checkout
     def healthy():
         return run(*image.command("HEALTHCHECK"))[1] == 0
 
+    assert run("python", "-c", "import apprise")[1] == 0
     assert not healthy()
     with daemon.log_file.open("wb") as log:
         start = image.command("ENTRYPOINT") + image.command("CMD")
