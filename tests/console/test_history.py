@@ -62,11 +62,11 @@ def test_a_large_change_is_one_row_and_is_paged_undone_and_restored_whole(daemon
     pages += [follow(reader, pages[1], "Next")]
     assert [line for page in pages for line in texts(page, "ins")] == [f"note {number}" for number in range(60)]
 
-    done = reader.press(pages[0].select_one("#whole"), "Undo")
+    done = reader.press(pages[0].select_one("#whole"), "Undo all")
     assert said(done) == "Undone. That deleted 60 files, which History keeps."
     assert daemon.paths(prefix=folder) == []
     deletion = follow(reader, reader.get("deleted"), f"60 files in {folder}")
-    reader.press(deletion.select_one("#whole"), "Restore")
+    reader.press(deletion.select_one("#whole"), "Restore all")
     assert len(daemon.paths(prefix=folder)) == 60
 
 
@@ -107,7 +107,7 @@ def test_damage_is_undone_in_all_its_files_though_other_writes_follow(daemon, re
     write_all(daemon, {one: "BAD\nb\n", two: "BAD\nd\n"})
     daemon.save(one, "later\n", mode="append")
     damage = reader.get("history", path=folder).select(".change")[1]
-    assert said(reader.press(damage, "Undo")) == "Undone, and the changes made since are kept."
+    assert said(reader.press(damage, "Undo all")) == "Undone, and the changes made since are kept."
     assert (daemon.text(one), daemon.text(two)) == ("a\nb\nlater\n", "c\nd\n")
 
 
