@@ -98,7 +98,7 @@ CLIENTS = {
             hooks=Hooks(
                 Place(".cursor", "hooks.json"),
                 hook_formats.CURSOR,
-                fixed={"version": 1},
+                fixed={"version": 1, "hooks": {}},
                 folder_variable="CURSOR_PROJECT_DIR",
             ),
         ),

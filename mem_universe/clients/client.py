@@ -105,7 +105,7 @@ class Hooks:
     format: HookFormat
     keys: tuple[str, ...] = ("hooks",)
     grouped: bool = False
-    # What the file needs besides the hooks.
+    # What the file must hold even with no hook in it.
     fixed: dict[str, Any] = field(default_factory=dict)
     # 1000 where a timeout is in milliseconds.
     timeout_scale: int = 1

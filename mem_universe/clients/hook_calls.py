@@ -10,7 +10,7 @@ from mem_universe.clients.client import CAPTURING, HookFormat, Match
 from mem_universe.note.journal import Usage
 from mem_universe.recall import HookEvent
 
-# The commands of Claude Code and Codex name no client unless they capture, and the two formats differ only then.
+# The commands of Claude Code and Codex name no client unless they capture. For recall, their formats are the same.
 _UNNAMED = CLIENTS["claude-code"]
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _MAX_COUNT = 10**12
@@ -52,7 +52,8 @@ def reply_to(
         return {}  # Context at a turn's end would make Claude Code run the model again.
     events = [event]
     if event.kind == "prompt" and _holds(given, format.first_turn):
-        events.insert(0, event._replace(kind="subagent_start" if event.subagent else "session_start", prompt=""))
+        start = event._replace(kind="subagent_start" if event.subagent else "session_start")
+        events.insert(0, start._replace(prompt="", machine_made=False))
     context = "\n\n".join(filter(None, map(context_for, events)))
     return format.reply(name, context) if context else {}
 
@@ -67,7 +68,7 @@ def _event(given: Mapping[str, Any], format: HookFormat, name: str) -> HookEvent
         session=session,
         subagent=subagent,
         resumed=_text(given, "source") == "resume",
-        answer=_summary(_text(given, format.summary)) if kind == "compaction" else _text(given, format.answer),
+        answer=_text(given, format.summary if kind == "compaction" else format.answer),
         turn=_text(given, format.turn),
         machine_made=_holds(given, format.machine_made),
         usage=() if format.usage is None else _usage(_field(given, format.usage)),
@@ -85,19 +86,13 @@ def _field(given: Any, path: str) -> Any:
 
 def _text(given: object, path: str) -> str:
     """A field's text, or "". A message with pictures is a list of parts, of which those with text count."""
-    value = _field(given, path)
+    value = _field(given, path) if path else None
     parts = [_field(part, "text") for part in value] if isinstance(value, list) else [value]
     return "\n".join(part for part in parts if isinstance(part, str))
 
 
 def _holds(given: Mapping[str, Any], match: Match | None) -> bool:
     return bool(match and re.fullmatch(match.pattern, str(_field(given, match.field)), re.DOTALL))
-
-
-def _summary(text: str) -> str:
-    """Claude Code's summary stands between tags, after the model's notes to itself."""
-    _, tag, rest = text.partition("<summary>")
-    return rest.rsplit("</summary>", 1)[0].strip() if tag else text
 
 
 def _usage(reports: object) -> tuple[Usage, ...]:

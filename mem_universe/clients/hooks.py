@@ -122,7 +122,8 @@ def uninstall(hooks: Hooks, files: Files) -> None:
     file = files.open(hooks.file)
     had_ours = _take_out(hooks, file, but=[])
     if had_ours:
-        files.assign(file, {} if file.value() == hooks.fixed else file.value())
+        file.blank = hooks.fixed
+        files.assign(file, hooks.fixed | file.value())
     for path in (hook_command.header_path(hooks), hook_command.script_path(hooks)):
         files.put(path, "")
     # With neither our handlers nor our script, a plugin of our name is somebody else's.

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import json
 import os
 import re
 import stat
@@ -48,11 +49,13 @@ class Unchangeable(Invalid):
 class UserFile:
     """A JSON, TOML, YAML or text file, which need not exist. Change `text`, or `assign` a value, and then `save`.
 
-    `target` is where `path` leads, if it is a link. A `private` file ends up closed to other users.
+    `target` is where `path` leads, if it is a link. A `private` file ends up closed to other users. `blank` is the
+    value that it has when nothing is set in it.
     """
 
     def __init__(self, path: Path, *, private: bool = False, json5: bool = False) -> None:
         self.path, self.private = path, private
+        self.blank: dict[str, Any] = {}
         self.target = Path(os.path.realpath(path))
         self._format = _FORMATS.get(path.suffix, jsonc)
         self._loads = jsonc.loads_json5 if json5 else self._format.loads
@@ -178,7 +181,8 @@ class UserFile:
 
     def save_or_remove(self) -> str:
         """As `save`, but a file in which nothing is left is removed. A link is the user's, so its file stays."""
-        if "".join(self.text.split()) not in ("", "{}") or self.path.is_symlink():
+        is_blank = "".join(self.text.split()) in ("", json.dumps(self.blank, separators=(",", ":")))
+        if not is_blank or self.path.is_symlink():
             return self.save()
         self.path.unlink()
         return "removed"

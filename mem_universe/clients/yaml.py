@@ -3,6 +3,8 @@
 Loading and dumping would drop both. So the parser is asked only where each node lies, and the text is cut there.
 """
 
+import copy
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -33,6 +35,11 @@ class _Member(NamedTuple):
 
 def loads(text: str) -> Any:
     """The text's value, or a ValueError. A file that holds no value yet is an empty mapping."""
+    return copy.deepcopy(_parsed(text))
+
+
+@functools.lru_cache(maxsize=4)  # PyYAML is slow, and one command asks for a text's value many times.
+def _parsed(text: str) -> Any:
     try:
         value = yaml.safe_load(text)
     except yaml.YAMLError as error:

@@ -150,6 +150,14 @@ def test_a_link_stays_a_link(machine):
     assert (machine.home / ".claude.json").is_symlink() and contents(machine)["dotfiles/claude.json"] == b"{}"
 
 
+def test_a_hooks_file_that_stays_keeps_what_cursor_needs_in_it(machine):
+    mine = '{\n  // Mine.\n  "version": 1,\n  "hooks": {}\n}\n'
+    put(machine.home, {".cursor/hooks.json": mine})
+    connect(machine, "cursor")
+    machine.mem("disconnect", "cursor")
+    assert contents(machine) == {".cursor/hooks.json": mine.encode()}
+
+
 @pytest.mark.parametrize("fault", ["does not parse", "read-only"])
 def test_a_file_that_cannot_be_changed_stops_everything(machine, fault):
     connect(machine, "codex")

@@ -79,12 +79,6 @@ def test_a_turns_end_gets_no_context_and_is_passed_on_only_with_capture(client):
     assert [len(events(client, name, capture)) for capture in ("1", "0", "")] == [1, 0, 0]
 
 
-def test_claude_codes_summary_comes_without_the_models_notes():
-    summary = "<analysis>Let me think.</analysis>\n<summary>\nWe fixed the pump.\n</summary>"
-    assert events("claude-code", "PostCompact", compact_summary=summary)[0].answer == "We fixed the pump."
-    assert events("claude-code", "PostCompact", compact_summary="No tags.")[0].answer == "No tags."
-
-
 @pytest.mark.parametrize(
     ("client", "name", "fields", "machine_made"),
     [

@@ -102,4 +102,4 @@ def test_openclaw_gets_its_packs_and_leaves_a_journal(machine, program, daemon):
     assert ANSWER in program.run("openclaw", "agent", "--local", "--agent", "main", "--message", PROMPT, **quiet)
 
     assert_got_its_packs(program)
-    assert_left_one_turn(daemon, "general", "openclaw")
+    assert '"input_tokens": 200, "output_tokens": 14' in assert_left_one_turn(daemon, "general", "openclaw")

@@ -1,6 +1,9 @@
 # Posts a hook's input to the server, and prints the reply. It never fails, and so never blocks.
 # $1 is the kind of event. mem_universe/clients/hook_command.py makes the same call for `mem connect`.
 
+# Claude Code must be able to write all of its input, also where this script has no use for it.
+trap 'cat >/dev/null' EXIT
+
 url=$CLAUDE_PLUGIN_OPTION_URL
 token=$CLAUDE_PLUGIN_OPTION_TOKEN
 # Cursor runs Claude Code's plugins too, without their settings.
