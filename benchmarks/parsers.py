@@ -96,6 +96,7 @@ _MARKDOWN = {
     "backticks": _repeat("`", before="a "),
     "runs of backticks, each longer": lambda size: " ".join("`" * n for n in range(1, int((2 * size) ** 0.5))),
     "`[`": _repeat("["),
+    "`[` before a link": _repeat("[", after=" [a](b)"),
     "`![[a`": _repeat("![[a"),
     "`[a](`": _repeat("[a]("),
     "`*a _`": _repeat("*a _"),

@@ -88,7 +88,8 @@ def _successor_as_path(text: str, meta: Frontmatter) -> Iterator[Link]:
     field = meta.fields.get("superseded_by")
     if not field:
         return
-    values = field.value if isinstance(field.value, list) else [field.value]
+    listed = field.value if isinstance(field.value, list) else [field.value]
+    values = {value for value in listed if isinstance(value, str)}
     for scalar in frontmatter.scalars(text, meta):
         target = scalar.value.strip()
         is_its_value = field.value_start <= scalar.start < field.value_end and scalar.value in values
@@ -97,9 +98,10 @@ def _successor_as_path(text: str, meta: Frontmatter) -> Iterator[Link]:
 
 
 def in_canvas(text: str) -> Iterator[Link]:
-    """The files on an Obsidian canvas, and the links in its cards."""
+    """The files on an Obsidian canvas, and the links in its cards. One that is not JSON has none."""
     try:
-        json.loads(text.removeprefix(BOM))
+        # Encoding it again refuses half a surrogate pair, which JSON can spell and no path or index can hold.
+        json.dumps(json.loads(text.removeprefix(BOM), object_pairs_hook=list), ensure_ascii=False).encode()
     except (ValueError, RecursionError):
         return
     for pair in _JSON_PAIR.finditer(text):

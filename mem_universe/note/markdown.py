@@ -22,6 +22,7 @@ _SPARE_STEPS = 2000
 _MAX_DEFINITION_LINES = 8
 # A list and its item are a level each, so this is an outline 32 bullets deep.
 _MAX_NESTING = 64
+_MAX_OPEN_BRACKETS = 20
 # How far back in a paragraph the start of a comment is looked for.
 _MAX_OPEN_COMMENT = 2000
 
@@ -72,6 +73,7 @@ def new_parser() -> MarkdownIt:
     blocks.at("reference", _short_definition)
     blocks.at("lheading", _up_to_next_bullet(rules_block.lheading))
     blocks.at("paragraph", _up_to_next_bullet(rules_block.paragraph))
+    inlines.before("link", "depth", _too_deep)
     # After markdown's own links, so that `[[1]](https://example.com)` is one of those.
     inlines.after("image", "wiki", wiki_link)
     inlines.after("wiki", "tag", tag)
@@ -186,6 +188,17 @@ def _comment_block(state: StateBlock, line: int, end: int, silent: bool) -> bool
 
 
 # Inline rules
+
+
+def _too_deep(state: StateInline, silent: bool) -> bool:
+    """An inline rule that gives up the search for a label's end inside many open brackets.
+
+    The parser does that itself at `maxNesting`, but each level makes every bracket cost more, and lists need many.
+    """
+    if silent and state.level > _MAX_OPEN_BRACKETS:
+        state.pos = state.posMax
+        return True
+    return False
 
 
 def wiki_link(state: StateInline, silent: bool) -> bool:

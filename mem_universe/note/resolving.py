@@ -14,6 +14,7 @@ from mem_universe.note.links import Link
 _VAULT_BY_PLACE = re.compile(rf"(?:{paths.MOUNTS}/|{paths.IMPORTS})[^/]+/")
 # The folders that agents are told to write to.
 _COMMON_FOLDER = re.compile(r"(?:shared|personal)/(?:(?:lessons|rules|tools|skills|projects(?:/[^/]+)?)/)?")
+_NO_BREAK_SPACE = re.compile("[\u00a0\u202f]")  # Pasted text has the first, and macOS's screenshots the second.
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # Logseq links to the file `2020_12_05.md` as `[[Dec 5th, 2020]]`.
 _LOGSEQ_DAY = re.compile(rf"(?<![^/])(?P<month>{'|'.join(_MONTHS)}) (?P<day>\d\d?)(?:st|nd|rd|th), (?P<year>\d{{4}})$")
@@ -25,8 +26,9 @@ def as_page(path: str) -> str:
 
 
 def _loose(path: str) -> str:
-    """A path as a link may spell it: in any case, and without `.md`."""
-    return _LOGSEQ_DAY.sub(_as_journal_file, paths.fold(as_page(path)).removesuffix(".md"))
+    """A path as a link may spell it: in any case, with any kind of space, and without `.md`."""
+    spaced = _NO_BREAK_SPACE.sub(" ", as_page(path))
+    return _LOGSEQ_DAY.sub(_as_journal_file, paths.fold(spaced).removesuffix(".md"))
 
 
 def _as_journal_file(day: re.Match[str]) -> str:

@@ -91,6 +91,7 @@ class _InlineScan(StateInline):
         super().__init__(source, _SCANNER, {}, [])
         self.offset = offset
         self.found = found
+        self.last_label_end = source.rfind("](")
 
     def push(self, ttype: str, tag: str, nesting: Literal[-1, 0, 1]) -> Token:
         self.level += nesting
@@ -120,6 +121,15 @@ def _noting(rule: RuleFuncInlineType, note: Callable[[_InlineScan, int], None]) 
         return True
 
     return noting
+
+
+def _if_a_label_ends(rule: RuleFuncInlineType) -> RuleFuncInlineType:
+    """The rule for links or images, which is slow to fail, skipped where it must: as at most wiki links."""
+
+    def guarded(state: StateInline, silent: bool) -> bool:
+        return isinstance(state, _InlineScan) and state.pos < state.last_label_end and rule(state, silent)
+
+    return guarded
 
 
 def _note_link(state: _InlineScan, start: int) -> None:
@@ -170,8 +180,8 @@ def _new_scanner() -> MarkdownIt:
     scanner.options["inline_definitions"] = True
     rules = scanner.inline.ruler
     rules.at("text", _plain_text)
-    rules.at("link", _noting(rules_inline.link, _note_link))
-    rules.at("image", _noting(rules_inline.image, _note_link))
+    rules.at("link", _if_a_label_ends(_noting(rules_inline.link, _note_link)))
+    rules.at("image", _if_a_label_ends(_noting(rules_inline.image, _note_link)))
     rules.at("wiki", _noting(markdown.wiki_link, _note_wiki_link))
     rules.at("tag", _noting(markdown.tag, _note_tag))
     rules.at("comment", _noting(markdown.comment, _note_comment))
@@ -196,7 +206,8 @@ def scan(body: str) -> Scan:
     line_starts = list(itertools.accumulate(map(len, lines(source)), initial=0))
     scanned = None
     for token in tokens:
-        if token.map is None or token.map == scanned:  # A heading and its text share their lines, as do a row's cells.
+        # A heading's text has a token of its own, and the cells of a table's row share its line.
+        if token.type == "heading_open" or token.map is None or token.map == scanned:
             continue
         scanned = token.map
         start, end = (line_starts[line] for line in token.map)

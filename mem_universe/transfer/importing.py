@@ -206,7 +206,7 @@ class _Import:
                 wanted[name] = holder if holder.removeprefix(folder) not in self._source.items else path
             elif name in self._exported and _may_keep_its_path(path):
                 wanted[name] = path
-            elif name.lower().endswith(sources.CURSOR_RULE) and not paths.package_of(path):
+            elif name.lower().endswith(sources.CURSOR_RULE) and not holder and not paths.package_of(path):
                 wanted[name] = usable_path(folder, name[: -len(sources.CURSOR_RULE)] + ".md")
             else:
                 wanted[name] = usable_path(folder, name)

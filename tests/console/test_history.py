@@ -143,6 +143,13 @@ def test_an_undo_follows_a_note_through_its_moves_past_new_notes_at_its_old_path
     assert [daemon.text(path) for path in daemon.paths(prefix=folder)] == ["good\n", "b", "another\n"]
 
 
+def test_a_note_that_is_moved_to_a_folders_name_goes_into_the_folder(daemon, reader, folder):
+    daemon.save(folder + "food/soup", "Soup.")
+    daemon.save(folder + "stew", "Stew.")
+    reader.press(reader.get(f"note/{folder}stew.md"), "Move", {"to": folder + "food"})
+    assert daemon.paths(prefix=folder) == [folder + "food/soup.md", folder + "food/stew.md"]
+
+
 def test_a_moved_folder_is_one_row_and_moving_it_back_mends_the_links_written_since(daemon, reader, folder):
     write_all(daemon, {f"{folder}old/{name}": name for name in "abcd"} | {folder + "index": "[a](old/a.md)"})
     daemon.move(path=folder + "old", to=folder + "new")

@@ -162,6 +162,12 @@ def test_a_link_by_a_logseq_pages_alias_holds_while_the_page_stays_in_its_graph(
     assert stored(agent, VAULT + "pages/a.md") == "[[shared/notes]] [[shared/notes]] [[Not its own]] [[Dog]]"
 
 
+def test_a_link_finds_its_note_in_any_case_unicode_form_or_kind_of_space(agent):
+    agent.by_hand({"shared/x/Cafe\u0301 1.md": "Café.", "shared/a.md": "[[café\u00a01]] [a](x/Caf%C3%A9%201.md)"})
+    agent.move(path="shared/x/Café 1", to="shared/x/thé")
+    assert stored(agent, "shared/a.md") == "[[thé]] [a](x/th%C3%A9.md)"
+
+
 def test_a_file_keeps_its_type(agent):
     agent.by_hand({"shared/a.png": PNG, "shared/data.json": "{}", "shared/LICENSE": "Free.", "shared/n.txt": "N."})
     moves = {"a.png": "b", "b.png": "v1.2", "data.json": "facts", "LICENSE": "TERMS", "n.txt": "n.md"}
@@ -184,6 +190,24 @@ def test_a_scoped_move_neither_mends_nor_names_a_note_outside_the_scope(agent):
     guest = agent.acting_as(Caller("guest", "write", ("shared/in/",)))
     assert guest.move(path="shared/in/fig", to="shared/in/F# fig")["links_mended"] == 0
     assert stored(agent, "personal/diary.md") == "[[fig]]"
+
+
+def test_a_mount_is_a_vault_whose_links_by_path_hold_a_note_in_place(open_home, tmp_path):
+    put(tmp_path / "book", {"a.md": "[[fig]] [[shared/date]]"})
+    agent = open_home(MEM_MOUNTS=f"book={tmp_path / 'book'}")
+    agent.by_hand({"shared/fig.md": "Fig.", "shared/date.md": "Date."})
+    assert agent.move(path="shared/fig", to="shared/plum")["changed"]
+    with pytest.raises(Conflict, match=r"a link in mounts/book/a\.md would break"):
+        agent.move(path="shared/date", to="shared/lime")
+
+
+def test_a_squash_keeps_the_vaults(open_home, remote, tmp_path):
+    agent = open_home(MEM_STORE_REMOTE=str(remote))
+    put(tmp_path / "v", {"a.md": "A."})
+    bring(agent, tmp_path / "v", into="shared/v")
+    agent.memory.sync(squash=True)
+    assert "import" not in agent.git("log", "--format=%s")
+    assert agent.view().history.vaults().folders == {"shared/v/"}
 
 
 def test_links_are_mended_in_notes_that_the_index_has_not_reached_or_has_cut_short(agent):

@@ -26,6 +26,7 @@ def links_in(text, path="shared/a.md"):
         ("| ` | [[a\\|label]] |\n|-|-|\n| [x](b.md) | ` |", {"a": "a", "b.md": "b.md"}),
         ("[x]: a.md\n[y]:\n  <b c.md> 'title'\n[^1]: [[d]]", {"a.md": "a.md", "b c.md": "b c.md", "d": "d"}),
         ("---\nsee: '[[a]]'\nkey: '`'\nalso: '[[b]] `'\n---\n", {"a": "a", "b": "b"}),
+        ("[[a]]\n===\n[[b]]\n---\n", {"a": "a", "b": "b"}),
         ("- a stray `\n- [[a]]\n- another `", {"a": "a"}),
         ("`[[a]]` ``x ` [x](b.md)\ny``\n\n    [[c]]\n\n- ```\n  [[d]]\n  ```\n\\[[e]] \\[x](f.md)", {}),
         ("[x](https://a.test/b.md) [x](//a.test) [x](#top) [x]() <https://a.test/[[b]]>", {}),
@@ -130,3 +131,12 @@ def test_the_parser_has_tokens_for_what_obsidian_adds():
     tokens = markdown.new_parser().parseInline("![[a#b|c]] #d %%e%% <!--f--> ^g")[0].children
     found = [(token.type, token.info or token.content) for token in tokens if token.type != "text"]
     assert found == [("wiki", "a#b"), ("tag", "d"), ("comment", "%%e%%"), ("comment", "<!--f-->"), ("block_id", "g")]
+
+
+def test_a_canvas_has_links_only_if_it_is_sound_json():
+    def targets(text):
+        return [link.target for link in links_in(text, "shared/a.canvas")]
+
+    sound = r'{"nodes": [{"file": "\u7b14.md"}, {"text": "\"file\": \"x\"\n\ud83c\udf32 [[a]]"}]}'
+    assert targets(sound) == targets("\ufeff" + sound) == ["笔.md", "a"]
+    assert targets(sound[:-1]) == targets(r'{"file": "\ud800.md"}') == targets("[" * 100_000) == []
