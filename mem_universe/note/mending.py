@@ -129,6 +129,8 @@ class Mender:
         usual = {"wiki": ["name", "page", "vault", "store"], "path": ["vault", "store", "relative", "name"]}
         styles = usual.get(link.kind, ["relative", "vault", "store", "name"])
         fallback = ["vault", "store"] if link.kind in usual else ["relative"]
+        if link.kind == "wiki" and "/" not in link.target:
+            fallback.insert(0, "name")
         return [*itertools.islice(filter(was, styles), 1), *fallback]
 
 
