@@ -13,8 +13,8 @@ START = 1_770_033_600  # Noon, UTC, on 2026-02-02.
 KEY = "ghp_" + "a1B2c3D4e5F6" * 3
 
 
-def bring(agent, source, **options):
-    notes = partial(import_notes, agent.memory, progress=quiet, **options)
+def bring(agent, source, update=False, **options):
+    notes = partial(import_notes, agent.memory, progress=quiet, update=update, **options)
     return replies.of_change(import_source(agent.memory, source, quiet, notes, **options))
 
 

@@ -237,6 +237,14 @@ def test_claudes_memory_and_projects_become_notes(agent, tmp_path, is_old):
     }
 
 
+def test_update_replaces_a_memory_that_changed_at_the_source(agent, tmp_path):
+    [path] = bring(agent, saved(tmp_path, "memories.json", [{"conversations_memory": "Keeps bees."}]))["imported"]
+    source = saved(tmp_path, "memories.json", [{"conversations_memory": "Keeps hens."}])
+    assert "--update" in bring(agent, source)["skipped"][0]["reason"]
+    assert bring(agent, source, update=True)["updated"] == [path]
+    assert "hens" in agent.text(path)
+
+
 def test_a_vault_with_an_export_in_it_is_still_a_vault(agent, tmp_path):
     put(tmp_path / "vault", {"Idea.md": "# Idea\n", "settings.json": "{}"})
     saved(tmp_path / "vault", "files/conversations.json", chats(1))
