@@ -38,7 +38,8 @@ _CANDIDATES = 32
 _MAX_SKILLS = 3
 # So many of the best notes get their pointers first, which no text may then push out.
 _SURE_OF_A_PLACE = 3
-_SHARED_WITH_AN_ANSWER = 2
+# To come unasked, a journal has this share of the prompt, and so many of its rare terms in the answer: either will do.
+_FOR_A_JOURNAL = ((_COVERS, 1), (0.5, 2))
 _LEAST = 80  # A text is cut no shorter, in bytes.
 
 
@@ -65,7 +66,7 @@ class Chooser:
         judged = judge.matches(self._view.usage.standings(candidate.note for candidate in found.notes))
         matches = [match for match in self._current(judged) if self._is_open(match.note, pins) and self._helps(match)]
         notes = self._best([match for match in matches if not match.note.journal])
-        journals = [] if question else self._journals([match for match in matches if match.note.journal], notes)
+        journals = [] if question else self._journals(matches, notes, set(self._sought) - found.much_talked_of)
         self._fill([pick for pick in (*notes, *journals) if self._is_news(pick)])
 
     def _omit(self, match: Match, why: str) -> None:
@@ -142,34 +143,35 @@ class Chooser:
                 picks.append(pick)
         return picks
 
-    def _journals(self, matches: list[Match], notes: list[Pick]) -> list[Pick]:
+    def _journals(self, matches: list[Match], notes: list[Pick], rare_terms: set[str]) -> list[Pick]:
         """Journals never compete with notes. Talk meets other talk by chance, so one must add something."""
         picks: list[Pick] = []
-        for match in matches:
+        for match in (match for match in matches if match.note.journal):
             said_already = (pick for pick in notes if self._bar is UNASKED or set(match.words) <= set(pick.match.words))
             if self._conversation.id and self._conversation.id in match.note.path:
                 self._omit(match, "it is this conversation's journal")
             elif better := next(said_already, None):
                 self._omit(match, f"it is a journal, and {better.note.path} matches")
-            elif not self._is_sure(match) or match.telling < self._bar.covered_words:
-                self._omit(match, "a journal must be a sure match")
+            elif match.telling < self._bar.covered_words:
+                self._omit(match, f"a journal needs {self._bar.covered_words} words that are not everyday ones")
             elif len(picks) >= self._bar.journals:
                 self._omit(match, "enough journals match better")
-            elif why := self._adds_nothing(pick := Pick.of(self._view, match)):
+            elif why := self._adds_nothing(pick := Pick.of(self._view, match), rare_terms):
                 self._omit(match, why)
             else:
                 picks.append(pick)
         return picks
 
-    def _adds_nothing(self, journal: Pick) -> str:
-        """Why this turn of a journal is not worth its room, or ""."""
+    def _adds_nothing(self, journal: Pick, rare_terms: set[str]) -> str:
+        """Why this turn of a journal is not worth its room, or "". Few journals have the `rare_terms`."""
         # A journal changes with each turn, so its version does not tell whether this part of it has come.
         given = self._conversation.notes.get(journal.note.path)
         if given and given.wording and journal.wording.repeats(given.wording, self._sought):
             return "the conversation has had this text"
-        answered = set(analysis.terms(journal.answer)).intersection(self._sought)
-        if self._bar is UNASKED and len(answered) < _SHARED_WITH_AN_ANSWER:
-            return "the same was asked before, but the answer is not about it"
+        in_answer = len(rare_terms.intersection(analysis.terms(journal.answer)))
+        is_about_it = any(in_answer >= terms and journal.match.coverage >= share for share, terms in _FOR_A_JOURNAL)
+        if self._bar is UNASKED and not is_about_it:
+            return "the answer in this journal is not about the prompt's own subject"
         return ""
 
     def _briefed_copy(self, pick: Pick) -> str:
@@ -208,7 +210,7 @@ class Chooser:
         with_text = [
             pick
             for pick in picks
-            if self._is_sure(pick.match)
+            if (self._is_sure(pick.match) or pick.note.journal)  # A journal's title says nothing of its later turns.
             and pick.note.path not in untrusted
             and pack.put(self._text(pick, 1), least=_LEAST if pick is picks[0] else 0)
         ]

@@ -81,7 +81,7 @@ PREFERENCE = any_of(
     rf"\b(?:we|i) (?:use|do|write|keep|put|name)\b.{{0,40}}\b(?:{_HERE}|here\b)|\b(?:{_HERE}),? we\b",
     r"\b(?:that'?s|this is) how (?:we|i) (?:do|like)\b|\bas a (?:general )?(?:rule|thing|habit)\b|\bgeneral rule\b",
     # From now on, and everywhere.
-    r"(?:from now on|from here on(?: out)?|going forward|in (?:the )?future|next time)\b"
+    rf"(?:from now on|from here on(?: out)?|going forward|{_ORDER}(?:in (?:the )?future|next time))\b"
     r"(?![\s,]*(?:the|this|it|there)\b)",
     r"\b(?:all|any|every one) (?:of )?(?:my|our) (?:projects|repos|code)\b|\b(?:every|any) (?:project|repo)\b",
     r"\bnot just (?:here|this|now)\b|\bwhenever you\b|\b(?:every|any|each) ?time you\b|\bby default,? (?:use|give)\b",

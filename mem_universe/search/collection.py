@@ -26,6 +26,8 @@ Ids = NDArray[np.int64]
 _CACHED_SCOPES = 32
 # In these statistics, all journals together count as no more than so many notes: enough to rank them among themselves.
 JOURNALS_AS_NOTES = 10
+# A term is common among the journals if more than this share of them hold it, and more than a few.
+_COMMON_SHARE, _A_FEW = 0.05, 3
 
 
 class Totals(NamedTuple):
@@ -144,6 +146,11 @@ class Collection:
             return in_notes
         in_journals = self.journals.frequencies(term for term, notes in in_notes.items() if not notes)
         return {term: notes or self._journal_weight * in_journals[term] for term, notes in in_notes.items()}
+
+    def common_in_journals(self, terms: Iterable[str]) -> set[str]:
+        most = max(_A_FEW, _COMMON_SHARE * self._scope.of_journals.notes)
+        holders = self.journals.frequencies(terms) if self.journals else {}
+        return {term for term, journals in holders.items() if journals > most}
 
     def occurs(self, term: str, where: Filter) -> bool:
         """Whether a note or journal that passes the filter holds the term."""

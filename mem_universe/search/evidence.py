@@ -26,6 +26,7 @@ class Candidates(NamedTuple):
     notes: list[Candidate]
     total: float  # How many notes the caller can see.
     similarities: list[float]  # Of the notes that are nearest in meaning, nearest first.
+    much_talked_of: set[str]  # The query's terms that are common among the journals.
 
 
 def candidate(terms: NoteTerms, scored: Scored, shelf: int, nearest: Match | None) -> Candidate:

@@ -1,7 +1,6 @@
 """Lists of words that mean the same, in lines such as `k8s = kubernetes = 容器编排`."""
 
 import functools
-import itertools
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -34,16 +33,14 @@ def phrases_in(terms: Sequence[str], longest: int) -> Iterator[tuple[str, range]
             yield key(terms[start:end]), range(start, end)
 
 
-def _cut_across(terms: Sequence[str], longest: int) -> Iterator[tuple[str, range]]:
-    """Like `phrases_in`, but with the first or the last Chinese word cut short.
+def _cut_short(whole: str, first: str, last: str) -> list[str]:
+    """A phrase's key with its first or its last word cut short, where that word is Chinese.
 
     The segmenter does not know the owner's names, and joins one to its neighbour: `小蓝挂了` becomes `小蓝挂` and `了`.
     """
-    for whole, positions in phrases_in(terms, longest):
-        first, last = terms[positions[0]], terms[positions[-1]]
-        parts = [whole[cut:] for cut in range(1, len(first)) if analysis.is_chinese(first)]
-        parts += [whole[:-cut] for cut in range(1, len(last)) if analysis.is_chinese(last)]
-        yield from ((part, positions) for part in parts if len(part) > 1 and analysis.has_chinese(part))
+    parts = [whole[cut:] for cut in range(1, len(first)) if analysis.is_chinese(first)]
+    parts += [whole[:-cut] for cut in range(1, len(last)) if analysis.is_chinese(last)]
+    return [part for part in parts if len(part) > 1 and analysis.has_chinese(part)]
 
 
 def phrase_of(text: str) -> Phrase:
@@ -75,8 +72,9 @@ class Glossary:
 
     def found_in(self, terms: Sequence[str]) -> Iterator[tuple[str, range]]:
         """The key of each of its phrases that a query holds, and the positions of the query's words that hold it."""
-        runs = itertools.chain(phrases_in(terms, self.longest), _cut_across(terms, self.longest))
-        return ((phrase_key, positions) for phrase_key, positions in runs if phrase_key in self._synonyms)
+        for whole, positions in phrases_in(terms, self.longest):
+            keys = (whole, *_cut_short(whole, terms[positions[0]], terms[positions[-1]]))
+            yield from ((phrase_key, positions) for phrase_key in keys if phrase_key in self._synonyms)
 
     def synonyms(self, phrase_key: str) -> list[Phrase]:
         return list(self._synonyms.get(phrase_key, ()))

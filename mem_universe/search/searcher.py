@@ -110,7 +110,13 @@ class Searcher:
                 evidence.candidate(terms, scored, collection.on_shelf_of(terms.note), near.get(terms.note.id))
                 for terms, scored in zip(notes, scoring.score(notes, query.groups, collection.totals), strict=True)
             ]
-            return evidence.Candidates(query, found, collection.totals.notes, list(by_meaning.values()))
+            return evidence.Candidates(
+                query,
+                found,
+                collection.totals.notes,
+                list(by_meaning.values()),
+                collection.common_in_journals(query.weights),
+            )
 
 
 def _wider_and_wider(
