@@ -152,8 +152,8 @@ class Chooser:
                 self._omit(match, "it is this conversation's journal")
             elif better := next(said_already, None):
                 self._omit(match, f"it is a journal, and {better.note.path} matches")
-            elif match.telling < self._bar.covered_words:
-                self._omit(match, f"a journal needs {self._bar.covered_words} words that are not everyday ones")
+            elif match.telling < min(2, self._bar.covered_words):
+                self._omit(match, "the journal has too few of the prompt's words")
             elif len(picks) >= self._bar.journals:
                 self._omit(match, "enough journals match better")
             elif why := self._adds_nothing(pick := Pick.of(self._view, match), rare_terms):

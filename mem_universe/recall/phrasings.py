@@ -5,6 +5,18 @@ Each pattern is sought in one sentence. tests/recall/test_reminders.py has examp
 
 import re
 
+# What is quoted or pasted is somebody else's words, or a label in a program.
+_QUOTED = re.compile(
+    r"```.*?(?:```|\Z)|^[ \t]*(?:>|//|\+)[^\n]*"
+    r"|`[^`\n]*`|\"[^\"\n]*\"|“[^”\n]*”|「[^」\n]*」|(?<!\w)'[^'\n]*'(?!\w)",
+    re.DOTALL | re.MULTILINE,
+)
+
+
+def own_words(prompt: str) -> str:
+    """The prompt with its quotes blanked. Every offset stays as it is."""
+    return _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), prompt.replace("’", "'"))
+
 
 def any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
@@ -18,14 +30,14 @@ _LEAD_IN = (
 _ORDER = rf"(?:^\W{{0,4}}|[,;:(/—–] ?| <?-+ ){_LEAD_IN}"
 _CHINESE_LEAD_IN = "对了|另外|还有|顺便|麻烦|先|这个|这点|这条|这一点|能不能|能|你|给我|帮我|请|要|一定|务必"
 _CHINESE_ORDER = rf"(?:^|[，,；;：: ])(?:{_CHINESE_LEAD_IN}){{0,5}}"
-_REMEMBER = r"(?:rem+em?m?be?r|rember|memori[sz]e)"  # With its usual typos.
+_REMEMBER = r"(?:r[em]{2,6}be?r|memori[sz]e)"  # With its usual typos.
 _LATER = (
     r"(?:(?:for|in|across) (?:the |all |any |our )?(?:future|later|posterity)"
     r"(?: (?:reference|use|sessions?|chats?|conversations?))?"
     r"|(?:(?:for|in|across) )?(?:the |all |any )?(?:next|other|new|every) (?:session|chat|conversation)s?"
     r"|across sessions|(?:for )?(?:the )?next time|going forward|from now on|for good|permanently|long.term)\b"
 )
-_MEMORY = r"(?:(?:your|ur|our|shared|long.term|project) )(?:memory|memories)|(?:your|ur) notes|mem\b"
+_MEMORY = r"(?:(?:your|ur|our|shared|long.term|project) )+(?:memory|memories|notes|brain)|mem\b"
 _SAVE = r"(?:save|store|add|put|commit|stick|write|keep|file|log|record)"
 
 # Nothing but an order to remember.
@@ -40,28 +52,50 @@ PLAIN_ORDER = any_of(
     r"(?:存|记|写|加|保存)(?:到|进|入)(?:你的|共享|长期)?(?:记忆|記憶)",
 )
 
+# Whom something is to be kept for, and ways of keeping it. A request may have one of each, in any order.
+_FOR_LATER = (
+    rf"\b(?:{_LATER}|(?:other|next|future|every|any|all|all the) agents?\b|whoever\b|everyone who\b|after you\b"
+    r"|(?:codex|claude|cursor|gemini) (?:knows|too|can)|switch\w* to (?:codex|claude|cursor|gemini)|next (?:week|month)"
+    r"|tomorrow|a new (?:chat|session)|(?:chat|session) (?:ends|is over)|across (?:chats|conversations)|down the line)"
+)
+_KEEPING = (
+    rf"\b(?:{_REMEMBER}|(?:note|save|store|record|log|keep|write|pin|file|stash|pass) (?:this|that|it|down|for)"
+    r"|retain|persist|forget|lose|knows?|hold|hang on|explain|repeat|re-?discover|leave a|tell|share)\b"
+)
+_CHINESE_FOR_LATER = (
+    r"以后|下次|下回|今后|日后|之后哪|明天还|回头|长期|永久|新的?(?:会话|对话|窗口)|每次开"
+    r"|(?:其他|别的|其它|所有|接手的|换个?) ?(?:agent|AI|助手|codex|claude|cursor)"
+)
+_CHINESE_KEEPING = r"记(?!忆)|忘|别丢|留[个句着下]|存[一个下起着]|同步|知道|重复|再[问说讲查踩]|告诉|用得[上着到]"
+
 REQUEST = any_of(
     PLAIN_ORDER.pattern,
+    rf"^(?=.*{_FOR_LATER}).*{_KEEPING}",
+    rf"^(?=.*(?:{_CHINESE_FOR_LATER})).*(?:{_CHINESE_KEEPING})",
     # To remember, in so many words.
     rf"{_ORDER}(?:always )?{_REMEMBER}\b(?! (?:me|when|how|what|why|where|which|to)\b)",
-    r"\b(?:worth|needs?) (?:remembering|noting|writing down|keeping|saving)\b",
+    r"\b(?:worth|needs?|mind) (?:remembering|noting|writing down|keeping|saving)\b|\b(?:this|that|be) remembered\b",
     r"\b(?:something|one|thing) to (?:remember|keep in mind|hold on ?to|note)\b",
     r"\bnever forget\b|\b(?:don'?t|do not) (?:lose|forget) (?:this|that|it)(?! time)\b",
     # To put it somewhere.
     rf"\b(?:{_SAVE}|goes|belongs)\b.{{0,60}}\b(?:to|in|into) (?:the )?(?:{_MEMORY})|\bupdate (?:your|the) memory\b",
-    r"\b(?:write|jot|note|put|mark) (?:this|that|it) down\b|\b(?:make|take|leave) (?:a )?(?:mental )?note\b",
+    r"\b(?:write|jot|note|put|mark) (?:this|that|it) down\b|\b(?:make|take|leave) (?:a )?(?:\w+ )?note\b(?! in)",
     r"\bnote to (?:your)?self\b|\bfor (?:the record|your (?:notes|memory|records))\b",
     rf"{_ORDER}(?:note|jot) down\b|{_ORDER}(?:save|store|record) that (?:the|we|i|our|my)\b",
     rf"\b{_SAVE} (?:this|that|it) (?:somewhere|away)\b|{_ORDER}(?:do )?(?:save|keep|store|note|record) (?:this|that):",
     r"\bas an? (?:\w+ )?(?:lesson|fact|memory|gotcha|preference|decision)\b|\blesson learn(?:ed|t)\b",
+    r"\b(?:hang|hold) on ?to (?:this|that|the fact)\b|\bmake (?:it|this|that) stick\b|\bwrite down that\b",
+    r"\bfile (?:this|that|it) (?:away|under)\b|\bkeep a (?:note|record)\b",
+    r"\b(?:record|log|save) (?:this|that) (?:decision|fact)|\bwhat you(?:'ve| have) (?:saved|stored|noted)\b",
+    rf"\bto what you know\b|\bmemory bank\b|{_ORDER}(?:mem|pin|retain|persist) (?:this|the following)\b",
     # To know it later.
-    rf"\b(?:{_REMEMBER}|note|save|store|record|log|keep|forget|write|know|hold)\b.{{0,40}}\b{_LATER}",
-    r"\bso (?:that )?(?:you|we|u|i) (?:don'?t|won'?t|never) (?:forget|(?:have to )?(?:ask|explain|repeat))",
+    rf"{_ORDER}(?:note|fyi)\b.{{0,20}}\b{_LATER}",
+    r"\bso (?:that )?(?:you|we|u|i) (?:don'?t|won'?t|never) (?:forget|\w+ .{0,12}(?:again|twice))",
     r"\bfuture (?:you|me|us|agents?|sessions?)\b|\b(?:other|next) (?:agents?|sessions?)\b.{0,20}\b(?:know|too)\b",
-    rf"{_CHINESE_ORDER}(?:记住|記住|记着|记好|牢记|记下|记一下|记个笔记|记录一下|备忘(?!录))"
-    r"(?!密码|我的?(?:功能|选项|勾选|按钮))",
+    rf"{_CHINESE_ORDER}(?:[记記计纪][住主]|记着|记好|牢记|记下|记一下|记个笔记|记录一下|备忘(?!录))"
+    r"(?!密码|登录|上次|用户|我的?(?:功能|选项|勾选|按钮))",
     r"记下来|记录下来|记一笔|记在心里|存档|沉淀|长个?记性|免得(?:以后|下次)|省得(?:以后|下次)|留着(?:以后|下次)",
-    r"(?:以后|下次|今后|新的?(?:会话|对话)).{0,8}(?:别忘|不要忘|记得|别再问|用得[上着到]|[要得]知道)",
+    r"(?:之前|上次)记的|更新(?:一下|下)?(?:你的)?记忆|留个(?:记录|底|档|备忘)|做个(?:记录|笔记|备忘)|记上|记牢|帮我存",
     r"(?:存|记|写|加|放)(?:一下)?(?:到|进|入|在).{0,6}(?:记忆|笔记)",
 )
 
@@ -75,15 +109,21 @@ PREFERENCE = any_of(
     r"\b(?:i|we)(?: really| generally| usually| always| much|'?d| would| strongly)* prefer\b",
     r"\bi (?:really )?(?:hate|dislike|can'?t stand|(?:always|never) want|(?:don'?t|do not) (?:like|ever want) \w+s\b)",
     r"\bi (?:like|want) (?:my|all|it when|\w+s (?:as|in|to|with))\b|\bi(?:'m| am) not a fan\b",
-    r"\b(?:my|our|house|team) (?:preference|convention|rule|style|standard|policy)s?\b",
-    r"\bwe (?:always|never|only) (?!\w+ed\b)\w|\bwe (?:don'?t|do not) (?:use|do|allow)\b",
+    r"\b(?:my|our|house|team|that'?s the) (?:preference|convention|rule|style|standard|policy)s?\b",
+    r"\bi like [\w ]{0,12}\ws\b|\bi (?:generally|usually|normally|tend to) (?:want|like|use|write|avoid)\b",
+    r"\b(?:is|are) (?:banned|forbidden|mandatory|a no-go) (?:in|on|here)\b",
+    r"^\W*default to\b|, (?:every time|always)\W*$",
+    rf"{_ORDER}we (?:write|use|name|keep|put|avoid|follow|squash|rebase|pin|indent|format)\b",
+    r"\bwe (?:always|never|only) (?!\w+ed\b|get|see|hit)\w|\bwe (?:don'?t|do not) (?:use|do|allow)\b",
     r"\bwe [\w ]{2,30}, (?:not|never) \w",
     rf"\b(?:we|i) (?:use|do|write|keep|put|name)\b.{{0,40}}\b(?:{_HERE}|here\b)|\b(?:{_HERE}),? we\b",
     r"\b(?:that'?s|this is) how (?:we|i) (?:do|like)\b|\bas a (?:general )?(?:rule|thing|habit)\b|\bgeneral rule\b",
     # From now on, and everywhere.
-    rf"(?:from now on|from here on(?: out)?|going forward|{_ORDER}(?:in (?:the )?future|next time))\b"
+    rf"(?:from now on|from here on|henceforth|going forward|{_ORDER}(?:in (?:the )?future|next time))\b"
     r"(?![\s,]*(?:the|this|it|there)\b)",
-    r"\b(?:all|any|every one) (?:of )?(?:my|our) (?:projects|repos|code)\b|\b(?:every|any) (?:project|repo)\b",
+    r"\b(?:all|any|every one) (?:of )?(?:my|our) (?:\w+ )?(?:projects|repos|code)\b",
+    r"\b(?:every|any) (?:project|repo)\b|\b(?:goes|holds|applies) (?:for|to) (?:all|every)",
+    r"\bin my (?:repos|projects)\b",
     r"\bnot just (?:here|this|now)\b|\bwhenever you\b|\b(?:every|any|each) ?time you\b|\bby default,? (?:use|give)\b",
     # A habit of the agent's that is to end, and how it is to answer.
     rf"{_ORDER}(?:stop|quit) (?:\w+ing)\b|\b(?:you|u) keep \w+ing\b|\bhow many times\b|\bi keep telling\b",
@@ -92,9 +132,10 @@ PREFERENCE = any_of(
     r"\b(?:answer|reply|respond|talk) (?:to me )?in \w+(?:ish|ese)\b",
     r"(?:^|[，, ])(?:你|那)?(?:以后|今后|往后|从现在开始|从今以后|从现在起)"
     r"(?!再说|再改|再做|再看|可能|会不会|怎么|要是|如果)",
-    r"(?:^|[，, ])我(?:个人|一般|比较|更|还是|一向)*(?:习惯|喜欢|不喜欢|讨厌|偏好|倾向|不想看到)",
-    r"永远(?:不要|别|用|不许)|(?:别|不要|不用)(?:每次|老是?|总是?|动不动)|每次.{0,12}都(?:要|先|得|必须)|说了多少[次遍]",
-    r"一律|统一(?:用|使用|写|走)|都(?:要)?这[样么]|(?:所有|每个|任何)项目|(?:我们|咱们|团队)(?:团队)?的?(?:规矩|惯例|约定|规范)",
+    r"(?:^|[，, ])我(?:个人|一般|比[较較]|更|还是|不|太|能)*(?:[习習][惯慣]|喜[欢歡]|讨厌|偏好|倾向|接受|爱用)",
+    r"永远(?:不要|别|用|不许)|(?:别|不要|不用)(?:每次|老是?|总是?|动不动)|每次.{0,12}都(?:要|先|得|必须|跑)|说了多少[次遍]",
+    r"一律|统一(?:用|使用|写|走)|都(?:要)?这[样么]|凡是|(?:所有|每个|任何)项目|整个(?:仓库|项目)都|向来|一[贯向]",
+    r"(?:们|组|团队|这个|这是)的?(?:规矩|惯例|约定|规范|习惯)|(?:我们|咱们)(?:不允许|禁止|从不|都是)",
     r"(?:我们|咱们|这个)(?:的)?(?:项目|团队|仓库|这边)里?(?:都|只|不要?|从不|禁止)(?:用|写|使用)",
 )
 

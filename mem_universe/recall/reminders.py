@@ -12,18 +12,16 @@ from mem_universe.recall import everyday, excerpts, pack, phrasings, prompts
 
 _MAX_ORDER = 1000  # Bytes.
 
-# What is quoted or pasted is somebody else's words, or a label in a program.
-_QUOTED = re.compile(
-    r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|`[^`\n]*`|\"[^\"\n]*\"|“[^”\n]*”|「[^」\n]*」|(?<!\w)'[^'\n]*'(?!\w)",
-    re.DOTALL | re.MULTILINE,
-)
 _SENTENCE = re.compile(r"(?:[^.!?。！？\n]|[.!?](?=[^\s.!?]))+[.!?。！？]*")
 
 
 def _sentences(task: str) -> list[re.Match[str]]:
-    """Those that are no questions. Quotes are blanked, and every offset stays as it is."""
-    own_words = _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), task).replace("’", "'")
-    return [found for found in _SENTENCE.finditer(own_words) if not phrasings.QUESTION.search(found[0].strip())]
+    """Those that are no questions."""
+    return [
+        found
+        for found in _SENTENCE.finditer(phrasings.own_words(task))
+        if not phrasings.QUESTION.search(found[0].strip())
+    ]
 
 
 def _lasting(sentence: str, pattern: re.Pattern[str]) -> bool:

@@ -29,6 +29,7 @@ REMINDERS = [
     "remeber the kiln has no timer",
     "remember that we had a crack last week",
     "remember this",
+    "the other agents should know that the kiln leaks",
     "这个坑记下来，免得下次再踩",
 ]
 PREFERENCES = [
@@ -101,6 +102,8 @@ MONDAY = -date.today().weekday()
         ("Pick up where Codex left off and finish the tests", "codex", None, None),
         ("where were we?", "", None, None),
         ("continue the previous session", "", None, None),
+        ("codex ran out of quota halfway, can you finish it", "codex", None, None),
+        ("what is still open from yesterday?", "", -1, 1),
         ("接着上次的做", "", None, None),
         ("继续 Claude 的工作", "claude", None, None),
         ("what did Claude do yesterday?", "claude", -1, 1),
@@ -129,6 +132,8 @@ def test_a_question_about_earlier_work_names_its_agent_and_days(prompt, agent, f
         "continue",
         "继续",
         "it worked yesterday",
+        "continue moving the cursor",
+        'show "Pick up where you left off"',
         "what did you do to the header",
         "make the player resume playback",
         "昨天还能跑",
