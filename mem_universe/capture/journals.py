@@ -48,7 +48,8 @@ def _filled(text: str, waiting: deque[Entry]) -> str:
         size += len(added[-1].encode())
     text += with_newline("".join(added), newline_of(text))
     # Unlike a write's stamps, this one is set under MEM_STAMPS=off too: it says which conversation was the last.
-    return frontmatter.set_values(text, {"updated": times.iso(entry.time)}) or text
+    updated = max(entry.time, times.parse(frontmatter.parse(text).text("updated")) or 0)
+    return frontmatter.set_values(text, {"updated": times.iso(updated)}) or text
 
 
 def _opening(conversation: Conversation, first: Entry, title: str) -> str:

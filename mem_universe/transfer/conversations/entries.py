@@ -1,8 +1,10 @@
 """A conversation as a journal's entries, and which of them are new."""
 
 import bisect
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from datetime import date
 from typing import NamedTuple
 
 from mem_universe.capture.keeping import Keeper
@@ -107,14 +109,23 @@ def with_usage(new: News, calls: Iterable[Call], known: Iterable[Entry]) -> News
     entries = [*new.earlier, *new.later]
     in_order = sorted(range(len(entries)), key=lambda at: entries[at].time)
     turns: defaultdict[int, list[Usage]] = defaultdict(list)
-    for call in _unrecorded(calls, known) if entries else ():
+    for call in unrecorded(calls, known) if entries else ():
         after = bisect.bisect_right(in_order, call.time, key=lambda at: entries[at].time)
         turns[in_order[max(after - 1, 0)]].append(priced(call.usage, call.time))
     entries = [entry._replace(usage=_by_model(turns[at])) for at, entry in enumerate(entries)]
     return News(entries[: len(new.earlier)], entries[len(new.earlier) :])
 
 
-def _unrecorded(calls: Iterable[Call], known: Iterable[Entry]) -> list[Call]:
+def usage_alone(calls: Iterable[Call], known: Iterable[Entry]) -> list[Entry]:
+    """For the requests that no known entry accounts for, an entry for each day that has their usage and no text."""
+    days = itertools.groupby(unrecorded(calls, known), lambda call: date.fromtimestamp(call.time))
+    return [
+        Entry(int(of_day[-1].time), usage=_by_model([priced(call.usage, call.time) for call in of_day]))
+        for of_day in (list(of_day) for _, of_day in days)
+    ]
+
+
+def unrecorded(calls: Iterable[Call], known: Iterable[Entry]) -> list[Call]:
     """A journal has only a sum for each model. That stands for the earliest requests which add up to it."""
     recorded: Counter[str] = Counter()
     # An entry that the owner has edited is known in both versions, and counts once.

@@ -131,10 +131,15 @@ class _Import:
             self._commit_batch()
             self._past, self._added_since_past = Past(self._memory), set()
         self._met.add(name)
-        if not any(entries.news(kept, self._past.latest_entries(name))):
+        latest = self._past.latest_entries(name)
+        # Most hooks report no usage, so a transcript can add that to a journal which has every turn.
+        lacks_usage = self._past.has_journal(name) and entries.unrecorded(conversation.calls, latest)
+        if not (lacks_usage or any(entries.news(kept, latest))):
             return
         known = self._past.all_entries(name)
         new = entries.with_usage(entries.news(kept, known), conversation.calls, known)
+        if lacks_usage and not any(new):
+            new = entries.News([], entries.usage_alone(conversation.calls, known))
         project = self._projects.of(conversation.cwd, conversation.remote)
         project = project if self._keeper.clean(project) == project else ""
         # Later turns join a hook's journal. Those from before it began would stand there out of order.
@@ -169,7 +174,7 @@ class _Import:
                 self._commit([one])
             return
         self._grown.update(one.conversation.id for one in batch)
-        self._turns += sum(len(one.entries) for one in batch)
+        self._turns += sum(bool(entry.prompt or entry.outcome) for one in batch for entry in one.entries)
 
     def new_memories(self, folder: str) -> Source:
         """The memories that this folder never had. One that the owner moved, edited or deleted does not come back."""

@@ -36,6 +36,15 @@ class Past:
         """The token or source that started its latest journal. None if it never had one."""
         return self._authors.get(conversation)
 
+    def has_journal(self, conversation: str) -> bool:
+        """Whether it has one now, in which further entries would go."""
+        rows = (
+            self._view.index.journals_of(conversation, self._authors[conversation])
+            if conversation in self._paths
+            else []
+        )
+        return any(row.path.startswith("personal/") for row in rows)
+
     def latest_entries(self, conversation: str) -> list[Entry]:
         """Those of each journal's last version, which lacks what the owner took out."""
         return self._entries_of(conversation, (self._blobs[path][-1] for path in self._paths.get(conversation, ())))

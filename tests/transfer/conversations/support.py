@@ -23,7 +23,7 @@ def entries(agent, folder="personal/"):
 
 
 def said(agent, folder="personal/"):
-    return [(entry.prompt, entry.outcome) for entry in entries(agent, folder)]
+    return [(entry.prompt, entry.outcome) for entry in entries(agent, folder) if entry.prompt or entry.outcome]
 
 
 def turn(number):

@@ -53,11 +53,21 @@ def test_a_turn_that_was_under_way_gets_its_answer(agent, grow):
 
 def test_what_hooks_kept_is_not_kept_again_and_later_turns_join_it(agent, grow):
     hook(agent, turn(2), ("", turn(3)[1]))
-    assert grow([turn(2), turn(3)])["imported"] == []
+    assert grow([turn(2), turn(3)])["turns"] == 0
     earlier, joined = grow(map(turn, range(1, 5)))["imported"]
     assert "-claude-code-" in earlier and "-laptop-" in joined
     assert said(agent) == [turn(1), turn(2), ("", turn(3)[1]), turn(4)]
     assert grow(map(turn, range(1, 5)))["imported"] == []
+
+
+def test_a_transcript_adds_its_usage_once_to_a_journal_that_hooks_kept(agent, grow):
+    hook(agent, turn(1), turn(2))
+    [path] = agent.paths()
+
+    assert [grow([turn(1), turn(2)])["imported"] for _ in "12"] == [[path], []]
+
+    assert sum(usage.input_tokens for entry in entries(agent) for usage in entry.usage) == 220
+    assert agent.found("", since="1h") == [path]
 
 
 def test_turns_that_hooks_have_not_committed_yet_are_left_to_them(agent, grow):
@@ -147,7 +157,7 @@ def test_whatever_happens_between_imports_each_turn_and_token_comes_once(agent, 
             grow(turns)
             assert grow(turns)["imported"] == []
         kept = entries(agent) + removed
-        assert sorted((entry.prompt, entry.answer) for entry in kept) == sorted(turns)
+        assert sorted((entry.prompt, entry.answer) for entry in kept if entry.prompt or entry.answer) == sorted(turns)
         spent = sum(usage.input_tokens for entry in kept for usage in entry.usage)
         assert spent == 110 * len(turns) if has_all_usage else spent <= 110 * len(turns)
 
