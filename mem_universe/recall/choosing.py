@@ -87,7 +87,7 @@ class Chooser:
                 successor = self._view.successor(match.note)
                 if successor and successor.path not in current and self._is_selected(successor):
                     passages = own_passages.get(successor.path, (1,))
-                    standing = self._view.usage.standings([successor]).get(successor.path, Standing())
+                    standing = self._view.usage.standings([successor]).get(successor.path, Standing()).on(match.words)
                     current[successor.path] = replace(match, note=successor, passages=passages, standing=standing)
                     self._replaced[successor.path] = match.note.path
         return list(current.values())
@@ -231,6 +231,7 @@ class Chooser:
         }
         pack.sort(lambda item: places.get(item.note.path, -1))
         for pick in taken:
+            pack.matched[pick.note.path] = pick.match.words
             self._conversation.record(pick.note, text=pick in with_text, wording=pick.wording, score=pick.match.score)
 
     def _why(self, pick: Pick, verdict: str) -> str:

@@ -65,7 +65,7 @@ def hook_context(view: View, event: HookEvent, conversations: Conversations) -> 
     if is_known:
         conversations.save(names, conversation)
     context = pack.render()
-    view.usage.count(len(context.encode()), served=pack.sources, pointers=pack.pointers)
+    view.usage.count(len(context.encode()), served=pack.sources, pointers=pack.pointers, matched=pack.matched)
     return context
 
 

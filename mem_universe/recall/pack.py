@@ -80,10 +80,14 @@ class Omission(NamedTuple):
 
 @dataclass
 class Pack:
-    """Items in the order in which their notes were first put. `omitted` has those that were left out."""
+    """Items in the order in which their notes were first put. `omitted` has those that were left out.
+
+    `matched` has the words for which a note was chosen, by its path.
+    """
 
     budget: int
     omitted: list[Omission] = field(default_factory=list)
+    matched: dict[str, tuple[str, ...]] = field(default_factory=dict)
     _items: dict[str, Item] = field(default_factory=dict)
     _closing: list[str] = field(default_factory=list)
     _used: int = len(_FRAME) + 1  # And the blank line before the closing lines.

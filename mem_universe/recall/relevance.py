@@ -151,7 +151,6 @@ class Judge:
         phrase = PHRASE * min(phrases, _MAX_PHRASES)
 
         place = (max(found.shelf, SMALL_SHELF) / SMALL_SHELF) ** -SHELF_EXPONENT * (OWN_PROJECT if is_own else 1)
-        place *= standing.factor
         keywords = (words + title + phrase) / math.sqrt(1 + self._prompt / LONG_PROMPT)
         telling = [at for at in weighed[best] if not self._everyday[at]]
         if len(telling) == 1 and not (is_own or telling[0] in in_title or self._identifiers[telling[0]]):
@@ -168,12 +167,17 @@ class Judge:
             evidence = KEYWORDS_BESIDE_MEANING * keywords + meaning
             if meaning > keywords:
                 shown = list(dict.fromkeys([found.nearest.passage, *shown]))
+        main_words = tuple(
+            self._words[at].text for at in strongest if weighed[best][at] * 4 >= weighed[best][strongest[0]]
+        )
+        standing = standing.on(main_words)
+        place *= standing.factor
         return Match(
             found.note,
             round(evidence * place, 6),  # So that equal matches tie, whatever order their parts were added in.
             coverage,
             len(telling),
-            tuple(self._words[at].text for at in strongest if weighed[best][at] * 4 >= weighed[best][strongest[0]]),
+            main_words,
             tuple(shown) or (1,),
             standing,
         )

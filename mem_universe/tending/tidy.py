@@ -145,7 +145,9 @@ def _unhelpful(view: View, notes: dict[str, NoteRow]) -> Iterator[Finding]:
     for path, votes in sorted(complaints.items(), key=lambda item: -len(item[1])):
         facts = f"It was rated unhelpful {count(len(votes), 'time')}"
         facts += f", and helpful {count(praised[path], 'time')}" if praised[path] else ""
-        facts += ". It stays out of prompts' packs" if path in standings and standings[path].misleads else ""
+        facts += (
+            ". It stays out of the packs for such prompts" if path in standings and standings[path].misleads else ""
+        )
         advice = f"{facts}. Correct it, which clears these ratings, or retire it."
         yield Finding("unhelpful", (notes[path],), advice, complaints=tuple(votes))
 

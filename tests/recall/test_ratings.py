@@ -63,3 +63,13 @@ def test_a_hooks_pack_is_counted_for_its_notes_and_its_agent(agent, talk):
     usage = agent.view().usage
     assert {note.path: note.served for note in usage.notes()} == {OLD: 1, NEW: 1}
     assert usage.agents() == [("owner", -(-len(pack.encode()) // 3))]
+
+
+def test_a_rating_of_a_prompts_pack_counts_only_where_the_note_matches_on_those_words_again(agent, talk):
+    for number in range(3):
+        other = agent.acting_as(Caller(f"agent{number}"))
+        assert "new" in forms(talk(other).say(PROMPT))
+        assert other.rate(path=NEW, helped=False)["counted"]
+    assert list(forms(talk(agent).say("the irrigation valve resets at midnight, again!"))) == ["old"]
+    assert list(forms(talk(agent).say("firmware reboots when the clock wraps"))) == ["new"]
+    assert not any(b"irrigation" in file.read_bytes() for file in agent.home.glob("state/usage.db*"))

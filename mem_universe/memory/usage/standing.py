@@ -2,9 +2,13 @@
 
 Each token has one voice on a note: its latest rating, and how often it went on from a pointer to read the note. Rating
 again only replaces that voice, so no token can pump a note.
+
+Most notes that are called unhelpful are not wrong, but came for the wrong prompt. So a rating of a note from a prompt's
+pack keeps its *occasion*, and in packs counts only where the note matches on the same words again.
 """
 
-from collections.abc import Iterable
+import zlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 # Stands for the owner in person, who is not one of the agents that may share the owner's token. No token has this id.
@@ -15,6 +19,18 @@ MOST_FOLLOWS = 4
 _POINTS_FOR_A_FOLLOW = 0.125
 _GAIN_FOR_A_POINT = 0.03
 _LOSS_FOR_A_POINT = 0.1
+# That of a note which came by a search, a read or the briefing. Its rating counts everywhere.
+ANY_OCCASION = 0
+_OCCASION_BITS = 63  # As many as a positive integer has in SQLite.
+
+
+def occasion_of(words: Sequence[str]) -> int:
+    """A Bloom filter of the words on which a note matched: each sets two bits, and none can be read back from them."""
+    occasion = 0
+    for word in words or [""]:  # A match by meaning alone has no words.
+        checksum = zlib.crc32(word.encode(errors="replace"))
+        occasion |= 1 << checksum % _OCCASION_BITS | 1 << (checksum >> 16) % _OCCASION_BITS
+    return occasion
 
 
 class Vote(NamedTuple):
@@ -31,7 +47,12 @@ class Vote(NamedTuple):
     rated: float
     version: str
     reason: str
-    follows: int
+    occasion: int = ANY_OCCASION
+    follows: int = 0
+
+    def applies_to(self, occasion: int) -> bool:
+        """Whether a match rests on no word beyond those that it rested on when it was rated."""
+        return self.occasion in (ANY_OCCASION, self.occasion | occasion)
 
     def objects_to(self, version: str) -> bool:
         """A complaint is about one text, so mending the note ends it."""
@@ -39,24 +60,34 @@ class Vote(NamedTuple):
 
 
 class Standing(NamedTuple):
-    """What the votes on a note add up to. `confirmed` is when it was last said to have helped."""
+    """The votes on one version of a note, and what they add up to."""
 
-    points: float = 0
-    confirmed: float = 0
+    votes: Sequence[Vote] = ()
+    version: str = ""
 
-    @classmethod
-    def of(cls, votes: Iterable[Vote], version: str) -> "Standing":
-        points = confirmed = 0.0
-        for vote in votes:
-            weight = MOST_POINTS if vote.voter == CONSOLE else 1
-            if vote.objects_to(version):
-                points -= weight  # That it read the note first does not soften this.
-                continue
-            points += vote.follows * _POINTS_FOR_A_FOLLOW
-            if vote.rating > 0:
-                points += weight
-                confirmed = max(confirmed, vote.rated)
-        return cls(min(max(points, -MOST_POINTS), MOST_POINTS), confirmed)
+    def on(self, words: Sequence[str]) -> "Standing":
+        """Without the ratings that were given for another occasion than a match on these words."""
+        if not self.votes:
+            return self
+        occasion = occasion_of(words)
+        return self._replace(
+            votes=[vote if vote.applies_to(occasion) else vote._replace(rating=0) for vote in self.votes]
+        )
+
+    @property
+    def points(self) -> float:
+        return min(max(sum(map(self._points_of, self.votes)), -MOST_POINTS), MOST_POINTS)
+
+    def _points_of(self, vote: Vote) -> float:
+        weight = MOST_POINTS if vote.voter == CONSOLE else 1
+        if vote.objects_to(self.version):
+            return -weight  # That it read the note first does not soften this.
+        return (weight if vote.rating > 0 else 0) + vote.follows * _POINTS_FOR_A_FOLLOW
+
+    @property
+    def confirmed(self) -> float:
+        """When it was last said to have helped, or 0."""
+        return max((vote.rated for vote in self.votes if vote.rating > 0), default=0)
 
     @property
     def factor(self) -> float:

@@ -8,12 +8,13 @@ from datetime import date
 from typing import NamedTuple
 
 from mem_universe.access import Caller
-from mem_universe.memory.usage.standing import MOST_FOLLOWS, Vote
+from mem_universe.memory.usage.standing import ANY_OCCASION, MOST_FOLLOWS, Vote
 
 FORMAT = 1
 DAY = 86400
 # - `counts` and `agents` have a row for each day. Old days are added up into day 0. `last` is a row's latest use.
-# - `served` says what each token may rate, and which pointers it may yet follow.
+# - `served` says what each token may rate, and which pointers it may yet follow, and the `occasion` of the packs that
+#   brought a note, of which the last was `packed`.
 # - `kept` has the findings of `mem tidy` that the owner has waved off: a row for each note of a finding.
 # - `meta` has the `commit` whose paths all these are, when counting `began`, and the day of the last `pruning`.
 SCHEMA = """
@@ -23,11 +24,14 @@ CREATE TABLE counts(
     PRIMARY KEY(path, day)
 ) WITHOUT ROWID;
 CREATE TABLE agents(name TEXT, day INTEGER, tokens INTEGER, last REAL, PRIMARY KEY(name, day)) WITHOUT ROWID;
-CREATE TABLE served(path TEXT, holder TEXT, last REAL, pointed REAL, PRIMARY KEY(path, holder)) WITHOUT ROWID;
+CREATE TABLE served(
+    path TEXT, holder TEXT, last REAL, pointed REAL DEFAULT 0, occasion INTEGER DEFAULT 0, packed REAL DEFAULT 0,
+    PRIMARY KEY(path, holder)
+) WITHOUT ROWID;
 CREATE TABLE votes(
     path TEXT, voter TEXT, name TEXT, shared INTEGER, rating INTEGER DEFAULT 0, rated REAL DEFAULT 0,
-    version TEXT DEFAULT '', reason TEXT DEFAULT '', follows INTEGER DEFAULT 0, followed REAL DEFAULT 0,
-    PRIMARY KEY(path, voter)
+    version TEXT DEFAULT '', reason TEXT DEFAULT '', occasion INTEGER DEFAULT 0, follows INTEGER DEFAULT 0,
+    followed REAL DEFAULT 0, PRIMARY KEY(path, voter)
 ) WITHOUT ROWID;
 CREATE TABLE kept(path TEXT, finding INTEGER, topic TEXT, PRIMARY KEY(path, finding)) WITHOUT ROWID
 """
@@ -46,7 +50,10 @@ _ADD_TO_AGENTS = "ON CONFLICT DO UPDATE SET tokens = tokens + excluded.tokens, l
 
 
 class Use(NamedTuple):
-    """What one reply gave to one caller. Its paths are those of `commit`, and `pointers` are among the `served`."""
+    """What one reply gave to one caller. Its paths are those of `commit`.
+
+    Of the `served`, some came as `pointers`, and those that matched a prompt have `occasions`.
+    """
 
     caller: Caller
     time: float
@@ -55,10 +62,14 @@ class Use(NamedTuple):
     served: Sequence[str]
     pointers: Sequence[str]
     read: Sequence[str]
+    occasions: Mapping[str, int]
 
     def moved(self, moves: Mapping[str, str]) -> "Use":
-        served, pointers, read = ([moves.get(path, path) for path in paths] for paths in self[-3:])
-        return self._replace(served=served, pointers=pointers, read=read)
+        served, pointers, read = (
+            [moves.get(path, path) for path in paths] for paths in (self.served, self.pointers, self.read)
+        )
+        occasions = {moves.get(path, path): occasion for path, occasion in self.occasions.items()}
+        return self._replace(served=served, pointers=pointers, read=read, occasions=occasions)
 
 
 def voter_of(caller: Caller) -> str:
@@ -86,12 +97,16 @@ def add_uses(db: sqlite3.Connection, uses: Sequence[Use]) -> None:
     db.executemany(f"INSERT INTO counts VALUES (?,?,?,?,0,0,?) {_ADD_TO_COUNTS}", counts)
     agents = [(name, day, total, now) for name, total in tokens.items()]
     db.executemany(f"INSERT INTO agents VALUES (?,?,?,?) {_ADD_TO_AGENTS}", agents)
-    sql = "INSERT INTO served VALUES (?,?,?,0) ON CONFLICT DO UPDATE SET last = max(last, excluded.last)"
+    sql = "INSERT INTO served(path, holder, last) VALUES (?,?,?) ON CONFLICT DO UPDATE SET last = excluded.last"
     db.executemany(sql, [(*holder, now) for holder in holders])
 
+    of_holder = "WHERE path = ? AND holder = ?"
     for use in uses:  # In order, since a read follows only a pointer that came before it.
         for path in use.pointers:
-            db.execute("UPDATE served SET pointed = ? WHERE path = ? AND holder = ?", (now, path, use.caller.id))
+            db.execute(f"UPDATE served SET pointed = ? {of_holder}", (now, path, use.caller.id))
+        for path, occasion in use.occasions.items():
+            sql = f"UPDATE served SET occasion = iif(packed > ?, occasion, 0) | ?, packed = ? {of_holder}"
+            db.execute(sql, (now - DAY, occasion, now, path, use.caller.id))
         for path in use.read:
             _follow_pointer(db, use.caller, path, now)
 
@@ -108,9 +123,10 @@ def _follow_pointer(db: sqlite3.Connection, caller: Caller, path: str, now: floa
         )
 
 
-def was_served(db: sqlite3.Connection, caller: Caller, path: str, now: float) -> bool:
-    sql = "SELECT 1 FROM served WHERE path = ? AND holder = ? AND last > ?"
-    return bool(db.execute(sql, (path, caller.id, now - DAY)).fetchone())
+def occasion_served(db: sqlite3.Connection, caller: Caller, path: str, now: float) -> int | None:
+    """What this caller was served the note for in the last day, or None if it was not."""
+    sql = f"SELECT iif(packed > ?, occasion, {ANY_OCCASION}) FROM served WHERE path = ? AND holder = ? AND last > ?"
+    return next((row[0] for row in db.execute(sql, (now - DAY, path, caller.id, now - DAY)).fetchall()), None)
 
 
 def recent_rating(db: sqlite3.Connection, voter: str, path: str, now: float) -> tuple[int, str] | None:
@@ -121,10 +137,10 @@ def recent_rating(db: sqlite3.Connection, voter: str, path: str, now: float) -> 
 
 def add_rating(db: sqlite3.Connection, vote: Vote) -> None:
     db.execute(
-        """INSERT INTO votes(path, voter, name, shared, rating, rated, version, reason)
-        VALUES (:path, :voter, :name, :shared, :rating, :rated, :version, :reason)
-        ON CONFLICT DO UPDATE SET name = :name, rating = :rating, rated = :rated, version = :version, reason = :reason
-        """,
+        """INSERT INTO votes(path, voter, name, shared, rating, rated, version, reason, occasion)
+        VALUES (:path, :voter, :name, :shared, :rating, :rated, :version, :reason, :occasion)
+        ON CONFLICT DO UPDATE SET name = :name, rating = :rating, rated = :rated, version = :version, reason = :reason,
+            occasion = :occasion""",
         vote._asdict(),
     )
     row = (vote.path, day_of(vote.rated), vote.rating > 0, vote.rating < 0, vote.rated)

@@ -4,14 +4,14 @@ import json
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
 from mem_universe.errors import TooLarge, Unavailable
 from mem_universe.memory.home import Home
 from mem_universe.memory.usage import tables
-from mem_universe.memory.usage.standing import CONSOLE, Standing, Vote
+from mem_universe.memory.usage.standing import ANY_OCCASION, CONSOLE, Standing, Vote, occasion_of
 from mem_universe.memory.view.files import Files
 from mem_universe.note import paths
 from mem_universe.search import NoteRow
@@ -49,12 +49,24 @@ class ScopedUsage:
         self._caller = files.caller
 
     def count(
-        self, size: int = 0, *, served: Sequence[str] = (), pointers: Sequence[str] = (), read: Sequence[str] = ()
+        self,
+        size: int = 0,
+        *,
+        served: Sequence[str] = (),
+        pointers: Sequence[str] = (),
+        matched: Mapping[str, Sequence[str]] | None = None,
+        read: Sequence[str] = (),
     ) -> None:
-        """Record that an agent was given so many bytes, and these notes. It returns at once, and cannot fail."""
+        """Record that an agent was given so many bytes, and these notes. It returns at once, and cannot fail.
+
+        `matched` has the words on which a note matched a prompt. They are not kept.
+        """
         if size or served or read:
             tokens = math.ceil(size / BYTES_PER_TOKEN)
-            self._ledger.add(tables.Use(self._caller, time.time(), self._files.commit, tokens, served, pointers, read))
+            occasions = {path: occasion_of(words) for path, words in (matched or {}).items()}
+            self._ledger.add(
+                tables.Use(self._caller, time.time(), self._files.commit, tokens, served, pointers, read, occasions)
+            )
 
     def standings(self, notes: Iterable[NoteRow]) -> dict[str, Standing]:
         """By path, for those of the notes on which any vote counts for this caller. Ranking can do without them."""
@@ -69,7 +81,7 @@ class ScopedUsage:
         votes = defaultdict[str, list[Vote]](list)
         for vote in map(Vote._make, rows):
             votes[vote.path].append(vote)
-        return {path: Standing.of(cast, versions[path]) for path, cast in votes.items()}
+        return {path: Standing(cast, versions[path]) for path, cast in votes.items()}
 
     @property
     def _voter(self) -> str:
@@ -91,13 +103,13 @@ class ScopedUsage:
         version = self._version_of(path)
         with self._ledger.changing() as db:
             recent = tables.recent_rating(db, voter, path, now)
-            if voter == CONSOLE:
-                counts = recent != (rating, version)
-            else:
-                counts = not recent and (in_person or tables.was_served(db, caller, path, now))
-            if counts:
-                tables.add_rating(db, Vote(path, voter, caller.name, caller.unscoped, rating, now, version, reason, 0))
-        return counts
+            occasion = ANY_OCCASION if in_person else tables.occasion_served(db, caller, path, now)
+            is_repeat = recent == (rating, version) if voter == CONSOLE else recent is not None
+            if occasion is None or is_repeat:
+                return False
+            vote = Vote(path, voter, caller.name, caller.unscoped, rating, now, version, reason, occasion)
+            tables.add_rating(db, vote)
+        return True
 
     def _version_of(self, path: str) -> str:
         """As the index has it."""
