@@ -11,6 +11,8 @@ import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from mem_universe.search import analysis
+
 # Stands for the owner in person, who is not one of the agents that may share the owner's token. No token has this id.
 CONSOLE = "(console)"
 # A rating is one point, up or down, and all points together count no further than this. The owner's has them all.
@@ -27,8 +29,8 @@ _OCCASION_BITS = 63  # As many as a positive integer has in SQLite.
 def occasion_of(words: Sequence[str]) -> int:
     """A Bloom filter of the words on which a note matched: each sets two bits, and none can be read back from them."""
     occasion = 0
-    for word in words or [""]:  # A match by meaning alone has no words.
-        checksum = zlib.crc32(word.encode(errors="replace"))
+    for term in analysis.terms(" ".join(words)) or [""]:  # A match by meaning alone has no words.
+        checksum = zlib.crc32(term.encode(errors="replace"))
         occasion |= 1 << checksum % _OCCASION_BITS | 1 << (checksum >> 16) % _OCCASION_BITS
     return occasion
 
