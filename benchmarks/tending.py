@@ -15,6 +15,8 @@ from benchmarks.report import table
 from benchmarks.systems import BIN, Ours
 
 _MANY_NOTES = 10_000
+# With three tokens that agree, ratings have their full effect.
+_RATERS_MEASURED = (0, 1, 3)
 
 
 def _mem(ours: Ours, *arguments: str) -> str:
@@ -30,29 +32,20 @@ def _rate(client: Http, found: PromptSet, rows: list[dict[str, Any]]) -> None:
 
 def _before_and_after(ours: Ours, found: PromptSet) -> Iterator[list[object]]:
     tokens = [_mem(ours, "token", "create", f"rater{number}", "--role", "write").strip() for number in range(3)]
-    halves = {"even": found.prompts[0::2], "odd": found.prompts[1::2]}
-
-    def measured(ratings: str) -> Iterator[list[object]]:
-        ours.reconnect()
-        for name, rows in halves.items():
-            yield [ratings, name, *figures([found.outcome(ours.client, row) for row in rows])]
-
-    yield from measured("none")
-    for name, rows in halves.items():
-        ours.stop()
-        for file in ours.home.glob("state/usage.db*"):
-            file.unlink()
-        ours.start()
-        for raters, token in enumerate(tokens, 1):
-            _rate(Http(ours.port, token), found, rows)
-            if raters in (1, len(tokens)):
-                yield from measured(f"of the {name} half, by {raters}")
+    halves = {"rated": found.prompts[0::2], "other": found.prompts[1::2]}
+    for raters in range(len(tokens) + 1):
+        if raters:
+            _rate(Http(ours.port, tokens[raters - 1]), found, halves["rated"])
+        if raters in _RATERS_MEASURED:
+            ours.reconnect()
+            for name, rows in halves.items():
+                yield [raters, name, *figures([found.outcome(ours.client, row) for row in rows])]
 
 
 def ratings(folder: Path) -> None:
     found = PromptSet(folder)
     with Ours(found.notes) as ours:
-        header = ["ratings", "prompts", "found", "known", "useful", "quiet"]
+        header = ["tokens that rated", "half", "found", "known", "useful", "quiet"]
         table("Ratings", header, _before_and_after(ours, found))
 
 
