@@ -19,6 +19,7 @@ from mem_universe.settings import reveal
 from mem_universe.store.defects import defects_of
 from mem_universe.store.encrypted import guard
 from mem_universe.store.git import GitError
+from mem_universe.store.sync import AnotherIsSyncing
 from mem_universe.store.sync_record import earlier_remotes
 
 _LOW_SPACE = 100 * 1024 * 1024
@@ -211,7 +212,7 @@ def _encryption(memory: Memory) -> Iterator[_Problem]:
     try:
         memory.maintenance.check_remote(_REMOTE_SECONDS)
         yield "ok", "The remote is encrypted with MEM_STORE_KEY. Keep a copy of that key on another device.", ""
-    except GitError:
+    except (GitError, AnotherIsSyncing):
         yield "note", "The remote could not be fetched, so the key was not tried on it.", "`mem sync` says why."
     except MemError as error:
         yield "fault", error.message[0].upper() + error.message[1:], ""

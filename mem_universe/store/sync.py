@@ -52,7 +52,7 @@ class Outcome:
     kept_as: str | None = None
 
 
-class _AnotherIsSyncing(Unavailable):
+class AnotherIsSyncing(Unavailable):
     """This round never began, which says nothing of the remote's state."""
 
 
@@ -126,7 +126,7 @@ class Sync:
         except MemError as error:
             if isinstance(error, GitTimeout) and not seconds:
                 self._record.update(patience=min(patience * 2, _MOST_PATIENCE))
-            if not (self._interrupted or isinstance(error, _AnotherIsSyncing)):
+            if not (self._interrupted or isinstance(error, AnotherIsSyncing)):
                 self._record.update(error=error.message)
             raise
         return outcome
@@ -142,7 +142,7 @@ class Sync:
             try:
                 stack.enter_context(disk.Lock(self._repository.own / "sync-lock", seconds).held())
             except disk.LockTimeout:
-                raise _AnotherIsSyncing(
+                raise AnotherIsSyncing(
                     "another process is syncing this store, and the remote is slow. Retry later."
                 ) from None
             yield
