@@ -153,8 +153,10 @@ def test_a_store_moves_from_plain_to_a_key_to_another_and_back(machine, remote, 
             push(agent := machine(name, **settings), f"shared/{name}{step}")
         assert (b"a0.md" in every_object(settings["remote"])) == (key is None)
         if step == 0:
+            git(agent.store, "push", "origin", check=False)
+            agent.git("config", "remote.nas.pushurl", tmp_path / "nas.git")
             said = [f"{finding.level} {finding.message}" for finding in examine(agent.memory)]
-            assert any(re.match("note .* its remote origin unencrypted", line) for line in said)
+            assert re.findall(r"note .* its remote (\w+) unencrypted", "\n".join(said)) == ["nas"]
             assert any(line.startswith("ok The remote is encrypted") for line in said)
     assert len(git(settings["remote"], "ls-tree", "-r", "main").splitlines()) == 8
     assert len(git(remote, "ls-tree", "-r", "main").splitlines()) == 2
@@ -185,9 +187,9 @@ def test_the_owners_own_push_cannot_reach_the_encrypted_remote(machine, remote, 
     git(tmp_path, "clone", remote, "home/store")  # So `origin` is the remote, which is still empty.
     agent = machine()
     agent.save("shared/a", "text")
-    for arguments in (["origin", "main"], ["--force", "--no-verify", remote, "main:other"]):
+    for arguments in (["origin", "main"], ["--force", "--no-verify", "../../remote", "main:other"]):
         done = subprocess.run(["git", "-C", agent.store, "push", *arguments], capture_output=True, text=True)
-        assert done.returncode and "This remote is encrypted" in done.stderr
+        assert done.returncode and "only `mem sync` may push" in done.stderr
     assert every_object(remote) == b""
     refuses(machine(key=None), remote, "MEM_STORE_KEY is not set")
 

@@ -2,6 +2,7 @@
 
 The store's git config rewrites the remote's address, for pushes alone, to a path that does not exist. Unlike a hook,
 that holds with `--no-verify` and with the owner's own hooks. The path is worded so that git's error explains itself.
+Our own pushes start from the mirror, which has another config.
 """
 
 import os
@@ -11,13 +12,15 @@ from dulwich.config import ConfigFile
 
 from mem_universe.store.repository import Repository
 
-_NOWHERE = "/This remote is encrypted, so only `mem sync` may push to it/"
+_NOWHERE = "/The remote of this store is encrypted, so only `mem sync` may push/"
 _SECTION = f"url.{_NOWHERE}"
 _SETTING = f"{_SECTION}.pushInsteadOf"
+# Git matches the start of an address, so this one stands for all.
+EVERY_ADDRESS = ""
 
 
 def guarded(repository: Repository) -> list[str]:
-    """The addresses that this store knows to be encrypted remotes."""
+    """The addresses that this store knows to be encrypted remotes, and perhaps EVERY_ADDRESS."""
     try:
         config = ConfigFile.from_path(repository.git_dir / "config")
         return [os.fsdecode(url) for url in config.get_multivar((b"url", _NOWHERE.encode()), b"pushInsteadOf")]
@@ -25,13 +28,13 @@ def guarded(repository: Repository) -> list[str]:
         return []
 
 
-def protect(repository: Repository, url: str) -> None:
-    if url not in guarded(repository):
+def protect(repository: Repository, *urls: str) -> None:
+    for url in sorted(set(urls).difference(guarded(repository))):
         repository.git.run("config", "--local", "--add", _SETTING, url)
 
 
 def clear_way_to(repository: Repository, plain_url: str) -> None:
-    """Git matches the start of an address, so a guard on `memory` would also stop pushes to `memory-plain`."""
+    """For a store that has moved to a plain remote: drop each guard that would match its address too."""
     for url in guarded(repository):
         if plain_url.startswith(url):
             repository.git.run("config", "--local", "--fixed-value", "--unset-all", _SETTING, url)

@@ -52,7 +52,8 @@ class EncryptedTransport:
             else:
                 files = mirror.files("")
                 self._refuse_other_branches(mirror_git, time_left)
-            guard.protect(self._repository, self._remote.url)
+            # Every address, since one can be spelled in many ways, and `origin` may be an earlier, plain remote.
+            guard.protect(self._repository, self._remote.url, guard.EVERY_ADDRESS)
             return self._read_new_bundles(git, files, time_left)
 
     def push(self, git: Git, commit: str, after: str, time_left: TimeLeft) -> None:
