@@ -81,10 +81,10 @@ def _encrypted_pushes(store: Store, commits: list[str], key: Key) -> Iterator[by
 
 @contextlib.contextmanager
 def _new_remote(path: Path) -> Iterator[Path]:
-    """Once it is filled it is packed, as a host would."""
+    """Once it is filled it is packed afresh, as a host would. Fast-import's own deltas are slow to read."""
     git(path.parent, "init", "--quiet", "--bare", "--initial-branch=main", str(path))
     yield path
-    git(path, "repack", "-adq")
+    git(path, "repack", "-adfq")
 
 
 def _rows(folder: Path, writer: Writer) -> Iterator[list[object]]:
