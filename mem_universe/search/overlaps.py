@@ -68,6 +68,7 @@ def find(
     progress: Callable[[int, int], None],
 ) -> list[Overlap]:
     """Near copies, and notes that are each other's nearest. A term that `is_common` weighs less."""
+    progress(0, len(notes))
     is_common = functools.cache(is_common)
     terms = _Terms(db, notes, is_common)
     pairs = {(one, other): 0.0 for one, other in terms.band_mates() if terms.likeness(one, other) >= NEAR}

@@ -23,8 +23,8 @@ _MAX_COMPARED = 20_000  # Characters.
 _LEAD, _SMALL_SHELF, _SHELF_EXPONENT = 0.075, 40, 0.5
 # The notes of an imported vault were written as one whole, and mostly tell of neighbouring things.
 _LEAD_IN_A_VAULT = 0.45
-# Embeds, and Logseq's `key:: value`. Stubs that consist of these look alike, and say nothing.
-_NOT_PROSE = re.compile(r"!\[\[[^\]\n]*\]\]|^[ \t-]*[\w-]+::.*", re.MULTILINE)
+# Embeds, addresses, and Logseq's `key:: value`. Stubs that consist of these look alike, and say nothing.
+_NOT_PROSE = re.compile(r"!\[\[[^\]\n]*\]\]|https?://[!-~]+|^[ \t-]*[\w-]+::.*", re.MULTILINE)
 _HEADING = re.compile(r"^#+ .*", re.MULTILINE)
 
 

@@ -143,8 +143,8 @@ def _unhelpful(view: View, notes: dict[str, NoteRow]) -> Iterator[Finding]:
                 complaints[vote.path].append(vote)
     standings = view.usage.standings(notes[path] for path in complaints)
     for path, votes in sorted(complaints.items(), key=lambda item: -len(item[1])):
-        facts = f"It was rated unhelpful {count(len(votes), 'time')}"
-        facts += f", and helpful {count(praised[path], 'time')}" if praised[path] else ""
+        facts = f"It has {count(len(votes), 'rating')} against it"
+        facts += f", and {praised[path]:,} for it" if praised[path] else ""
         facts += (
             ". It stays out of the packs for such prompts" if path in standings and standings[path].misleads else ""
         )

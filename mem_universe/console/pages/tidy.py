@@ -25,7 +25,7 @@ from mem_universe.tending.findings import HEADINGS, Finding
 _PAGE = 20
 _NOTES_SHOWN = 6
 _EXCERPT = 420  # Bytes.
-_DIFF = 1500  # Characters.
+_DIFF = 600  # Characters.
 _MAX_TOPIC = 50
 # How long the page waits for a survey: the first, and one that only brings an earlier one up to date.
 _FIRST_SECONDS, _UPDATE_SECONDS = 2, 0.5
