@@ -5,8 +5,10 @@ take a minute. So this reads all terms once, and compares each note with the few
 """
 
 import functools
+import itertools
 import math
 import sqlite3
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -104,21 +106,22 @@ class _Terms:
         self.of: list[frozenset[str]] = []
         self._bands: list[list[str]] = []
         self._circles = list(map(_circle, notes))
-        self._holders = defaultdict[tuple[_Circle, str], list[int]](list)
-        spelled: dict[str, str] = {}  # So that all notes share one string for a term.
+        self._holders = defaultdict[_Circle, defaultdict[str, list[int]]](lambda: defaultdict(list))
         sql = f"SELECT substr(body, 1, {_COMPARED}), keys FROM terms WHERE id = ?"
         for at, note in enumerate(notes):
             body, keys = db.execute(sql, (note.id,)).fetchone() or ("", "")  # It may have changed meanwhile.
-            self.of.append(frozenset(spelled.setdefault(term, term) for term in document.content_terms(body)))
+            # Interned, all notes share one string for a term.
+            self.of.append(frozenset(map(sys.intern, document.content_terms(body))))
             self._bands.append(minhash.bands_among(keys))
+            of_circle = self._holders[self._circles[at]]
             for term in self.of[at]:
-                self._holders[self._circles[at], term].append(at)
+                of_circle[term].append(at)
 
         self._weights = {
             term: math.log((len(notes) + _UNSEEN_NOTES) / holders)
             * (document.UNSPACED_TERM_LENGTH if analysis.unspaced(term) else 1)
             * (_COMMON_WORD if is_common(term) else 1)
-            for term, holders in Counter(term for terms in self.of for term in terms).items()
+            for term, holders in Counter(itertools.chain.from_iterable(self.of)).items()
         }
         self._norms = np.sqrt([self._weigh(terms) or 1 for terms in self.of])
 
@@ -167,10 +170,10 @@ class _Terms:
 
     def _rarest(self, one: int) -> Iterator[tuple[str, list[int]]]:
         """Its rarest terms that another note of its circle has too, each with the notes that have it."""
-        circle, postings = self._circles[one], 0
-        for count, term in sorted((len(self._holders[circle, term]), term) for term in self.of[one]):
+        holders, postings = self._holders[self._circles[one]], 0
+        for count, term in sorted((len(holders[term]), term) for term in self.of[one]):
             if count > 1:
                 postings += count
                 if postings > _POSTINGS:
                     return
-                yield term, self._holders[circle, term]
+                yield term, holders[term]

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mem_universe.memory import NoteRow, Progress, Selection, View
-from mem_universe.memory.usage.standing import Vote
+from mem_universe.memory.usage.standing import ANY_OCCASION, Vote
 from mem_universe.note import paths, times
 from mem_universe.note.notes import PROSE
 from mem_universe.note.text import count
@@ -148,7 +148,9 @@ def _unhelpful(view: View, notes: dict[str, NoteRow]) -> Iterator[Finding]:
         facts += (
             ". It stays out of the packs for such prompts" if path in standings and standings[path].misleads else ""
         )
-        advice = f"{facts}. Correct it, which clears these ratings, or retire it."
+        if all(vote.occasion != ANY_OCCASION for vote in votes):
+            facts += ". It may only have come for the wrong prompt"
+        advice = f"{facts}. If it is wrong, retire it, or correct it, which clears these ratings."
         yield Finding("unhelpful", (notes[path],), advice, complaints=tuple(votes))
 
 

@@ -51,8 +51,8 @@ def test_both_are_right_is_remembered_without_a_commit_and_can_be_taken_back(dae
     daemon.save("shared/vpn", VPN)
     head = daemon.save("shared/dns", VPN.replace("laptop", "desktop"))["commit"]
     card = card_of(owner, "shared/dns.md")
-    assert texts(card, "mark") == ["laptop.", "desktop."]
-    assert texts(owner.get("tidy/compare", one="shared/vpn", other="shared/dns"), "mark") == ["laptop.", "desktop."]
+    assert texts(card, "mark") == ["laptop", "desktop"]
+    assert texts(owner.get("tidy/compare", one="shared/vpn", other="shared/dns"), "mark") == ["laptop", "desktop"]
     submit(owner, card, "Both are right")
     assert card_of(owner, "shared/dns.md") is None
     assert "shared/dns.md" not in mem(daemon.home, "tidy").stdout
