@@ -9,6 +9,7 @@ from tests.console.support import press
 from tests.support import READ_TOKEN, TOKEN, eventually, put
 
 PAGES = ["", "search?q=kiln", "notes/shared", "skills", "history", "deleted", "conflicts", "recall", "inbox", "tokens"]
+PAGES += ["journals", "tidy", "usage", "invite"]
 
 
 def create(page, path, text):
