@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from mem_universe import disk
+from mem_universe.errors import Unavailable
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -64,8 +65,13 @@ class CacheDb:
                 if inode in (None, self._inode):  # Otherwise, another thread has already started a new file.
                     log.warning("Rebuilding %s: %s", self.path.name, error)
                     self.reset()
+        try:
             refill()
             return work()
+        except OtherVersion:  # The new file was made by a process that still runs the code from before an upgrade.
+            raise Unavailable(
+                f"{self.path} is in use by another version of mem-universe. Restart the daemon and any stdio servers."
+            ) from None
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:

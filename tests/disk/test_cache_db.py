@@ -3,6 +3,7 @@ import sqlite3
 import pytest
 
 from mem_universe.disk.cache_db import CacheDb, below, get_meta, set_meta
+from mem_universe.errors import Unavailable
 
 
 @pytest.fixture
@@ -81,3 +82,11 @@ def test_a_folders_bounds_hold_its_paths_and_no_others():
     low, high = below("a/b/")
     paths = ["a/b", "a/b.md", "a/b/c", "a/b/猫", "a/b0", "a/bc/d"]
     assert [path for path in paths if low <= path < high] == ["a/b/c", "a/b/猫"]
+
+
+def test_a_process_of_another_version_that_takes_the_new_file_first_is_named_as_the_cause(open_cache):
+    old, new = open_cache(1), open_cache(2)
+    save(old, "first")
+
+    with pytest.raises(Unavailable, match="another version of mem-universe"):
+        new.rebuild_if_damaged(lambda: load(new), refill=lambda: save(old, "again"))
