@@ -21,6 +21,7 @@ services:
       MEMORY_READ_TOKEN: ""
       MEM_STORE_REMOTE: ""
       MEM_STORE_TOKEN: ""
+      MEM_STORE_KEY: ""
       MEM_NOTIFY: ""
     volumes:
       - ./tailscale-serve.json:/config/serve.json:ro

@@ -16,6 +16,7 @@ services:
       MEMORY_READ_TOKEN: ""
       MEM_STORE_REMOTE: ""
       MEM_STORE_TOKEN: ""
+      MEM_STORE_KEY: ""
       MEM_NOTIFY: ""
     ports:
       - "80:80"

@@ -15,7 +15,7 @@ from tests.support import BIN, ROOT, Daemon, eventually, free_port, git, need
 
 EXAMPLE = (ROOT / "deploy/mem.env.example").read_text()
 SECRETS = {"MEMORY_TOKEN": "owner-secret-0123456789", "MEMORY_READ_TOKEN": "reader-secret-0123456789"}
-SECRETS |= {"MEM_NOTIFY": "json://127.0.0.1:1/notify-secret"}
+SECRETS |= {"MEM_NOTIFY": "json://127.0.0.1:1/notify-secret", "MEM_STORE_KEY": "key-secret"}
 SECRETS |= {"MEM_STORE_TOKEN": "store-secret", "MEM_STORE_REMOTE": "https://you:url-secret@example.com/memory.git"}
 
 
