@@ -35,8 +35,9 @@ class Mounts:
     def __init__(self, settings: Settings) -> None:
         self.folders = settings.mem_mounts | {STORE_MOUNT: settings.store_dir}
         # These are never shown through a mount, even one of a folder that holds the whole home.
-        own = (settings.state_dir, settings.cache_dir, *(settings.store_dir / layer for layer in paths.LAYERS))
-        self._own = {os.path.realpath(folder) for folder in own}
+        layers = (settings.store_dir / layer for layer in paths.LAYERS)
+        own = (settings.state_dir, settings.cache_dir, settings.store_key_file, *layers)
+        self._own = {os.path.realpath(path) for path in own if path}
         self.files: dict[str, Mounted] = {}
         self.missing: list[str] = []
 
@@ -64,7 +65,7 @@ class Mounts:
             for entry in list(os.scandir(folder)):
                 # The README at the top of the store describes the repository, and is no note.
                 is_store_readme = at_top_of_store and paths.stem(entry.name).lower() == "readme"
-                if entry.name.startswith(".") or is_store_readme:
+                if entry.name.startswith(".") or is_store_readme or entry.path in self._own:
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     yield from self._walk(name, entry.path, f"{relative}{entry.name}/")

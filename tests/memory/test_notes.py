@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from mem_universe.access import Caller
+from mem_universe.encryption import new_identity
 from mem_universe.errors import Conflict, Invalid, InvalidPath, NotFound, TooLarge
 from mem_universe.note import frontmatter
 from tests.support import git, put
@@ -279,3 +280,11 @@ def test_frontmatter_that_is_appended_joins_the_notes_own_and_nothing_is_lost(ag
 def test_text_that_would_read_back_differently_is_refused(agent):
     with pytest.raises(Invalid, match="NUL"):
         agent.save("shared/a.txt", "\0".join("These are letters") + "\0")
+
+
+def test_a_mount_does_not_show_the_file_of_the_store_key(open_home, tmp_path):
+    put(tmp_path, {"papers/age/key.txt": new_identity(), "papers/age/about.txt": "text"})
+    agent = open_home(MEM_MOUNTS=f"papers={tmp_path / 'papers'}", MEM_STORE_KEY=str(tmp_path / "papers/age/key.txt"))
+    assert agent.paths() == ["mounts/papers/age/about.txt"]
+    with pytest.raises(NotFound):
+        agent.read(path="mounts/papers/age/key.txt")
