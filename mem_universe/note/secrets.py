@@ -144,12 +144,14 @@ def _tokens(text: str) -> Iterator[_Match]:
 def _private_keys(text: str) -> Iterator[_Match]:
     if "PRIVATE KEY" not in text and "Private-Lines" not in text:
         return  # Much faster than the pattern, which starts with no one literal.
+    end = 0
     for header in _KEY_HEADER.finditer(text):
         below = text[header.end() : header.end() + _KEY_BODY_WITHIN].partition("-----END")[0]
         body = [piece for piece in _KEY_BODY.findall(below) if len(set(piece)) >= _LEAST_DISTINCT_CHARACTERS]
         if body:
-            whole = _WHOLE_KEY.match(text, header.end())
-            yield _Match(header.start(), "a private key", "".join(body), (header.start(), (whole or header).end()))
+            if header.end() > end:  # Keys with no closing lines run into each other, and are read only once.
+                end = (_WHOLE_KEY.match(text, header.end()) or header).end()
+            yield _Match(header.start(), "a private key", "".join(body), (header.start(), end))
 
 
 def _url_passwords(text: str) -> Iterator[_Match]:
