@@ -9,17 +9,21 @@ _GAP = "[…]"
 # A line that starts the part of an answer which says what is left to do, as a heading, a label or a sentence.
 _NEXT_STEPS = re.compile(
     r"""
-    ^[ \t#>*_\d.、)-]{0,12}+ [^\w\s]{0,2}+ [ \t*_]{0,3}+
-    (?: (?:(?:suggested|recommended|optional|possible|the)\ )?next\ steps?\b | next\s*(?:up\b|[:,]|\**$) | up\ next\b
-      | what(?:'s|\ is)?\ (?:next|left|remains)\b | (?:still\ |left\ )?to[ -]?dos?\b\W*(?::|$)
-      | still\ (?:to\ do|open)\b | remaining(?:\ (?:work|tasks|steps|items|issues))?\W*(?::|$)
-      | follow[ -]?ups?\W*(?::|$) | pending\ tasks\b | open\ (?:questions|items|issues)\b | not\ (?:yet\ )?done\b
-      | 下一步 | 接下来 | 后续 | 待办 | 遗留 | 剩余 | 剩下 | 未完成 | 还没做 | 还需要 )
+    ^[ \t#>*_\d.、)一二三四五六七八九十-]{0,12}+ [^\w\s]{0,2}+ [ \t*_]{0,3}+
+    (?: here(?:['’]s|\ is|\ are)\  )? (?: (?:the|your|some|things|you|still|left)\  ){0,2} (?: 你 | 建议的? | 尚 )?
+    (?: (?:(?:suggested|recommended|optional|possible|immediate)\ )?next\ steps?\b
+      | next\s*(?:up\b|[:,]|\**$) | up\ next\b | what(?:['’]s|\ is|\ to\ do)?\ (?:next|left|remains)\b
+      | (?: to[ -]?dos? | follow[ -]?ups? | action\ items | outstanding | future\ work | need\ to
+          | remaining(?:\ \w{1,20}){0,3} ) \W*(?::|$)
+      | still\ (?:to\ do|open)\b | pending\ tasks\b | open\ (?:questions|items|issues)\b | not\ (?:yet\ )?done\b
+      | 下一步 | 接下来 | 后续 | 待办 | 待处理 | 遗留 | 剩余 | 剩下 | 未完成 | 还没做 | 还需要 )
     """,
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 _NEXT_STEPS_IN_A_LINE = re.compile(r"(?<=[.!?] )\**next(?: steps?)?\**:|(?<=[。！；])(?:下一步|接下来)", re.IGNORECASE)
 _FENCED = re.compile(r"^( {0,8})(`{3,}+|~{3,}+)[^\n]*+\n(.*?)(?:^\1\2[ \t]*$|\Z)", re.MULTILINE | re.DOTALL)
+# A line break that is followed by neither a list's item, nor an indented or empty line.
+_END_OF_LIST = re.compile(r"\n(?!\s|[-*+] |\d{1,3}[.、)])")
 _CODE_LINES = 8
 # The opening keeps at least this share of the room, however long the next steps are.
 _LEAST_OPENING = 0.2
@@ -38,7 +42,12 @@ def next_steps(text: str) -> str:
         in_prose = [at for at in starts[-10:] if not any(start <= at < end for start, end in code)]
         if in_prose:
             # "Remaining work" may be followed by "Next steps". One in the first half may be only a manner of speaking.
-            return text[next((at for at in in_prose if at >= len(text) // 2), in_prose[-1]) :]
+            start = next((at for at in in_prose if at >= len(text) // 2), in_prose[-1])
+            # A step may itself begin "Next, …" or "还需要…". Then the steps start above, where its list does.
+            for earlier in reversed(in_prose):
+                if earlier < start and not _END_OF_LIST.search(text, earlier, start + len("123.")):
+                    start = earlier
+            return text[start:]
     return ""
 
 

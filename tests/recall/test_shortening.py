@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mem_universe.recall.shortening import shorten
+from mem_universe.recall.shortening import next_steps, shorten
 
 MIDDLE = "Then I looked at one more thing, which was in order. " * 60
 PIECES = [
@@ -25,6 +25,10 @@ PIECES = [
         "## Next steps\n1. Fire the kiln.\n2. Sand the feet.",
         "**Remaining work:**\n- Fire the kiln.\n\nNext: sand the feet.",
         "### 📋 TODO\n- Fire the kiln.",
+        "Here’s what’s left:\n- Fire the kiln.",
+        "The remaining steps are:\n- Fire the kiln.",
+        "You still need to:\n- Fire the kiln.",
+        "## 三、后续工作\n1. 烧窑",
         "下一步：\n1. 烧窑\n2. 打磨",
     ],
 )
@@ -32,6 +36,17 @@ def test_an_answer_keeps_its_opening_and_its_next_steps(steps):
     short = shorten(f"The glaze crawled because of dust.\n{MIDDLE}\n{steps}", 400)
 
     assert short.startswith("The glaze crawled because of dust.") and short.endswith(f"[…]\n{steps}")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "下一步：\n1. 烧窑，并且记录每一层的温度\n2. 还需要打磨",
+        "## Next steps\n\n- Fire the kiln, slowly.\n- Next, sand.",
+    ],
+)
+def test_a_step_that_is_worded_like_a_heading_does_not_hide_those_before_it(steps):
+    assert next_steps(f"Done.\n{steps}") == steps
 
 
 def test_next_steps_inside_a_paragraph_count_too():
