@@ -10,7 +10,7 @@ from datetime import date
 from cachetools import LRUCache
 
 from mem_universe.access import Caller
-from mem_universe.capture.keeping import Keeper, is_all_private
+from mem_universe.capture.keeping import Keeper
 from mem_universe.memory import Memory, View
 from mem_universe.memory.spool import OpenTurn, Waiting
 from mem_universe.note import journal, redaction
@@ -20,16 +20,20 @@ from mem_universe.recall import HookEvent, reminders
 log = logging.getLogger(__name__)
 
 _MAX_CONVERSATIONS = 1000
-# For each conversation, so many private passages are remembered, up to so many characters long.
-_MAX_PRIVATE, _LONGEST_PRIVATE = 20, 500
+_LONGEST_WITHHELD = 500  # Characters.
 
 
 @dataclass
 class _Recent:
-    """What is known of a conversation in memory only. An answer or a summary may repeat a `private` passage."""
+    """What is known of a conversation in memory only. A later text may repeat what was `withheld` of a prompt.
+
+    A private turn lasts until the next prompt that is kept, since an agent may answer more than once.
+    """
 
     last_event: bytes = b""
-    private: list[str] = field(default_factory=list)
+    withheld: list[str] = field(default_factory=list)
+    in_private_turn: bool = False
+    had_private_turn: bool = False
 
 
 def may_capture(caller: Caller) -> bool:
@@ -74,25 +78,29 @@ class Recorder:
         )
 
     def _take(self, event: HookEvent, waiting: Waiting, recent: _Recent) -> None:
+        if waiting.open_turn and waiting.open_turn.private:  # The server may have restarted since that prompt.
+            recent.in_private_turn = recent.had_private_turn = True
         if event.kind == "compaction":
-            if summary := self._keeper.summary(event.answer, recent.private):
+            # A summary retells every turn, the private ones too.
+            if not recent.had_private_turn and (summary := self._keeper.summary(event.answer, recent.withheld)):
                 waiting.entries.append(Entry(int(time.time()), summary=summary))
             return
         # Some clients give the prompt again with its answer, and some only then.
         if event.kind == "prompt" or (event.prompt and not waiting.open_turn):
             self._open(event, waiting, recent)
         if event.kind == "answer":
-            turn = waiting.open_turn or OpenTurn(0, "")
-            answer = self._keeper.answer(event.answer, was_asked=bool(turn.prompt), private=recent.private)
-            waiting.close_turn("" if turn.private else answer, event.usage)
+            was_asked = bool(waiting.open_turn and waiting.open_turn.prompt)
+            said = "" if recent.in_private_turn else event.answer
+            waiting.close_turn(self._keeper.answer(said, was_asked=was_asked, withheld=recent.withheld), event.usage)
 
     def _open(self, event: HookEvent, waiting: Waiting, recent: _Recent) -> None:
-        given = "" if event.machine_made else event.prompt
-        marked = [passage for passage in redaction.split_private(given)[1] if len(passage) <= _LONGEST_PRIVATE]
-        recent.private = [*recent.private, *marked][-_MAX_PRIVATE:]
-        typed, private = self._keeper.typed(given), is_all_private(given)
-        turn = OpenTurn(time.time(), self._keeper.prompt(given), reminders.order_in(typed), private)
-        if turn.prompt or private or not waiting.open_turn:
-            # The turn before may have no answer: it was interrupted, or this prompt was typed while it ran.
-            waiting.close_turn()
-            waiting.open_turn = turn if turn.prompt or private else None
+        prompt = self._keeper.prompt("" if event.machine_made else event.prompt, recent.withheld)
+        pieces = (piece for piece in prompt.withheld if len(piece) <= _LONGEST_WITHHELD)
+        recent.withheld = list(dict.fromkeys([*recent.withheld, *pieces]))[-redaction.MAX_REPEATS :]
+        if not prompt.kept and not prompt.is_private:
+            return  # After "go on", the answer still belongs to the prompt before.
+        recent.in_private_turn = prompt.is_private
+        recent.had_private_turn |= prompt.is_private
+        # The turn before may have no answer: it was interrupted, or this prompt was typed while it ran.
+        waiting.close_turn()
+        waiting.open_turn = OpenTurn(time.time(), prompt.kept, reminders.order_in(prompt.typed), prompt.is_private)

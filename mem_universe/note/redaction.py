@@ -5,88 +5,165 @@ what stands around a value: `PASSWORD=`, `Bearer`, "the token is".
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from mem_universe.note import secrets
 from mem_universe.note.secrets import Scanner
 
 REDACTED = "[redacted]"
 
-_NAME = (
-    r"(?:pass(?:word|wd|phrase)|[_-]pass\b|pwd|secret|token|credentials?|(?:api|access|private|secret)[ _-]?key|_key)"
+# The less a label says, the more its value must look like a secret. `key` says least.
+_LABEL = re.compile(
+    r"""
+    (?=[abckpst密口令秘])  # Most places are ruled out by their first letter, which saves trying each name.
+    (?: (?P<password> pass(?:word|wd|phrase) | pwd | (?<=_)pass\b | \b(?:pw|(?-i:PIN))\b | 密[码碼] | 口令 )
+      | (?P<token> (?:api|access|private|secret)[ _-]?key | (?-i:(?<=_)KEY) | secret | token | credentials?
+                 | \bpass\b | bearer | authorization:\ basic | 密[钥鑰] | 秘钥 | 令牌 )
+      | key | auth | sig(?:nature)? | session(?:id)?(?==) )
+    (?P<suffix> (?:[_-][a-z\d]{1,20}){1,3} )?  # As in TOKEN_PROD, but also in PASSWORD_MIN_LENGTH.
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
-_CHINESE_NAME = "(?:密[码碼钥鑰]|口令|令牌|秘钥)"
-# Up to a space, a quote, or what ends a value in a URL, in JSON or in a Chinese sentence.
-_VALUE = r"""(?:(?![\s"'`,;&<>\\])[!-~]){4,512}+"""
-_QUOTED_OR_NOT = rf"""(?:(?P<quote>["'`])(?P<quoted>[^"'`\n]{{4,512}}+)(?P=quote)|(?P<value>{_VALUE}))"""
-_LABELLED = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        rf"""{_NAME}["'`*]{{0,3}}[ \t]{{0,4}}(?:[:=：]|=>|:=)[ \t*]{{0,4}}{_QUOTED_OR_NOT}""",
-        rf"{_NAME}(?: (?:for|of|to|on)(?: [\w.@-]{{1,40}}){{1,4}})? (?:is|was|to)(?: now)?:? {_QUOTED_OR_NOT}",
-        rf"{_CHINESE_NAME}(?:改成了?|改为|就?是|为)?[:：= ]{{0,3}}{_QUOTED_OR_NOT}",
-        rf"(?:--(?:password|token|secret|api-key)|\bbearer|authorization: (?:basic|token)) {_QUOTED_OR_NOT}",
-    )
-]
+# A value runs up to a space, a quote, a Chinese word, or the next field of a URL or a connection string.
+_IN_A_VALUE = r"""(?: (?![\s"'`,;&<>\\])[!-~] | [,;&](?=[!#-&(-~])(?![\w ]{1,30}[=:]) )"""
+_REST_OF_VALUE = re.compile(f"{_IN_A_VALUE}*+", re.VERBOSE)
+_AFTER_LABEL = re.compile(
+    rf"""
+    (?: (?P<assigned> [\\"'`*\]]{{0,3}} (?::\ str)? [ \t]{{0,16}} (?:=>|:=|[:=：]) )
+      | (?P<said> (?:\ (?:for|of|to|on)(?:\ [\w.@-]{{1,40}}){{1,4}})? (?:\ is|\ was|\ to|'s)(?:\ now)?:?(?=\s)
+                | \ ?(?:(?:改|设置?)[成为]了?|就?是|为)[:：]? )
+      | [ ]\| | > | (?=[ ]) | (?<![ -~]) )  # A table's next cell, an XML element, or the next word.
+    [\s*]{{0,16}} (?:```\w*\n)?
+    (?: (?P<quote>\\?["'`“「]) (?P<quoted>[^"'`”」\n]{{4,512}}?) (?:(?P=quote)|[”」])
+      | (?P<value>{_IN_A_VALUE}{{4,64}}+) )  # Its start is enough to judge it by.
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_ARGUMENT = r"""["']?([^\s"'$]{3,256})"""
 # These are credentials whatever their value looks like. Group 1 is replaced.
 _BY_FORM = [
-    re.compile(pattern)
+    re.compile(pattern, re.ASCII)
     for pattern in (
-        r"\b(eyJ[\w-]{8,2000}+\.eyJ[\w-]{8,8000}+\.[\w-]{8,2000}+)",  # A JSON Web Token.
-        r"\bcurl\b[^\n]{0,300}? (?:-u|--user) [\"']?[^\s:]{1,64}:([^\s\"'$]{3,256})",
-        r"\bmysql(?:dump)?\b[^\n]{0,200}? -p[\"']?([^\s\"'$]{3,256})",
-        r"\b[A-Z_]{0,40}(?:PASSWORD|PASSWD|_PASS)=([a-z]{4,64})(?![\w.(\[])",
+        r"(eyJ(?<![\w-]eyJ)[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,}+)",  # A JSON Web Token.
+        r"(:AA(?<=\d{8}:AA)[\w-]{32,}+)",  # A Telegram bot's.
+        r"(?:sk_test|rk_test|whsec)_([A-Za-z0-9]{20,}+)",
+        r"/api/webhooks/\d{10,24}/([\w-]{30,}+)",
+        r"(?:IDENTIFIED BY|identified by|PASSWORD|with password) '([^'\n]{3,256})'",
+        r"""curl (?:[^ \n]{1,200}+ ){0,12}?(?:-u|--user) ["']?[^\s:]{1,64}:([^\s"'$]{3,256})""",
+        rf"mysql(?:dump)? (?:[^ \n]{{1,200}}+ ){{0,12}}?-p{_ARGUMENT}",
+        rf"(?:sshpass|docker login) (?:[^ \n]{{1,200}}+ ){{0,4}}?-p ?{_ARGUMENT}",
+        rf"redis-cli (?:[^ \n]{{1,200}}+ ){{0,8}}?-a {_ARGUMENT}",
     )
 ]
-# A variable, a call, a type, a path or an address says where a secret is, which is worth keeping.
-_REFERENCE = re.compile(r"[A-Za-z_][\w.:]*[(\[].*|[A-Za-z_]+(?:(?:\.|::|->)[A-Za-z_]+)+\W*|[~.]*/[\w./-]+|\w+://.*")
+# A variable, a call, a type, a path, an address or an algorithm tells of a secret, which is worth keeping.
+_REFERENCE = re.compile(
+    r"""
+      [A-Za-z_][\w.:]*[(\[].* | [A-Za-z_]+(?:(?:\.|::|->)[A-Za-z_]+)+\W* | [~.]*/[\w./-]+ | \w+://.*
+    | (?i: (?:sha|md|base|argon|pbkdf|oauth|utf|aes|rsa|ed|[hr]s)-?\d+[a-z]{0,3} | true | false | none | null | string )
+    """,
+    re.VERBOSE,
+)
 _PRIVATE_TAG = re.compile(r"<(/?)private\s*>", re.IGNORECASE)
+# The tag's name in a code span, or a type's argument as in `PKey<Private>`.
+_MENTION = re.compile(r"(?<=`)<private>`|(?<=\w)<Private>")
 _LONG_WORD = 20
+# A shorter text, such as "me", would be found all over an answer.
+_SHORTEST_REPEAT = 4
+_SHORTEST_CODE = 6
+_CODE = re.compile(r"[A-Za-z0-9](?:[!#-&*-~]*[A-Za-z0-9])?")
+# Each is sought in the whole text, so their number must not grow with its length.
+MAX_REPEATS = 100
 
 
-def redact(text: str, scanner: Scanner) -> str:
-    """The text with `[redacted]` for each credential, also where the secret filter is switched off."""
+def split_secrets(text: str, scanner: Scanner) -> tuple[str, list[str]]:
+    """The text with `[redacted]` for each credential, also where the secret filter is switched off, and those values.
+
+    A value is replaced also where it comes again with no label. One that is a plain word, as in `PASSWORD=postgres`,
+    may then mean something else, so it stays there, and is not listed.
+    """
     spans = [*scanner.spans(text), *_labelled(text)]
     spans += (found.span(1) for pattern in _BY_FORM for found in pattern.finditer(text))
-    pieces, done = [], 0
+    pieces, values, done = [], [], 0
     for start, end in sorted(spans):
         if start >= done:
             pieces += [text[done:start], REDACTED]
+            values.append(text[start:end])
         done = max(done, end)
-    return "".join([*pieces, text[done:]])
+    distinct = [value for value in dict.fromkeys(values) if len(value) >= _SHORTEST_CODE and not value.isalpha()]
+    return without_repeats("".join([*pieces, text[done:]]), distinct[:MAX_REPEATS]), distinct[:MAX_REPEATS]
+
+
+def without_repeats(text: str, withheld: Iterable[str]) -> str:
+    """The text with `[redacted]` wherever it repeats one of these word for word."""
+    for piece in sorted(withheld, key=len, reverse=True):  # A long one may contain a short one.
+        if len(piece) >= _SHORTEST_REPEAT and piece not in REDACTED:
+            text = text.replace(piece, REDACTED)
+    return text
 
 
 def _labelled(text: str) -> Iterator[tuple[int, int]]:
-    for pattern in _LABELLED:
-        for found in pattern.finditer(text):
-            group = "quoted" if found["quoted"] else "value"
-            value = found[group].rstrip(".:)*") if group == "value" else found[group]
-            is_password = bool(re.match(rf"[_-]?pass|--pass|pwd|{_CHINESE_NAME}", found[0], re.IGNORECASE))
-            if _may_be_secret(value, is_password=is_password, is_quoted=found["quote"] in ("'", '"')):
-                yield found.start(group), found.start(group) + len(value)
+    end = 0
+    for label in _LABEL.finditer(text):
+        found = _AFTER_LABEL.match(text, label.end()) if label.start() >= end else None
+        if not found:
+            continue
+        if found["quoted"] and _is_secret(found["quoted"], label, found):
+            start, end = found.span("quoted")
+            yield start, end
+        elif found["value"] and _is_secret(found["value"].rstrip(".:)*"), label, found):
+            start, rest = found.start("value"), _REST_OF_VALUE.match(text, found.end())
+            end = start + len(text[start : (rest or found).end()].rstrip(".:)*"))
+            yield start, end
 
 
-def _may_be_secret(value: str, *, is_password: bool, is_quoted: bool) -> bool:
-    """A plain word is no secret: "the token is expired", `password: str`. A password in quotes may be anything."""
+def _is_secret(value: str, label: re.Match[str], found: re.Match[str]) -> bool:
+    """A plain word is seldom one: "the token is expired", `password: str`."""
     if secrets.is_placeholder(value) or _REFERENCE.fullmatch(value):
         return False
     has_digit, has_letter = (any(map(test, value)) for test in (str.isdigit, str.isalpha))
-    if is_password:
-        return is_quoted or has_digit or bool(re.search(r"\w[!@#$%^*+]|[@#$%^*+]\w", value))
-    is_long_run = len(value) >= _LONG_WORD and value.isalnum() and not value.islower()
-    return " " not in value and ((has_digit and has_letter and len(value) >= 8) or is_long_run)
+    is_one_word = " " not in value and value.isascii()
+    is_mixed = is_one_word and has_digit and has_letter
+    is_stated = bool(found["assigned"] or found["said"])
+    if label["password"] and not label["suffix"] and is_stated:
+        # `DB_PASSWORD=swordfish` is a setting, and `login(password=given)` is code.
+        is_setting = label[0].isupper() and label[0] != "PWD" and bool(found["assigned"])
+        in_quotes = found["quote"] not in (None, "`")
+        return is_setting or in_quotes or has_digit or bool(re.search(r"\w[!@#$%^*+]|[@#$%^*+]\w", value))
+    if label["password"]:
+        return is_mixed and len(value) >= _SHORTEST_CODE
+    is_long = is_one_word and len(value) >= _LONG_WORD
+    if label["token"] and not label["suffix"] and (is_stated or _is_argument(label)):
+        return (is_mixed and len(value) >= 8) or (is_long and value.isalnum() and not value.islower())
+    # Names and paths are long too, but have few digits, or are made of short words.
+    return is_long and is_mixed and sum(map(str.isdigit, value)) > 2 and bool(re.search("[A-Za-z0-9]{16}", value))
+
+
+def _is_argument(label: re.Match[str]) -> bool:
+    """Whether it is an option or a header's scheme, whose value follows after only a space."""
+    before = label.string[max(label.start() - 2, 0) : label.start()]
+    return before in ("--", ": ") or label[0].lower().endswith(("bearer", "basic"))
 
 
 def split_private(text: str) -> tuple[str, list[str]]:
     """The text without what stands between `<private>` and `</private>`, and those passages.
 
-    They may nest, and one that is never closed runs to the end.
+    They may nest. One that is never closed runs to the end, unless it is plainly a piece of code.
     """
+    tags = list(_PRIVATE_TAG.finditer(text))
+    last_closing = max((tag.start() for tag in tags if tag[1]), default=-1)
     kept: list[str] = []
     private: list[str] = []
     depth = done = 0
-    for tag in _PRIVATE_TAG.finditer(text):
+    for tag in tags:
+        if tag.start() > last_closing and _MENTION.match(text, tag.start()):
+            continue
         (private if depth else kept).append(text[done : tag.start()])
         depth, done = max(depth + (-1 if tag[1] else 1), 0), tag.end()
     (private if depth else kept).append(text[done:])
     return "".join(kept), [passage.strip() for passage in private if passage.strip()]
+
+
+def repeatable(passage: str) -> list[str]:
+    """What an answer may repeat of a private passage: each line, and each number, code or mail address in it."""
+    codes = (word for word in _CODE.findall(passage) if len(word) >= _SHORTEST_CODE and re.search(r"[\d@]", word))
+    return [*filter(None, map(str.strip, passage.splitlines())), *codes]

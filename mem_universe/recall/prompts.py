@@ -11,8 +11,8 @@ _CLIENT_TAGS = (
     "command-name command-message local-command-stdout local-command-stderr local-command-caveat "
     "bash-input bash-stdout bash-stderr"
 )
-# A block that is never closed runs to the end, which also keeps the search linear.
-_CLIENT_BLOCK = re.compile(rf"<({_CLIENT_TAGS.replace(' ', '|')})[\s>].*?(?:</\1>|\Z)", re.DOTALL)
+# A block that is never closed runs to the end, which also keeps the search linear. A tag in a code span is a mention.
+_CLIENT_BLOCK = re.compile(rf"<(?<!`<)({_CLIENT_TAGS.replace(' ', '|')})[\s>].*?(?:</\1>|\Z)", re.DOTALL)
 # What clients add in plain words, with no tags around it.
 _CLIENT_WORDS = re.compile(
     r"""

@@ -1,10 +1,14 @@
 import pytest
 
-from mem_universe.note.redaction import redact, split_private
+from mem_universe.note.redaction import split_private, split_secrets
 from mem_universe.note.secrets import Scanner
 
 RANDOM = "q7Lm2Xv9Tb4Rk8Zc1Hn6Wd3Jp5Fs0Gy7Ae2Ui9Oo"
 KEY_BODY = f"{RANDOM}{RANDOM[:24]}\n" * 30 + "Zm9vYg=="
+
+
+def redact(text, scanner):
+    return split_secrets(text, scanner)[0]
 
 
 @pytest.mark.parametrize(
@@ -26,6 +30,26 @@ KEY_BODY = f"{RANDOM}{RANDOM[:24]}\n" * 30 + "Zm9vYg=="
         ("curl -s -u admin:{} https://x.test", "letmein"),
         ("mysql -u root -p{} shop", "letmein"),
         ("https://x.test/cb?access_token={}&page=2", RANDOM),
+        ("DB_PASSWORD={}", "Sw0rd&fish;9,x"),
+        ("Server=db;Password={};User Id=sa", "Hunter2x"),
+        ("POSTGRES_PASSWORD: {}", "sword-Fish"),
+        ("user admin, password {}", "Hunter2x"),
+        ("pw:\n{}", "Hunter2x"),
+        ("| password | {} |", "Hunter2x"),
+        ("<password>{}</password>", "Hunter2x"),
+        ('\\"password\\": \\"{}\\"', "Hunter2x"),
+        ("密码设置为“{}”", "woaini"),
+        ("PASSWORD_PROD={}", "Hunter2x"),
+        ("sshpass -p {} ssh pi", "letmein"),
+        ("ALTER USER app WITH PASSWORD '{}'", "letmein"),
+        ("deploy --token {} now", RANDOM[:10]),
+        ("here's the key: {}", RANDOM),
+        ("我的 API key 是 {}", RANDOM),
+        ("Here is my token:\n```\n{}\n```", RANDOM),
+        ('os.environ["SECRET_KEY_BASE"] = "{}"', RANDOM),
+        ("Cookie: sessionid={}; theme=dark", RANDOM),
+        pytest.param("token={} is long", RANDOM * 30, id="long"),
+        ("The password is {}. Log in as root with {}.", "Hunter2x"),
         ("got {} back", f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}"),
     ],
 )
@@ -44,6 +68,9 @@ def test_a_credential_is_replaced_and_the_words_around_it_stay(text, secret):
         "token = settings.auth_token",
         "API_KEY=$OPENAI_KEY and PASSWORD=<your password> and max_token: 4096",
         "secret: /run/secrets/db1",
+        "primary_key=order_id2, login(password=given), key: tests/note/test_2026_03_02.py",
+        "set the password to sha256 hashing, and the token to base64url. PASSWORD_MIN_LENGTH=1024",
+        "All tests pass: 142/142, with RELAY_PIN=GPIO17",
         "密码是错的，密码长度至少8位",
         "commit 3f2a9c1e4b5d6f708192a3b4c5d6e7f8091a2b3c changed the password form",
     ],
@@ -59,6 +86,8 @@ def test_talk_of_credentials_stays(text):
         ("a <private>b <private>c</private> d</private> e", "a  e"),
         ("a <private>never closed", "a "),
         ("a </private>b", "a b"),
+        ("`<private>` hides, and PKey<Private> is a type", "`<private>` hides, and PKey<Private> is a type"),
+        ("a `<private>`b`</private>` c", "a `` c"),
     ],
 )
 def test_private_passages_may_nest_or_stay_open(text, kept):
