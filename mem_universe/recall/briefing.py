@@ -102,9 +102,9 @@ class Briefing:
     def _add_handoff(self) -> None:
         """It comes last, but takes its room early. Rules and pointers keep at least half."""
         where = replace(self._where, journals=True)
-        item = handoff.last_conversation(self._view, where, self._conversation.id, self._pack.room // 2)
-        if item and self._new([item.note]):
-            self._pack.put(item)
+        for item in handoff.last_conversations(self._view, where, self._conversation.id, self._pack.room // 2):
+            if self._new([item.note]):
+                self._pack.put(item)
 
     def _remembered(self) -> list[NoteRow]:
         """What the owner has ordered to be remembered in this project, which may have no other notes."""

@@ -1,6 +1,8 @@
 """Hands earlier conversations over to an agent: who was asked what, when, and how it ended."""
 
+import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 from mem_universe.memory import Selection, View
@@ -23,24 +25,48 @@ _LEAST_OUTCOME = 120
 _LAST_TURNS = 4
 _BRIEF_ANSWER = 300
 _MOST_TALKS = 3
+_MOST_LOOKED_AT = 20
 _MOST_CHANGES = 8
 
 
-def last_conversation(view: View, where: Selection, own: str, room: int) -> Item | None:
-    """The end of a briefing, in at most `room` bytes. None if the last conversation is the one with the id `own`."""
-    talk = next(view.journals.talks(where), None)
-    if not talk or talk.conversation == own:
-        return None
-    # Long next steps get more than the usual room, so that they stay whole.
-    steps = size(next_steps(_telling_turn(talk.entries).outcome))
-    return _item(talk, min(max(_USUAL, steps + _USUAL * 2 // 3), room), "last conversation")
+def last_conversations(view: View, where: Selection, own: str, room: int) -> list[Item]:
+    """The end of a briefing, in at most `room` bytes. It has nothing from before the conversation with the id `own`."""
+    talks = _latest(itertools.takewhile(lambda talk: talk.conversation != own, view.journals.talks(where)), 1)
+    items: list[Item] = []
+    for talk, what in zip(talks, ("last conversation", "last answered conversation"), strict=False):
+        # Long next steps get more than the usual room, so that they stay whole.
+        steps = size(next_steps(_telling_turn(talk.entries).outcome))
+        if item := _item(talk, min(max(_USUAL, steps + _USUAL * 2 // 3), room), what):
+            items.insert(0, item)
+            room -= item.size
+    return items
+
+
+def _latest(talks: Iterator[Talk], most: int) -> list[Talk]:
+    """So many that have an answer, and ahead of them the very latest if it has none.
+
+    An agent that was just started beside another, or was closed at once, must not hide how the work stands.
+    """
+    chosen, answered = [], 0
+    for place, talk in enumerate(itertools.islice(talks, _MOST_LOOKED_AT)):
+        if _is_answered(talk) or place == 0:
+            chosen.append(talk)
+            answered += _is_answered(talk)
+        if answered == most:
+            break
+    return chosen
+
+
+def _is_answered(talk: Talk) -> bool:
+    return any(entry.outcome for entry in talk.entries)
 
 
 def answer(view: View, pack: Pack, where: Selection, question: Question, own: str = "") -> None:
     """Add the conversations that a question is about, the latest first, and the notes that changed in their time."""
     found = view.journals.talks(replace(where, since=question.since, until=question.until), agent=question.agent)
     others = (talk for talk in found if talk.conversation != own)
-    talks = [talk for _, talk in zip(range(_MOST_TALKS if question.since else 1), others, strict=False)]
+    talks = _latest(others, _MOST_TALKS if question.since else 1)
+    talks.sort(key=lambda talk: not _is_answered(talk))  # The first gets the most room.
     since = question.since or (talks[0].entries[0].time if talks else math.inf)
     period = replace(where, since=since, until=question.until, journals=False, current=True)
     changed = view.index.latest(period, _MOST_CHANGES) if since < math.inf else []
@@ -48,7 +74,8 @@ def answer(view: View, pack: Pack, where: Selection, question: Question, own: st
     # Each gets at least a line, and those together at most half of the room. The latest conversation has the rest.
     lines = [Item(talk.note, "it is a conversation of that time", _label(talk, "journal")) for talk in talks[1:]]
     keep_free = min(sum(item.size for item in (*lines, *pointers)), pack.room // (2 if question.since else 5))
-    for talk, share in zip(talks, range(len(talks), 0, -1), strict=True):
+    quoted = list(filter(_is_answered, talks)) or talks
+    for talk, share in zip(quoted, range(len(quoted), 0, -1), strict=True):
         room = pack.room - keep_free
         if item := _item(talk, room if room < _USUAL else room // share, "journal"):
             pack.put(item)
