@@ -10,12 +10,13 @@ import time
 from collections.abc import Callable, Iterator
 
 from benchmarks.report import table
+from mem_universe.capture.keeping import Keeper
 from mem_universe.clients import jsonc
 from mem_universe.console.markdown.document import Document
 from mem_universe.console.markdown.library import Library
 from mem_universe.console.markdown.writer import Place, Writer
 from mem_universe.errors import MemError
-from mem_universe.note import frontmatter, merge, notes, paths, secrets, stamps
+from mem_universe.note import frontmatter, journal, merge, notes, paths, secrets, stamps
 from mem_universe.note.mending import Mender
 from mem_universe.note.resolving import Names
 from mem_universe.search import analysis
@@ -82,6 +83,11 @@ def _shuffled(text: str) -> str:
 def _merge(text: str) -> None:
     """One side adds a line at each end, and the other shuffles the lines."""
     merge.merge_text("a.md", text, f"top\n{text}end\n", _shuffled(text) + "more\n")
+
+
+def _keep(text: str) -> None:
+    """As a prompt and as its answer."""
+    Keeper(secrets.Scanner()).turn(0, text, text)
 
 
 def _take_path(text: str) -> None:
@@ -160,7 +166,33 @@ _PARSERS: dict[str, tuple[Callable[[str], object], int, dict[str, Input]]] = {
             "`://a:`": _repeat("://a:" + "b" * 200),
             "placeholders": _repeat("://a:" + "my" * 100 + "@b "),
             "key headers": _repeat(f"-----BEGIN {'PRIVATE'} KEY-----"),
+            "keys that do not close": _repeat(f"-----BEGIN {'PRIVATE'} KEY-----{string.ascii_letters}"),
             "tokens that are stored already": _tokens,
+        },
+    ),
+    "what is kept of a turn": (
+        _keep,
+        20_000,
+        {
+            "labels": _repeat("password="),
+            "labels in prose": _repeat("the token for a b c "),
+            "distinct passwords": _numbered("password=a{:06}b "),
+            "`eyJ-`": _repeat("eyJ-"),
+            "commands": _repeat("curl mysql "),
+            "private passages": _numbered("a <private>{:06}</private>"),
+            "tags that do not close": _repeat("`<private>` `<system-reminder>` "),
+            "fences": _repeat("```\n"),
+            "next steps": _repeat("- Next steps\n"),
+            "`todo` and dashes": _repeat("- ", "todo ", "x"),
+            "empty lines": _repeat("\n", "next", "x"),
+        },
+    ),
+    "journals": (
+        journal.entries,
+        100_000,
+        {
+            "entries": _repeat(journal.Entry(0, "a", "b").render()),
+            "usage that does not close": _repeat("<!-- usage {} ", "## 2026-01-01 00:00:00 UTC\n"),
         },
     ),
     "the text merge": (
