@@ -24,6 +24,8 @@ def append(draft: Draft, conversation: Conversation, entries: Sequence[Entry], t
     Usage that has no cost gets one.
     """
     parts = draft.view.journals.parts(conversation, entries[0].time) if entries else []
+    if parts:  # A further part lies in the same project, wherever the agent works by then.
+        conversation = conversation._replace(project=journal.project_of(parts[-1]))
     texts = [writing.text_to_change(path, draft.view.load(path)) for path in parts]
     known = {entry.key for part in texts for entry in journal.entries(part.text)}
     new = deque(entry for entry in entries if entry.key not in known)
@@ -61,8 +63,7 @@ def _opening(conversation: Conversation, first: Entry, title: str) -> str:
         "agent": conversation.agent,
         "conversation": conversation.id,
     }
-    lines = [f"{key}: {frontmatter.scalar(value)}\n" for key, value in fields.items() if value]
-    return f"---\n{''.join(lines)}created: {times.iso(first.time)}\n---\n"
+    return journal.opening(fields, first.time)
 
 
 def title_for(text: str) -> str:

@@ -6,7 +6,7 @@ import time
 from mem_universe.capture import journals
 from mem_universe.memory import Draft, File, View
 from mem_universe.memory.spool import Order
-from mem_universe.note import frontmatter, journal, times
+from mem_universe.note import journal
 from mem_universe.note.journal import Conversation
 
 _CHANGES_LOOKED_AT = 50
@@ -30,5 +30,4 @@ def add(draft: Draft, conversation: Conversation, words: str) -> None:
     path = draft.view.stored(f"{journal.folder_of(conversation.project)}remembered-{name}.md", any_case=True)
     if not draft.view.blob_of(path):
         fields = {"title": journals.title_for(words), journal.CAPTURED_BY: conversation.captured_by}
-        lines = [f"{key}: {frontmatter.scalar(value)}\n" for key, value in fields.items()]
-        draft.add({path: File(f"---\n{''.join(lines)}created: {times.iso(time.time())}\n---\n{words}\n".encode())})
+        draft.add({path: File(f"{journal.opening(fields, time.time())}{words}\n".encode())})

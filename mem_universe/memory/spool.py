@@ -86,15 +86,14 @@ class Spool:
         found = []
         for path in self._folder.glob("*.json"):
             try:
-                waiting = _read(path)
+                # An entry's own time will not do: an interrupted turn has that of its prompt, however long ago.
+                waiting, is_stuck = _read(path), path.stat().st_mtime < time.time() - _STUCK_SECONDS
+            except FileNotFoundError:  # It has just been committed.
+                continue
             except Unavailable as error:
                 found.append(error.message)
                 continue
-            if (
-                waiting
-                and waiting.entries
-                and (waiting.failure or waiting.entries[-1].time < time.time() - _STUCK_SECONDS)
-            ):
+            if waiting and waiting.entries and (waiting.failure or is_stuck):
                 found.append(waiting.failure or "no daemon is committing them. Start it with `mem serve`.")
         return sorted(set(found))
 

@@ -6,11 +6,11 @@ All that was said is quoted with `>`, so none of it can pass for an entry's head
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import NamedTuple
 
-from mem_universe.note import paths, times
+from mem_universe.note import frontmatter, paths, times
 
 TYPE = "journal"
 CAPTURED_BY = "captured_by"
@@ -107,9 +107,20 @@ class Entry(NamedTuple):
         return "\n" + "\n\n".join(parts) + "\n"
 
 
+def opening(fields: dict[str, str], created: float) -> str:
+    """The frontmatter of a captured note. An empty field is left out."""
+    lines = [f"{key}: {frontmatter.scalar(value)}\n" for key, value in fields.items() if value]
+    return f"---\n{''.join(lines)}created: {times.iso(created)}\n---\n"
+
+
 def entries(text: str) -> list[Entry]:
     """A journal's entries, in the order of the file. Lines that the owner added without `>` are passed over."""
     return [_entry(time, text[start:end]) for time, start, end in _sections(text)]
+
+
+def with_words(found: Iterable[Entry]) -> list[Entry]:
+    """Those in which something was said. Of a turn that is not kept, an entry may have only the usage."""
+    return [entry for entry in found if entry.prompt or entry.outcome]
 
 
 def entry_at(text: str, offset: int) -> Entry | None:

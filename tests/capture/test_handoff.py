@@ -67,6 +67,30 @@ def test_a_turn_that_never_ended_is_handed_over_as_such(server):
     assert briefing.endswith("> Then asked: Now port the valve driver\n> (No answer was recorded.)\n")
 
 
+def test_conversations_that_have_no_answer_yet_do_not_hide_the_last_one_that_has(server, days_ago):
+    days_ago(2, lambda: server.session().turn(ASKED, f"{CAUSE}\n{STEPS}"))
+    days_ago(1, lambda: server.session(**CODEX).say("Net the cherries"))
+    server.session(**CODEX).say("Plant the leeks")
+
+    briefing = server.session().start()
+    pack = server.session().say("where did we leave off?")
+
+    assert briefing.endswith("> Asked: Plant the leeks\n> (No answer was recorded.)\n")
+    for told in (briefing, pack):
+        assert "corroded connector" in told and "leeks" in told and "cherries" not in told
+
+
+@pytest.mark.parametrize("began_in", ["", "/home/me/garden"])
+def test_a_conversation_stays_its_first_projects_while_a_turn_from_another_folder_waits(server, began_in):
+    session = server.session(folder=began_in).turn(ASKED, CAUSE)
+    server.commit()
+    session.fields["folder"] = "/home/me/orchard"
+    session.turn("Prune the quince", "Pruned.")
+
+    assert "personal/" not in server.session("orchard").start()
+    assert ("quince" in server.session("garden").start()) == bool(began_in)
+
+
 def test_neither_the_conversation_itself_nor_a_subagent_gets_a_handoff(server):
     session = server.session().turn(ASKED, CAUSE)
     server.commit()

@@ -1,3 +1,4 @@
+import os
 import re
 import time
 from datetime import date
@@ -64,8 +65,8 @@ def test_secrets_and_private_passages_never_reach_the_disk(server):
     session.say(f"Push with {GITHUB_TOKEN} to <private>Aunt Wilhelmina</private>'s repository")
     waiting = server.on_disk()
     session.send("answer", answer=f"Pushed to Aunt Wilhelmina's repository. DB_PASSWORD=hunter2x and {GITHUB_TOKEN}")
-    session.turn("<private>What does my diagnosis mean?</private>", "Sarcoidosis is an inflammatory disease of lungs.")
     session.send("compaction", answer="We pushed for Aunt Wilhelmina.")
+    session.turn("<private>What does my diagnosis mean?</private>", "Sarcoidosis is an inflammatory disease of lungs.")
     waiting += server.on_disk()
 
     assert server.entries() == [
@@ -77,6 +78,36 @@ def test_secrets_and_private_passages_never_reach_the_disk(server):
     ]
     for word in (GITHUB_TOKEN, "Wilhelmina", "hunter2x", "diagnosis", "Sarcoidosis"):
         assert word not in waiting + server.on_disk()
+
+
+def test_what_was_withheld_of_a_prompt_is_replaced_where_it_comes_again_alone(server):
+    session = server.session()
+    session.turn("The password is Hunter2x. <private>My card is 4929-1234\r\nElm Road</private>", "I tried Hunter2x.")
+    session.turn("Try Hunter2x again", "I charged 4929-1234, for Elm Road.")
+
+    assert server.entries() == [
+        ("The password is [redacted].", "I tried [redacted]."),
+        ("Try [redacted] again", "I charged [redacted], for [redacted]."),
+    ]
+
+
+def test_a_private_turn_keeps_no_late_or_second_answer_and_no_summary_retells_it(server, monkeypatch):
+    session, told = server.session(), "Sarcoidosis is an inflammatory disease of the lungs and lymph nodes."
+    session.say("<private>What does my diagnosis mean?</private>")
+    monkeypatch.setattr(committer, "_LONGEST_TURN_SECONDS", 0)
+    server.commit()
+    session.send("answer", answer=told)
+    session.turn("go on", told).turn("Why does the pump relay chatter?", FIXED)
+    session.send("compaction", answer=told)
+
+    assert server.entries() == [("Why does the pump relay chatter?", FIXED)]
+
+
+def test_a_tag_that_is_only_mentioned_cuts_nothing_off(server):
+    asked, answered = "Why does `<system-reminder>` stay in the log?", "It knows only `<private>`. Next: add the tag."
+    server.session().turn(asked, answered)
+
+    assert server.entries() == [(asked, answered)]
 
 
 def test_secrets_are_replaced_even_where_the_secret_filter_is_off(open_home):
@@ -188,10 +219,11 @@ def test_a_long_conversation_goes_on_in_further_files_and_loses_no_turn(server, 
         session.turn(f"Check valve {number}", FIXED)
         if number % 7 == 0:
             server.commit()
+            session.fields["folder"] = "/home/me/orchard"
 
     texts = server.journals().values()
 
-    assert len(texts) > 2
+    assert len(texts) > 2 and all("/garden/" in path for path in server.journals())
     assert sorted(int(entry.prompt[12:]) for text in texts for entry in journal.entries(text)) == list(range(20))
     assert "Check valve 19" in server.session().start()
 
@@ -219,6 +251,20 @@ def test_a_journal_that_cannot_be_written_waits_says_why_and_holds_up_no_other(s
 
     server.agent.delete(path="personal/journal/garden")
     assert len(server.journals()) == 2 and server.agent.status()["warnings"] == []
+
+
+def test_turns_count_as_stuck_by_how_long_they_have_waited_and_not_by_when_they_were_asked(server, monkeypatch):
+    session, earlier = server.session(), time.time() - 600
+    with monkeypatch.context() as patched:
+        patched.setattr(time, "time", lambda: earlier)
+        session.say("Rewire the pump")
+    session.say("No, only the relay")
+    assert server.agent.status()["warnings"] == []
+
+    [spooled] = server.agent.home.glob("state/capture/*.json")
+    os.utime(spooled, (earlier, earlier))
+
+    assert "no daemon" in server.agent.status()["warnings"][0]
 
 
 def test_a_damaged_file_of_the_spool_is_reported_and_kept(server):

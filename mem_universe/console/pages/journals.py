@@ -59,7 +59,7 @@ def _day_of(row: NoteRow) -> date:
 
 def turns(visit: Visit, error: MemError | None = None) -> Response:
     note = _journal(visit)
-    entries = [entry for entry in journal.entries(note.body) if entry.prompt or entry.outcome]
+    entries = journal.with_words(journal.entries(note.body))
     paging = Paging(visit, len(entries), _TURNS_TO_A_PAGE)
     shown = [
         Turn(entry, _id_of(entry), _rendered(visit, note, entry.outcome), _suggested_path(visit, note, entry))

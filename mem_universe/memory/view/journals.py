@@ -40,8 +40,8 @@ class Journals:
         Each has only its entries of the selection's time. `agent` is a word of its client's title or its token's name.
         """
         # The spool comes first. An entry leaves it only once it is in the index, so it is in at least one of the two.
-        spooled = (waiting for waiting in self._spool.waiting() if self._selects(selection, waiting))
-        live = sorted(map(self._with_waiting, spooled), key=_latest_first)
+        spooled = (self._with_waiting(waiting, selection) for waiting in self.uncommitted())
+        live = sorted(filter(None, spooled), key=_latest_first)
         taken = {talk.note.path for talk in live}
         # A journal is dated by its last entry, so one that was changed after `until` may still have entries before it.
         rows = self._index.captured(replace(selection, journals=True, current=True, until=math.inf), _MAX_JOURNALS)
@@ -58,20 +58,19 @@ class Journals:
     def talk(self, row: NoteRow) -> Talk:
         """A journal as it is committed. It has no entries if the owner has rewritten it."""
         note = Note.of(row.path, self._index.text(row))
-        entries = [entry for entry in journal.entries(note.body) if entry.prompt or entry.outcome]
+        entries = journal.with_words(journal.entries(note.body))
         agent = " ".join(note.meta.text("agent").split())[:40]
         return Talk(row._replace(author=row.captured_by), note.meta.text("conversation"), agent, entries)
 
-    def _selects(self, selection: Selection, waiting: Waiting) -> bool:
-        project, wanted = paths.fold(waiting.conversation.project), selection.project
-        in_place = project == paths.fold(wanted) if wanted is not None else selection.personal
-        said = any(entry.prompt or entry.outcome for entry in waiting.so_far)
-        return in_place and said and self._files.sees(waiting.conversation.path(0))
-
-    def _with_waiting(self, waiting: Waiting) -> Talk:
+    def _with_waiting(self, waiting: Waiting, selection: Selection) -> Talk | None:
+        """None if nothing was said, or the conversation is not one of the selection's project."""
         conversation, name = waiting.conversation, waiting.conversation.captured_by
-        new = [entry for entry in waiting.so_far if entry.prompt or entry.outcome]
-        if rows := self._index.journals_of(conversation.id, name):
+        new, rows = journal.with_words(waiting.so_far), self._committed(conversation)
+        # The spool knows only where the agent works now, which may not be where its journal began.
+        project, wanted = paths.fold(rows[-1].project if rows else conversation.project), selection.project
+        if not new or not (selection.personal if wanted is None else project == paths.fold(wanted)):
+            return None
+        if rows:
             talk = self.talk(rows[-1])
         else:
             path, title = self.next_part(conversation, new[0].time), " ".join((new[0].prompt or new[0].outcome).split())
@@ -86,13 +85,16 @@ class Journals:
 
         The index knows them wherever they were moved. It may lag, so the place for that day is looked at too.
         """
-        known = self._index.journals_of(conversation.id, conversation.captured_by)
-        # To share a journal is not to share all that its conversation goes on to say.
-        indexed = [note for note in known if note.path.startswith("personal/")]
+        indexed = self._committed(conversation)
         in_place = itertools.takewhile(self._files.blob_of, self._paths(conversation, time))
         return [
             path for path in dict.fromkeys([*(note.path for note in indexed), *in_place]) if self._files.blob_of(path)
         ]
+
+    def _committed(self, conversation: Conversation) -> list[NoteRow]:
+        known = self._index.journals_of(conversation.id, conversation.captured_by)
+        # To share a journal is not to share all that its conversation goes on to say.
+        return [note for note in known if note.path.startswith("personal/")]
 
     def next_part(self, conversation: Conversation, time: float) -> str:
         """Where a journal goes that starts at this time, or the next part of a long one."""
