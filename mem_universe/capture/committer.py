@@ -81,6 +81,7 @@ class Committer(Background):
             for words in unheeded:
                 remembered.add(draft, waiting.conversation, words)
         draft.describe(f"journal {count(sum(len(waiting.entries) for waiting in batch), 'turn')}")
+        draft.message.action = "journal"
 
     def _settle(self, tried: Waiting, failure: str) -> None:
         """Take out of the spool what was committed. More may have come meanwhile."""

@@ -93,7 +93,8 @@ class Watcher:
         if head == seen.commit:
             return
         for commit in self._commits_since(seen, head):
-            if commit.message.scoped:
+            # Hooks commit after every turn, and the owner has asked for that.
+            if commit.message.scoped and commit.message.action != "journal":
                 # A move has a second row, for the path that was left.
                 yield from (Event("scoped", self._change_line(row)) for row in commit.changes() if row.action != LEFT)
         seen.commit, seen.time = head, now

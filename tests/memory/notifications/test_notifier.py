@@ -11,6 +11,7 @@ from mem_universe.access import Caller
 from mem_universe.disk import state_file
 from mem_universe.errors import MemError, Secret
 from mem_universe.memory.notifications import Notifier
+from tests.capture.conftest import Server as Hooks
 from tests.support import git
 
 GARDEN = "shared/projects/garden/"
@@ -115,6 +116,19 @@ def test_the_owners_changes_and_a_short_failure_of_sync_are_no_news(home, remote
     mend_sync(home, remote)
     server.run(600, step=100)
     assert listener.messages == []
+
+
+def test_the_turns_of_a_scoped_tokens_journal_are_no_news_but_its_edit_of_that_journal_is(home, listener):
+    server, hooks, diarist = Server(home), Hooks(home), Caller("diarist", "write", ("personal/",))
+    hooks.session(caller=diarist).turn("When do the quinces ripen this year?", TEXT)
+    [path] = hooks.journals()
+    server.run()
+    assert listener.messages == []
+
+    home.acting_as(diarist).edit(path=path, old="ripen late", new="ripen early")
+    server.run()
+    [message] = listener.messages
+    assert f"diarist changed {path}" in message
 
 
 def test_a_burst_is_one_short_message_and_a_steady_stream_gets_ever_fewer(home, listener):
