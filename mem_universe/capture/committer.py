@@ -80,6 +80,7 @@ class Committer(Background):
             journals.append(draft, waiting.conversation, waiting.entries)
             for words in unheeded:
                 remembered.add(draft, waiting.conversation, words)
+        draft.message.action = "journal"
         draft.describe(f"journal {count(sum(len(waiting.entries) for waiting in batch), 'turn')}")
         draft.message.action = "journal"
 

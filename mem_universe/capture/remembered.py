@@ -19,7 +19,7 @@ def unheeded(view: View, orders: list[Order]) -> list[str]:
         changes = view.history.changes(
             by=view.caller.name, since=order.began, until=order.ended, limit=_CHANGES_LOOKED_AT
         )
-        return any(not change.path.lower().startswith(journal.FOLDER) for change in changes.entries)
+        return any(not change.journaled for change in changes.entries)
 
     return [order.words for order in orders if not is_heeded(order)]
 

@@ -35,6 +35,7 @@ class Change(NamedTuple):
     A move is two changes: `move` at the new path and `left` at the old, each with the other path in `other`.
     For a `conflict`, `other` is the losing commit. `old` and `new` are blobs, or '' where there is no file.
     `subject` is set only where someone chose the words: for a batch, or a commit made with plain git.
+    `journaled` is true where a hook or an import wrote down a conversation.
     """
 
     id: int
@@ -49,6 +50,7 @@ class Change(NamedTuple):
     new: str
     approved_by: str
     subject: str
+    journaled: bool
 
 
 class _FileDiff(NamedTuple):
@@ -71,11 +73,10 @@ class LoggedCommit(NamedTuple):
         message = self.message
         subject = message.subject[:_MAX_SUBJECT] if not message.is_ours or message.action == "batch" else ""
         parent = self.parents[0] if self.parents else ""
+        of_message = (message.approved_by, subject, message.action == "journal")
 
         def change(action: str, path: str, other: str, old: str, new: str) -> Change:
-            return Change(
-                0, self.sha, parent, self.time, self.author, action, path, other, old, new, message.approved_by, subject
-            )
+            return Change(0, self.sha, parent, self.time, self.author, action, path, other, old, new, *of_message)
 
         blobs, moved_from = self._blobs(), self.moved_from()
         moved_to = {source: target for target, source in moved_from.items()}

@@ -51,11 +51,6 @@ class _Parameters(dict[str, object]):
         """
         return self.within("+c.path", scopes)
 
-    def not_a_write_in(self, folder: str) -> str:
-        """SQL for: the change `c` is anything but a plain write in this folder. With no folder, every change is."""
-        in_folder = self.within("+c.path", [folder] if folder else [])
-        return f"NOT ({in_folder} AND c.action IN ('create', 'update', 'merge'))"
-
 
 class History(HistoryTable):
     """The queries on one store's changes. `scopes` are the folders that the asker may see."""
@@ -74,16 +69,16 @@ class History(HistoryTable):
         since: float = 0,
         until: float = math.inf,
         before: int | None = None,
-        quiet: str = "",
+        journaled: bool = True,
     ) -> list[Change]:
         """Changes to a file, a folder or (with None) anything, newest first, from below the id `before` on.
 
-        Moves are followed within the scopes. Plain writes in the folder `quiet` are left out.
+        Moves are followed within the scopes. Without `journaled`, the changes that are so marked are left out.
         """
         values = _Parameters()
         in_scope, other_in_scope = values.in_scope(scopes), values.within("c.other", scopes)
         here, other_here = (values.within(column, [place or ""]) for column in ("c.path", "c.other"))
-        wanted = f"{in_scope} AND {values.not_a_write_in(quiet)}"
+        wanted = in_scope if journaled else f"{in_scope} AND NOT c.journaled"
         if since:
             wanted += f" AND c.time >= {values.add(since)}"
         if until < math.inf:
@@ -113,6 +108,11 @@ class History(HistoryTable):
             WHERE c.id < f.until AND c.action != '{LEFT}' AND {wanted}
             {newest}"""
         return [Change(*row) for row in self.select(sql, values)]
+
+    def last_journaled(self, scopes: Sequence[str]) -> Change | None:
+        values = _Parameters()
+        sql = f"SELECT * FROM changes c WHERE journaled AND {values.in_scope(scopes)} ORDER BY id DESC LIMIT 1"
+        return next((Change(*row) for row in self.select(sql, values)), None)
 
     def follow(self, path: str, start: str, end: str) -> str:
         """The path to which moves between two commits took a file. With no move, the same path."""
@@ -224,10 +224,10 @@ class History(HistoryTable):
         # Where another machine's edit beat the deletion in a merge, the file is there all the same.
         return [change for change in changes if returned or not snapshot.file(change.path)]
 
-    def daily_counts(self, scopes: Sequence[str], since: float, *, quiet: str) -> list[tuple[str, str, int]]:
-        """(UTC day, author, commits) since a time. `quiet` is as for `changes`."""
+    def daily_counts(self, scopes: Sequence[str], since: float) -> list[tuple[str, str, int]]:
+        """(UTC day, author, commits) since a time. Those that only journaled do not count."""
         values = _Parameters()
         sql = f"""SELECT date(time, 'unixepoch'), author, count(DISTINCT sha) FROM changes c
-            WHERE time >= {values.add(since)} AND {values.in_scope(scopes)} AND {values.not_a_write_in(quiet)}
+            WHERE time >= {values.add(since)} AND {values.in_scope(scopes)} AND NOT journaled
             GROUP BY 1, 2"""
         return [(day, author, number) for day, author, number in self.select(sql, values)]

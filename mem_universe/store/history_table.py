@@ -12,14 +12,14 @@ from mem_universe.store.changes import LoggedCommit, read_log
 from mem_universe.store.git import GitError
 from mem_universe.store.store import Store
 
-_VERSION = 4
+_VERSION = 5
 # The columns of `changes` are the fields of `Change`. A commit's rows come after those of all its ancestors, so `id`
 # orders history, whatever the writers' clocks said. `settled` lists the conflicts that are known to be over.
 _SCHEMA = """
 CREATE TABLE meta(key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE changes(
     id INTEGER PRIMARY KEY, sha TEXT, parent TEXT, time REAL, author TEXT COLLATE NOCASE, action TEXT,
-    path TEXT, other TEXT, old TEXT, new TEXT, approved_by TEXT, subject TEXT
+    path TEXT, other TEXT, old TEXT, new TEXT, approved_by TEXT, subject TEXT, journaled INTEGER
 );
 CREATE TABLE settled(id INTEGER PRIMARY KEY);
 CREATE TABLE imports(sha TEXT PRIMARY KEY);
@@ -30,6 +30,7 @@ CREATE INDEX by_sha ON changes(sha);
 CREATE INDEX moves ON changes(path) WHERE action = 'move';
 CREATE INDEX departures ON changes(path) WHERE action = 'left';
 CREATE INDEX conflicts ON changes(id) WHERE action = 'conflict';
+CREATE INDEX journaling ON changes(id) WHERE journaled;
 CREATE INDEX deletions ON changes(id) WHERE action = 'delete'
 """
 
@@ -123,6 +124,6 @@ def _insert(db: sqlite3.Connection, commits: list[LoggedCommit]) -> None:
         # Git ends its walk by the commits' dates. Where clocks were wrong, it also lists some that we have.
         if not db.execute("SELECT 1 FROM changes WHERE sha = ?", (commit.sha,)).fetchone():
             rows = [change[1:] for change in commit.changes()]
-            db.executemany("INSERT INTO changes VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?)", rows)
+            db.executemany("INSERT INTO changes VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?)", rows)
             if commit.import_target() is not None:
                 db.execute("INSERT OR IGNORE INTO imports VALUES (?)", (commit.sha,))

@@ -34,6 +34,15 @@ def test_only_a_write_by_that_token_in_that_turn_carries_out_the_order(server, w
     assert len(remembered(server)) == notes
 
 
+def test_a_write_among_the_journals_carries_out_the_order_too(server):
+    session = server.session()
+    session.say(ORDER)
+    server.agent.acting_as(LAPTOP).save("personal/journal/today.md", "Staging is on 8443.")
+    session.send("answer", answer="Saved.")
+
+    assert list(remembered(server)) == ["personal/journal/today.md"]
+
+
 def test_the_commit_of_an_earlier_turn_is_no_write(server):
     session = server.session().turn("Plant the leeks", "Planted.")
     session.say(ORDER)

@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from mem_universe.access import Caller
+from tests.capture.conftest import Server
 from tests.console.support import Reader, texts
 from tests.support import Local, git, put
 
@@ -230,11 +231,25 @@ def test_a_move_that_lost_a_sync_conflict_is_named_and_its_links_and_buttons_wor
     assert server.text("shared/port.txt") == "port 2\n"
 
 
+def test_the_owners_own_notes_among_the_journals_are_listed_like_any_others(serve):
+    server = serve()
+    server.save("personal/journal/2031-03-01.md", "# Sowed the leeks")
+    reader = Reader(server)
+    home, history = reader.get("/ui/"), reader.get("history")
+    assert headlines(history) == ["created personal/journal/2031-03-01.md"] and "listed apart" not in history.text
+    [row] = texts(home, "#recent li")
+    assert row.startswith("created Sowed the leeks") and texts(home, ".legend a")
+
+
 def test_writes_to_journals_take_one_line_at_home_and_are_listed_apart(daemon, reader, folder):
     daemon.save(folder + "lesson", "# A lesson")
     counted = texts(reader.get("/ui/"), ".legend a")
+    hooks = Server(Local(daemon.home))
+    session = hooks.session()
     for number in range(11):
-        daemon.save("personal/journal/general/today.md", f"turn {number}\n", mode="append")
+        session.turn(f"Plant row {number}", "Planted.")
+        hooks.commit()
+    hooks.agent.memory.close()
     home, history = reader.get("/ui/"), reader.get("history")
     rows = texts(home, "#recent li")
     assert rows[0].startswith("created A lesson") and rows[-1].startswith("Journals were last written to")

@@ -14,7 +14,7 @@ from mem_universe.console.paging import Paging
 from mem_universe.console.visit import Visit, status_of
 from mem_universe.errors import MemError, Unavailable
 from mem_universe.memory import File
-from mem_universe.memory.view.changesets import Changeset, common_folder
+from mem_universe.memory.view.changesets import Changeset, common_folder, leaves_out_journals
 from mem_universe.memory.view.history import LOSER_IS_ELSEWHERE, HistoryEntry
 from mem_universe.note import journal, paths, text, times
 
@@ -76,13 +76,13 @@ def changes(visit: Visit) -> Response:
     except MemError as error:
         return visit.render("history", status_of(error), filters=filters, error=error)
     shown, of_one_file = found[:_CHANGES_PER_PAGE], bool(place) and not place.endswith("/")
-    hides_journals = journal.FOLDER.startswith(place) and place != journal.FOLDER
+    hides_journals = leaves_out_journals(place) and history.last_journaled()
     return visit.render(
         "history",
         filters=filters,
         cards=[_card(visit, changeset, of_one_file) for changeset in shown],
         older=shown[-1].first.commit if found[_CHANGES_PER_PAGE:] else "",
-        journals=journal.FOLDER if hides_journals and visit.view.is_folder(journal.FOLDER) else "",
+        journals=visit.view.stored(journal.FOLDER, any_case=True) if hides_journals else "",
     )
 
 

@@ -9,7 +9,7 @@ from mem_universe.console import chart, headlines, messages
 from mem_universe.console.headlines import Headline
 from mem_universe.console.visit import Visit
 from mem_universe.errors import NotFound
-from mem_universe.memory import Selection, View
+from mem_universe.memory import Selection
 from mem_universe.memory.status import Status
 from mem_universe.memory.view.history import HistoryEntry
 from mem_universe.note import journal, paths, text
@@ -47,8 +47,8 @@ def show(visit: Visit) -> Response:
         troubles=list(_troubles(visit, status)) if status else [],
         reported=[warning.code for warning in status.warnings] if status else [],
         recent=recent,
-        journals=journal.FOLDER,
-        journaled=_last_journal_write(view),
+        journals=view.stored(journal.FOLDER, any_case=True),
+        journaled=view.history.last_journaled(),  # Journals are written every few seconds, so they share one line.
         pinned=view.index.pins(Selection(current=True), _PINS),
         chart=chart.draw(view.history.activity(chart.start())),
     )
@@ -66,13 +66,6 @@ def _recent(visit: Visit) -> list[Activity]:
         url = visit.url("note", line.path) if is_one_note else visit.url("change", changeset.first.commit)
         recent.append(Activity(line._replace(name=titles.get(line.path) or line.name), url, changeset.first))
     return recent
-
-
-def _last_journal_write(view: View) -> HistoryEntry | None:
-    """Journals are written every few seconds, so together they get one line."""
-    if not view.is_folder(journal.FOLDER):
-        return None
-    return next(iter(view.history.changes(journal.FOLDER, limit=1).entries), None)
 
 
 def _troubles(visit: Visit, status: Status) -> Iterator[Trouble]:

@@ -60,12 +60,12 @@ class ChangesetHistory(ScopedHistory):
         Journals are written every few seconds, so those writes come only when the path asks for them.
         """
         place, history = self._asked_place(path), self._home.history
-        quiet = "" if place and place.startswith(journal.FOLDER) else journal.FOLDER
+        journaled = not leaves_out_journals(place or "")
 
         def commits(below: int | None) -> Iterator[list[Change]]:
             scopes, size = self._scopes_with_inbox, _ROWS_PER_QUERY
             while rows := history.changes(
-                place, scopes, limit=size, by=by, since=since, until=until, before=below, quiet=quiet
+                place, scopes, limit=size, by=by, since=since, until=until, before=below, journaled=journaled
             ):
                 groups = [list(group) for _, group in itertools.groupby(rows, lambda row: row.commit)]
                 if len(rows) < size:
@@ -115,6 +115,11 @@ class ChangesetHistory(ScopedHistory):
     @cached(LRUCache(1000), key=lambda self, commit: (commit, *self._scopes), lock=threading.Lock())
     def _summary(self, commit: str) -> Summary:
         return _summarise(self._entries(self._rows_of(commit)))
+
+
+def leaves_out_journals(place: str) -> bool:
+    """Whether a place lies above the journals' folder, so that writes to them would drown its other changes."""
+    return place in ("", journal.FOLDER.partition("/")[0] + "/")
 
 
 def _place_in_changeset(entry: HistoryEntry) -> tuple[bool, int, str]:

@@ -9,7 +9,7 @@ from mem_universe.memory.view import cursors
 from mem_universe.memory.view.files import Files
 from mem_universe.memory.view.versions import MAX_LINEAGE, MAX_LOSING_CHANGES, Versions
 from mem_universe.memory.warnings import WarningCode
-from mem_universe.note import journal, paths
+from mem_universe.note import paths
 from mem_universe.note.diff import Diff, compare
 from mem_universe.note.merge import merge_file
 from mem_universe.note.resolving import Vaults
@@ -49,6 +49,11 @@ class HistoryEntry:
     def had_file(self) -> bool:
         """Whether the file existed before this commit."""
         return bool(self.change.old)
+
+    @property
+    def journaled(self) -> bool:
+        """Whether a hook or an import wrote down a conversation. What anyone else does among the journals is not."""
+        return bool(self.change.journaled)
 
     @property
     def cursor(self) -> str:
@@ -190,9 +195,13 @@ class ScopedHistory(Versions):
         """The sync conflicts that are still open, newest first."""
         return [self._entry(row) for row in self._home.history.open_conflicts() if self._files.sees(row.path)]
 
+    def last_journaled(self) -> HistoryEntry | None:
+        row = self._home.history.last_journaled(self._scopes)
+        return self._entry(row) if row else None
+
     def activity(self, since: float) -> list[tuple[str, str, int]]:
         """(UTC day, author, commits) since a time. Writes to journals do not count."""
-        return self._home.history.daily_counts(self._scopes, since, quiet=journal.FOLDER)
+        return self._home.history.daily_counts(self._scopes, since)
 
     def _entry(self, row: Change) -> HistoryEntry:
         # A batch's own words may name any of its paths.

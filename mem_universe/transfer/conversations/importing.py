@@ -157,6 +157,7 @@ class _Import:
     def _commit(self, batch: list[_Addition]) -> None:
         def plan(draft: Draft) -> list[str]:
             changed = [path for one in batch for path in journals.append(draft, *one)]
+            draft.message.action = "journal"
             draft.describe(f"import {count(len(batch), 'conversation')}")
             if self._dry_run:
                 draft.files.clear()
