@@ -83,7 +83,7 @@ class Recorder:
         if event.kind == "compaction":
             # A summary retells every turn, the private ones too.
             if not recent.had_private_turn and (summary := self._keeper.summary(event.answer, recent.withheld)):
-                waiting.entries.append(Entry(int(time.time()), summary=summary))
+                waiting.entries.append(Entry(time.time(), summary=summary))
             return
         # Some clients give the prompt again with its answer, and some only then.
         if event.kind == "prompt" or (event.prompt and not waiting.open_turn):

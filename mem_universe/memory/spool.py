@@ -55,14 +55,14 @@ class Waiting:
     def so_far(self) -> list[Entry]:
         """The entries, and last the prompt that has no answer yet."""
         turn = self.open_turn
-        return [*self.entries, Entry(int(turn.time), turn.prompt)] if turn and turn.prompt else self.entries
+        return [*self.entries, Entry(turn.time, turn.prompt)] if turn and turn.prompt else self.entries
 
     def close_turn(self, answer: str = "", usage: tuple[Usage, ...] = ()) -> None:
         """Make an entry of the open prompt and the answer, if there is either. It has the time at which it ended."""
         now = time.time()
         turn, self.open_turn = self.open_turn or OpenTurn(now, ""), None
         if turn.prompt or answer or usage:
-            self.entries.append(Entry(int(now if answer else turn.time), turn.prompt, answer, usage=usage))
+            self.entries.append(Entry(now if answer else turn.time, turn.prompt, answer, usage=usage))
         if turn.order:
             self.orders.append(Order(turn.order, turn.time, now))
 

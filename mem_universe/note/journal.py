@@ -74,7 +74,7 @@ class Usage(NamedTuple):
 class Entry(NamedTuple):
     """A turn, which may lack its prompt or its answer, or else the `summary` that a client made when it compacted.
 
-    `time` is kept to the second.
+    A journal's text has `time` to the second.
     """
 
     time: float
