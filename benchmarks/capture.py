@@ -12,7 +12,7 @@ from benchmarks.report import table
 from benchmarks.systems import Ours, git
 from mem_universe.capture.journals import title_for
 from mem_universe.note import frontmatter, journal, times
-from mem_universe.note.journal import Conversation, Entry
+from mem_universe.note.journal import Entry, Origin
 
 _CAPTURING_HOOK = "/hook?client=claude-code&capture=1"
 _JOURNALS = 500
@@ -72,7 +72,7 @@ def journals_for(found: prompts.PromptSet) -> Notes:
         ]
         title, updated = frontmatter.scalar(title_for(entries[0].prompt)), times.iso(entries[-1].time)
         head = f"---\ntype: journal\ntitle: {title}\ncaptured_by: laptop\nagent: Claude Code\nupdated: {updated}\n---\n"
-        path = Conversation(journal.id_of(str(number)), "laptop", talk["project"]).path(began)
+        path = Origin(journal.id_of(str(number)), "laptop", talk["project"]).path(began)
         made[path] = head + "".join(entry.render() for entry in entries)
     return made
 

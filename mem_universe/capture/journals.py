@@ -8,7 +8,7 @@ from mem_universe.memory import Draft, File
 from mem_universe.memory.operations import writing
 from mem_universe.note import frontmatter, journal, times
 from mem_universe.note.encoding import Decoded
-from mem_universe.note.journal import Conversation, Entry
+from mem_universe.note.journal import Entry, Origin
 from mem_universe.note.text import newline_of, with_newline
 from mem_universe.recall import excerpts
 
@@ -17,7 +17,7 @@ _PART_BYTES = 256 * 1024
 _MAX_TITLE = 100
 
 
-def append(draft: Draft, conversation: Conversation, entries: Sequence[Entry], title: str = "") -> list[str]:
+def append(draft: Draft, conversation: Origin, entries: Sequence[Entry], title: str = "") -> list[str]:
     """Add the entries that the journal lacks, and return the files that changed. `Keeper` must have made their texts.
 
     The journal is found wherever the owner has moved it. A new one is titled by its first prompt, unless given a title.
@@ -54,7 +54,7 @@ def _filled(text: str, waiting: deque[Entry]) -> str:
     return frontmatter.set_values(text, {"updated": times.iso(updated)}) or text
 
 
-def _opening(conversation: Conversation, first: Entry, title: str) -> str:
+def _opening(conversation: Origin, first: Entry, title: str) -> str:
     """A new journal's frontmatter."""
     fields = {
         "type": journal.TYPE,

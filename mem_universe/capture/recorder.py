@@ -14,7 +14,7 @@ from mem_universe.capture.keeping import Keeper
 from mem_universe.memory import Memory, View
 from mem_universe.memory.spool import OpenTurn, Waiting
 from mem_universe.note import journal, redaction
-from mem_universe.note.journal import Conversation, Entry
+from mem_universe.note.journal import Entry, Origin
 from mem_universe.recall import HookEvent, reminders
 
 log = logging.getLogger(__name__)
@@ -68,12 +68,12 @@ class Recorder:
                 self._take(event, waiting, recent)
         recent.last_event = digest
 
-    def _conversation(self, view: View, event: HookEvent) -> Conversation:
+    def _conversation(self, view: View, event: HookEvent) -> Origin:
         project = view.project(event.folder, event.repository)
         name = project.name if project and project.is_named else ""
         # A client that gives no id has one journal a day for each project.
         session = event.session or f"{date.today()} {name}"
-        return Conversation(
+        return Origin(
             journal.id_of(session), view.caller.name, name if self._keeper.clean(name) == name else "", event.agent
         )
 

@@ -7,7 +7,7 @@ from mem_universe.capture import journals
 from mem_universe.memory import Draft, File, View
 from mem_universe.memory.spool import Order
 from mem_universe.note import journal
-from mem_universe.note.journal import Conversation
+from mem_universe.note.journal import Origin
 
 _CHANGES_LOOKED_AT = 50
 
@@ -24,7 +24,7 @@ def unheeded(view: View, orders: list[Order]) -> list[str]:
     return [order.words for order in orders if not is_heeded(order)]
 
 
-def add(draft: Draft, conversation: Conversation, words: str) -> None:
+def add(draft: Draft, conversation: Origin, words: str) -> None:
     """The note is named by its words, so that the same order twice makes one."""
     name = hashlib.sha256(" ".join(words.casefold().split()).encode()).hexdigest()[:8]
     path = draft.view.stored(f"{journal.folder_of(conversation.project)}remembered-{name}.md", any_case=True)

@@ -14,7 +14,7 @@ from mem_universe.disk import files
 from mem_universe.disk.lock import Lock
 from mem_universe.disk.state_file import StateFile
 from mem_universe.errors import Unavailable
-from mem_universe.note.journal import Conversation, Entry, Usage
+from mem_universe.note.journal import Entry, Origin, Usage
 
 # Entries are committed within seconds. One that has waited this long is stuck.
 _STUCK_SECONDS = 120
@@ -44,7 +44,7 @@ class Order(NamedTuple):
 class Waiting:
     """All of one conversation that is not committed yet. `failure` says why the last try failed."""
 
-    conversation: Conversation
+    conversation: Origin
     scopes: tuple[str, ...]
     entries: list[Entry] = field(default_factory=list)
     orders: list[Order] = field(default_factory=list)
@@ -98,7 +98,7 @@ class Spool:
         return sorted(set(found))
 
     @contextlib.contextmanager
-    def changing(self, conversation: Conversation, scopes: tuple[str, ...]) -> Iterator[Waiting]:
+    def changing(self, conversation: Origin, scopes: tuple[str, ...]) -> Iterator[Waiting]:
         """What waits for a conversation. When the block ends, its changes are on the disk."""
         path = self._folder / f"{conversation.id}-{conversation.captured_by}.json"
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -124,7 +124,7 @@ def _waiting(
     conversation: Any, scopes: Any, entries: Any, orders: Any, open_turn: Any, failure: str, format: int
 ) -> Waiting:
     return Waiting(
-        Conversation(*conversation),
+        Origin(*conversation),
         tuple(scopes),
         [Entry(*entry[:-1], usage=tuple(Usage(*usage) for usage in entry[-1])) for entry in entries],  # type: ignore[misc]
         [Order(*order) for order in orders],

@@ -44,8 +44,8 @@ def id_of(session: str) -> str:
     return hashlib.sha256(session.encode(errors="replace")).hexdigest()[:12]
 
 
-class Conversation(NamedTuple):
-    """Whose journal it is. `captured_by` is a token's name or an import's source, and `agent` a client's title."""
+class Origin(NamedTuple):
+    """Which conversation a journal is of. `captured_by` names a token or an import, and `agent` a client."""
 
     id: str
     captured_by: str

@@ -11,7 +11,7 @@ from mem_universe.memory.spool import Spool, Waiting
 from mem_universe.memory.view.files import Files
 from mem_universe.memory.view.index import ScopedIndex, Selection
 from mem_universe.note import journal, paths, times
-from mem_universe.note.journal import Conversation, Entry
+from mem_universe.note.journal import Entry, Origin
 from mem_universe.note.notes import Note
 from mem_universe.search import NoteRow
 
@@ -80,7 +80,7 @@ class Journals:
         entries = talk.entries + [entry for entry in new if entry.key not in known]
         return talk._replace(entries=entries, note=talk.note._replace(updated=entries[-1].time))
 
-    def parts(self, conversation: Conversation, time: float) -> list[str]:
+    def parts(self, conversation: Origin, time: float) -> list[str]:
         """The files of a conversation's journal, oldest first. `time` is that of its newest entries.
 
         The index knows them wherever they were moved. It may lag, so the place for that day is looked at too.
@@ -91,16 +91,16 @@ class Journals:
             path for path in dict.fromkeys([*(note.path for note in indexed), *in_place]) if self._files.blob_of(path)
         ]
 
-    def _committed(self, conversation: Conversation) -> list[NoteRow]:
+    def _committed(self, conversation: Origin) -> list[NoteRow]:
         known = self._index.journals_of(conversation.id, conversation.captured_by)
         # To share a journal is not to share all that its conversation goes on to say.
         return [note for note in known if note.path.startswith("personal/")]
 
-    def next_part(self, conversation: Conversation, time: float) -> str:
+    def next_part(self, conversation: Origin, time: float) -> str:
         """Where a journal goes that starts at this time, or the next part of a long one."""
         return next(itertools.filterfalse(self._files.blob_of, self._paths(conversation, time)))
 
-    def _paths(self, conversation: Conversation, time: float) -> Iterator[str]:
+    def _paths(self, conversation: Origin, time: float) -> Iterator[str]:
         first = self._files.stored(conversation.path(time), any_case=True)
         yield first
         yield from (f"{first.removesuffix('.md')}-{number}.md" for number in itertools.count(2))

@@ -82,7 +82,7 @@ def _with_hint(outcome: Committed[Imported], found: Found) -> Committed[Imported
 
 
 class _Addition(NamedTuple):
-    conversation: journal.Conversation
+    conversation: journal.Origin
     entries: list[Entry]
     title: str
 
@@ -145,7 +145,7 @@ class _Import:
         # Later turns join a hook's journal. Those from before it began would stand there out of order.
         for captured_by, added in ((client, new.earlier), (self._past.captured_by(name) or client, new.later)):
             if added:
-                whose = journal.Conversation(name, captured_by, project, AGENTS[client])
+                whose = journal.Origin(name, captured_by, project, AGENTS[client])
                 self._batch.append(_Addition(whose, added, title))
                 self._added_since_past.add(name)
 
