@@ -51,7 +51,13 @@ def _filled(text: str, waiting: deque[Entry]) -> str:
     text += with_newline("".join(added), newline_of(text))
     # Unlike a write's stamps, this one is set under MEM_STAMPS=off too: it says which conversation was the last.
     updated = max(entry.time, times.parse(frontmatter.parse(text).text("updated")) or 0)
-    return frontmatter.set_values(text, {"updated": times.iso(updated)}) or text
+    return frontmatter.set_values(text, {"updated": _exactly(updated)}) or text
+
+
+def _exactly(moment: float) -> str:
+    """With the milliseconds, where they are known: two conversations may end in one second."""
+    milliseconds = int(moment % 1 * 1000)
+    return times.iso(moment).replace("Z", f".{milliseconds:03}Z" if milliseconds else "Z")
 
 
 def _opening(conversation: Origin, first: Entry, title: str) -> str:

@@ -67,7 +67,7 @@ def answer(view: View, pack: Pack, where: Selection, question: Question, own: st
     others = (talk for talk in found if talk.conversation != own)
     talks = _latest(others, _MOST_TALKS if question.since else 1)
     talks.sort(key=lambda talk: not _is_answered(talk))  # The first gets the most room.
-    since = question.since or (talks[0].entries[0].time if talks else math.inf)
+    since = question.since or (int(talks[0].entries[0].time) if talks else math.inf)
     period = replace(where, since=since, until=question.until, journals=False, current=True)
     changed = view.index.latest(period, _MOST_CHANGES) if since < math.inf else []
     pointers = [Item(note, "it changed in that time", "changed") for note in changed if note not in pack]

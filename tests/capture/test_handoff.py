@@ -47,6 +47,18 @@ def test_a_briefing_ends_with_the_last_conversation_whether_or_not_it_is_committ
     assert heading.split(" ")[0] in server.journals()
 
 
+def test_of_conversations_that_end_in_one_second_the_last_is_handed_over(server, monkeypatch):
+    second = int(time.time()) - 5
+    for tenth in (3, 1, 8, 5, 2, 7):
+        with monkeypatch.context() as patched:
+            patched.setattr(time, "time", lambda tenth=tenth: second + tenth / 10)
+            server.session().turn(f"Check valve {tenth}", CAUSE)
+
+    assert "valve 8" in server.session().start()
+    server.commit()
+    assert "valve 8" in server.session().start()
+
+
 def test_long_next_steps_stay_whole_in_a_full_briefing(server):
     rules = {f"shared/rules/r{number}.md": f"Rule {number}: " + "be careful. " * 30 for number in range(20)}
     server.agent.by_hand(rules | {f"{GARDEN}n{number}.md": f"# Bed {number} of the garden" for number in range(80)})

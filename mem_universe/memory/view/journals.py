@@ -78,7 +78,7 @@ class Journals:
             talk = Talk(row._replace(captured_by=name, journal=True), conversation.id, conversation.agent, [])
         known = {entry.key for entry in talk.entries}
         entries = talk.entries + [entry for entry in new if entry.key not in known]
-        return talk._replace(entries=entries, note=talk.note._replace(updated=entries[-1].time))
+        return talk._replace(entries=entries, note=talk.note._replace(updated=max(talk.note.updated, new[-1].time)))
 
     def parts(self, conversation: Origin, time: float) -> list[str]:
         """The files of a conversation's journal, oldest first. `time` is that of its newest entries.
