@@ -268,6 +268,9 @@ class Indexer:
         stamp, which the editor left alone, and there the commit is right. Such a stamp was in the previous version.
         """
         stamped = note.updated
+        # A journal is dated by its last turn, since several conversations share a commit.
+        if stamped and note.is_journal and stamped < item.updated + _STAMP_SLACK_SECONDS:
+            return item._replace(updated=stamped)
         if stamped and stamped < item.updated - _STAMP_SLACK_SECONDS and not self._had_stamp(item, stamped):
             return item._replace(updated=stamped, author=note.meta.text("updated_by")[:64] or item.author)
         return item

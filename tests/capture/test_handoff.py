@@ -57,6 +57,9 @@ def test_of_conversations_that_end_in_one_second_the_last_is_handed_over(server,
     assert "valve 8" in server.session().start()
     server.commit()
     assert "valve 8" in server.session().start()
+    path, text = next(found for found in server.journals().items() if "valve 1" in found[1])
+    server.agent.by_hand({path: text + "\nMy own remark.\n"})
+    assert "valve 8" in server.session().start()
 
 
 def test_long_next_steps_stay_whole_in_a_full_briefing(server):
