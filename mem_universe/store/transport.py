@@ -32,6 +32,12 @@ class PlainTransport:
         # This holds even if the remote has been emptied since, when nothing there shows what it is meant to be.
         if self._remote.url in guard.guarded(repository):
             raise self._needs_key()
+        # A move to a new remote with the key forgotten would otherwise send it the whole history in plain.
+        if guard.blocks(repository, self._remote.url):
+            raise Unavailable(
+                "this store has had an encrypted remote, and MEM_STORE_KEY is not set. Nothing is pushed. Set it. "
+                f"Only if the notes are to go to this remote in plain, run: {guard.command_to_lift(repository)}"
+            )
         if not self._remote.fetch(git, repository.git_dir, repository.branch, time_left()):
             return ""
         theirs = repository.ref(FETCHED)
@@ -44,7 +50,6 @@ class PlainTransport:
         if not after and self._has_encrypted_branch(git, time_left):
             guard.protect(self._repository, self._remote.url)
             raise self._needs_key()
-        guard.clear_way_to(self._repository, self._remote.url)
         self._remote.push(git, commit, self._repository.branch, time_left())
 
     def _has_encrypted_branch(self, git: Git, time_left: TimeLeft) -> bool:

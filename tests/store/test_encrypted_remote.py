@@ -60,6 +60,11 @@ def refuses(agent, remote, cause):
     assert (agent.git("rev-parse", "HEAD"), every_object(remote)) == (head, before)
 
 
+def lift_guard(agent):
+    """Run the command that sync's error gives."""
+    subprocess.run(agent.status()["sync"]["error"].partition("run: ")[2], shell=True, check=True)
+
+
 def run_recipe(heading, folder, **variables):
     """Run the first block of commands under a heading of the docs."""
     section = (ROOT / "docs/encryption.md").read_text().partition(f"\n## {heading}\n")[2]
@@ -146,11 +151,17 @@ def test_the_recipe_in_the_docs_purges_a_secret_and_a_journal_onto_a_fresh_remot
 def test_a_store_moves_from_plain_to_a_key_to_another_and_back(machine, remote, tmp_path):
     for name in "ab":
         push(machine(name, key=None), f"shared/{name}")
-    # The last address starts like the one before it, whose guard must not stop a push there.
-    for step, (place, key) in enumerate([("one", KEY), ("two", new_identity()), ("two-plain", None)]):
+    for step, (place, key) in enumerate([("one", KEY), ("two", new_identity()), ("three", None)]):
         settings = {"remote": bare(tmp_path / place), "key": key}
         for name in "ab":
-            push(agent := machine(name, **settings), f"shared/{name}{step}")
+            agent = machine(name, **settings)
+            if key is None:  # It may only have been forgotten.
+                before = every_object(settings["remote"])
+                with pytest.raises(Unavailable, match="has had an encrypted remote"):
+                    agent.memory.sync()
+                assert every_object(settings["remote"]) == before and bool(before) == (name == "b")
+                lift_guard(agent)
+            push(agent, f"shared/{name}{step}")
         assert (b"a0.md" in every_object(settings["remote"])) == (key is None)
         if step == 0:
             git(agent.store, "push", "origin", check=False)
@@ -194,7 +205,7 @@ def test_the_owners_own_push_cannot_reach_the_encrypted_remote(machine, remote, 
     refuses(machine(key=None), remote, "MEM_STORE_KEY is not set")
 
     keyless = machine(key=None)
-    subprocess.run(keyless.status()["sync"]["error"].partition("run: ")[2], shell=True, check=True)
+    lift_guard(keyless)
     assert keyless.memory.sync().pushed == 2
 
 

@@ -1,8 +1,8 @@
-"""Keeps a `git push` in the working copy from sending plain notes to an encrypted remote.
+"""Keeps plain notes from leaving a store whose remote is encrypted, by `git push` or by a sync that lacks the key.
 
 The store's git config rewrites the remote's address, for pushes alone, to a path that does not exist. Unlike a hook,
 that holds with `--no-verify` and with the owner's own hooks. The path is worded so that git's error explains itself.
-Our own pushes start from the mirror, which has another config.
+Our own pushes start from the mirror, which has another config. Only the owner lifts a guard.
 """
 
 import os
@@ -33,11 +33,9 @@ def protect(repository: Repository, *urls: str) -> None:
         repository.git.run("config", "--local", "--add", _SETTING, url)
 
 
-def clear_way_to(repository: Repository, plain_url: str) -> None:
-    """For a store that has moved to a plain remote: drop each guard that would match its address too."""
-    for url in guarded(repository):
-        if plain_url.startswith(url):
-            repository.git.run("config", "--local", "--fixed-value", "--unset-all", _SETTING, url)
+def blocks(repository: Repository, url: str) -> bool:
+    """Whether git would refuse a push to this address."""
+    return url.startswith(tuple(guarded(repository)))
 
 
 def command_to_lift(repository: Repository) -> str:
