@@ -1,8 +1,9 @@
 """One round of sync: fetch outside the store's lock, merge inside it, push. Never a force-push."""
 
 import contextlib
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -54,6 +55,11 @@ class Outcome:
 
 class AnotherIsSyncing(Unavailable):
     """This round never began, which says nothing of the remote's state."""
+
+
+def has_synced_with_key(refs: Iterable[str]) -> bool:
+    """Whether these refs show a sync with an encrypted remote, which `Sync` names by its address and its key."""
+    return any(re.match(r"refs/mem/synced/\w+-\w+/", ref) for ref in refs)
 
 
 class Sync:

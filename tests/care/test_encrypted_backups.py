@@ -6,7 +6,7 @@ import pytest
 
 from mem_universe.care.backup import Trust, create, restore, verify_backup
 from mem_universe.encryption import Key, new_identity
-from mem_universe.errors import Forbidden, Invalid
+from mem_universe.errors import Forbidden, Invalid, Unavailable
 from mem_universe.settings import Settings
 from tests.support import git, mem, need, put, quiet
 
@@ -63,6 +63,21 @@ def test_no_backup_holds_the_key_and_a_restore_asks_for_it(open_home, tmp_path, 
     assert b"AGE-SECRET" not in file.read_bytes()
     assert "had MEM_STORE_KEY" in restore(Settings(mem_home=tmp_path / "new"), file, Trust(None), quiet)["warning"]
     assert (tmp_path / "new/mem.env").read_text() == "MEM_RATE_LIMIT=7\nMEM_STORE_KEY=\n"
+
+
+def test_a_restored_store_does_not_fill_a_new_remote_in_plain_for_want_of_its_key(open_home, remote, tmp_path):
+    old = open_home(MEM_STORE_REMOTE=str(remote), MEM_STORE_KEY=KEY)
+    old.save("shared/a", "text")
+    old.memory.sync()
+    create(old.memory.maintenance, tmp_path / "backup", quiet)
+    restore(Settings(mem_home=tmp_path / "new"), tmp_path / "backup", Trust(None), quiet)
+    git(tmp_path, "init", "--bare", fresh := tmp_path / "fresh.git")
+
+    with pytest.raises(Unavailable, match="MEM_STORE_KEY is not set"):
+        open_home("new", MEM_STORE_REMOTE=str(fresh)).memory.sync()
+    assert git(fresh, "for-each-ref") == ""
+    open_home("new", MEM_STORE_REMOTE=str(fresh), MEM_STORE_KEY=KEY).memory.sync()
+    assert open_home("third", MEM_STORE_REMOTE=str(fresh), MEM_STORE_KEY=KEY).paths() == ["shared/a.md"]
 
 
 def test_a_last_write_that_fails_does_not_pass_for_a_whole_file():

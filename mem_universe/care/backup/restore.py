@@ -17,7 +17,9 @@ from mem_universe.memory import Json, Maintenance, Progress
 from mem_universe.note import paths
 from mem_universe.settings import Settings
 from mem_universe.store import Store
+from mem_universe.store.encrypted import guard
 from mem_universe.store.objects import Batch, Objects
+from mem_universe.store.sync import has_synced_with_key
 
 _MAX_ENTRIES = 5_000_000
 
@@ -85,6 +87,8 @@ def _check_size(repository: Scratch, head: str) -> None:
 def _install(store: Store, bundle: Bundle) -> None:
     """The working copy follows as after a fetch: symlinks and unsafe names get no working file."""
     repository = store.repository
+    if has_synced_with_key(bundle.refs):  # The guard lay in git's config, which no backup holds.
+        guard.protect(repository, guard.EVERY_ADDRESS)
     with bundle.pack.open("rb") as pack:
         pack.seek(-20, os.SEEK_END)  # Git names a pack after the checksum that ends it.
         name = f"{store.objects.folder}/pack/pack-{pack.read().hex()}"

@@ -126,7 +126,7 @@ def _merged_settings(settings: Settings, data: bytes) -> tuple[str, list[str]]:
     content = "".join([*map(_line, own), *lines]) if lines else ""
     warnings = _warnings(own_values, _values(saved))
     if _STORE_KEY in map(_name, saved) and _STORE_KEY not in own_values:
-        warnings.append(f"The old home had {_STORE_KEY}, which no backup holds. Set it here too, as in {ENV_FILE}.")
+        warnings.append(f"The old home had {_STORE_KEY}, which no backup holds. Set it again in {ENV_FILE}.")
     return content, warnings
 
 
