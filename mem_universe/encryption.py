@@ -33,6 +33,11 @@ def is_encrypted(path: Path) -> bool:
         return file.read(len(_FILE_PREFIX)) == _FILE_PREFIX
 
 
+def holds_identity(data: bytes) -> bool:
+    """Whether a file's bytes hold a whole identity, and not only talk of one."""
+    return bool(re.search(f"{IDENTITY_PREFIX}1[A-Z0-9]{{58}}", encoding.text_of(data) or data.decode("latin-1")))
+
+
 def key_file(setting: str) -> Path | None:
     """The file that a value of MEM_STORE_KEY names, or None if the value is the identity itself."""
     return None if IDENTITY_PREFIX in setting else Path(setting)
@@ -60,10 +65,6 @@ class Key:
     def fingerprint(self) -> str:
         """A name for the key, from which neither half of it can be had."""
         return hashlib.sha256(str(self._identity).encode()).hexdigest()[:16]
-
-    def is_in(self, data: bytes) -> bool:
-        """Whether a file's bytes hold the identity."""
-        return str(self._identity) in (encoding.text_of(data) or data.decode("latin-1"))
 
     def encrypt(self, source: IO[bytes], target: IO[bytes]) -> None:
         """The target must be empty, and open for reading too. A failure to write it raises OSError."""

@@ -65,6 +65,12 @@ def test_no_backup_holds_the_key_and_a_restore_asks_for_it(open_home, tmp_path, 
     assert (tmp_path / "new/mem.env").read_text() == "MEM_RATE_LIMIT=7\nMEM_STORE_KEY=\n"
 
 
+def test_a_key_in_the_state_folder_stays_out_even_if_no_setting_names_it(agent, tmp_path):
+    put(agent.home / "state", {"store.key": KEY, "about.txt": "A key starts with AGE-SECRET-KEY-1."})
+    create(agent.memory.maintenance, file := tmp_path / "backup", quiet, with_state=True)
+    assert KEY.encode() not in file.read_bytes() and b"A key starts with" in file.read_bytes()
+
+
 def test_a_restored_store_does_not_fill_a_new_remote_in_plain_for_want_of_its_key(open_home, remote, tmp_path):
     old = open_home(MEM_STORE_REMOTE=str(remote), MEM_STORE_KEY=KEY)
     old.save("shared/a", "text")

@@ -14,7 +14,7 @@ from dotenv.parser import Binding, parse_stream
 from mem_universe import disk
 from mem_universe.access import Tokens
 from mem_universe.care.backup.archive import STATE, SavedFile
-from mem_universe.encryption import IDENTITY_PREFIX
+from mem_universe.encryption import IDENTITY_PREFIX, holds_identity
 from mem_universe.errors import Conflict
 from mem_universe.memory import usage
 from mem_universe.settings import ENV_FILE, Settings, env_text
@@ -40,10 +40,10 @@ def collect(settings: Settings, tokens: Tokens) -> dict[str, SavedFile]:
                 if path.is_file() and not _LOCKS_AND_TEMPORARY.fullmatch(path.name) and path.name not in _SIDE_FILES:
                     name = STATE + path.relative_to(settings.state_dir).as_posix()
                     files[name] = SavedFile(_content(path), path.stat().st_mtime)
-    if key := settings.store_key:  # The owner may keep its file in state/.
-        files = {name: saved for name, saved in files.items() if not key.is_in(saved.data)}
+    # The owner may keep a key's file in state/: an earlier key, or one that only the daemon's environment names.
+    files = {name: saved for name, saved in files.items() if not holds_identity(saved.data)}
     given = {name: value for name in _AGENTS_NEED if (value := settings.from_environments(name))}
-    if key:
+    if settings.mem_store_key:
         given[_STORE_KEY] = ""
     lines = [_line(binding) for binding in _own_bindings(settings) if _name(binding) not in given]
     lines = [line for line in lines if IDENTITY_PREFIX not in line]  # Such as an earlier key, in a comment.
