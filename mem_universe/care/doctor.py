@@ -210,8 +210,11 @@ def _without_remote(memory: Memory) -> _Problem:
 def _encryption(memory: Memory) -> Iterator[_Problem]:
     """Whether the key decrypts the remote as it is now, and whether plain notes could still leave by `git push`."""
     try:
-        memory.maintenance.check_remote(_REMOTE_SECONDS)
-        yield "ok", "The remote is encrypted with MEM_STORE_KEY. Keep a copy of that key on another device.", ""
+        if memory.maintenance.check_remote(_REMOTE_SECONDS):
+            yield "ok", "The remote is encrypted with MEM_STORE_KEY. Keep a copy of that key on another device.", ""
+        else:
+            mend = "Write a note here, and run `mem sync`, before you set up another machine."
+            yield "note", "The remote is still empty, so a machine that lacks the key could fill it in plain.", mend
     except (GitError, AnotherIsSyncing):
         yield "note", "The remote could not be fetched, so the key was not tried on it.", "`mem sync` says why."
     except MemError as error:

@@ -74,10 +74,9 @@ class Maintenance:
         if self._home.sync:
             self._home.sync.remote.branches(self.store.git, seconds)
 
-    def check_remote(self, seconds: float) -> None:
-        """Fetch without merging, and raise if the remote does not go with the key, is damaged or was rolled back."""
-        if self._home.sync:
-            self._home.sync.check(seconds)
+    def check_remote(self, seconds: float) -> str:
+        """The remote's last commit, or ''. Raises if it does not go with the key, is damaged or was rolled back."""
+        return self._home.sync.check(seconds) if self._home.sync else ""
 
     def damaged_caches(self) -> Iterator[Path]:
         index, history = self._home.index.db, self._home.history.db

@@ -137,10 +137,15 @@ class Sync:
             raise
         return outcome
 
-    def check(self, seconds: float) -> None:
-        """Fetch, and raise whatever would stop a round before its merge. The branch and the remote stay as they are."""
+    def check(self, seconds: float) -> str:
+        """Fetch, and raise whatever would stop a round before its merge. The branch and the remote stay as they are.
+
+        Returns the remote's last commit, or '' if it has none.
+        """
         with disk_errors(), self._one_round_at_a_time(seconds):
-            self._is_rewritten(self._transport.fetch(self._git, lambda: seconds), adopt=False)
+            theirs = self._transport.fetch(self._git, lambda: seconds)
+            self._is_rewritten(theirs, adopt=False)
+            return theirs
 
     @contextlib.contextmanager
     def _one_round_at_a_time(self, seconds: float) -> Iterator[None]:

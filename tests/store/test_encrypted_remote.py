@@ -182,6 +182,16 @@ def test_no_key_or_a_wrong_one_pushes_nothing_and_the_right_one_carries_on(machi
     assert machine("third").paths() == ["shared/a.md", "shared/unsent.md"]
 
 
+def test_doctor_calls_a_remote_encrypted_only_once_a_push_has_made_it_so(machine):
+    def said():
+        return [found.message for found in examine(agent.memory) if found.check == "encryption"]
+
+    agent = machine()
+    assert said() == ["The remote is still empty, so a machine that lacks the key could fill it in plain."]
+    push(agent, "shared/a")
+    assert said()[0].startswith("The remote is encrypted")
+
+
 def test_another_branch_is_no_way_to_mix_plain_and_encrypted(machine, remote):
     push(machine(), "shared/a")
     refuses(machine("keyless", key=None, MEM_STORE_BRANCH="other"), remote, "MEM_STORE_KEY is not set")
