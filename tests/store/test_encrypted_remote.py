@@ -20,7 +20,7 @@ from mem_universe.store import packing
 from mem_universe.store.encrypted import bundles, layout
 from mem_universe.store.encrypted.transport import EncryptedTransport
 from mem_universe.store.git import Git
-from tests.support import ROOT, git, mem, need, put
+from tests.support import BIN, ROOT, git, mem, need, put
 
 KEY = new_identity()
 FIRST, SECOND, THIRD, FOURTH = (layout.path_of(number) for number in range(1, 5))
@@ -109,6 +109,13 @@ def test_the_remote_holds_no_planted_word_nor_anything_of_the_owners(machine, re
     )
 
 
+def test_the_recipe_in_the_docs_sets_it_up_even_if_mem_env_ends_without_a_line_break(agent, remote):
+    agent.save("shared/planted", "text")
+    put(agent.home, {"mem.env": "MEM_HOST=127.0.0.1"})
+    run_recipe("Setting it up", agent.home, remote=remote, MEM_HOME=agent.home, PATH=f"{BIN}:{os.environ['PATH']}")
+    assert git(remote, "ls-tree", "-r", "--name-only", "main").split() == [FIRST, layout.MARKER]
+
+
 def test_the_recipe_in_the_docs_recovers_every_commit_with_age_and_git(machine, remote, tmp_path, monkeypatch):
     need("age")
     monkeypatch.setattr(layout, "PART_BYTES", 100_000)
@@ -119,6 +126,7 @@ def test_the_recipe_in_the_docs_recovers_every_commit_with_age_and_git(machine, 
     push(first, "shared/log", "one\ntwo\n")
     assert layout.path_of(1, part=3) in git(remote, "ls-tree", "-r", "--name-only", "main")
 
+    git(remote, "symbolic-ref", "HEAD", "refs/heads/master")  # As `git init --bare` leaves it.
     put(tmp_path, {"rescue/store.key": KEY + "\n"})
     run_recipe("Recovering with age and git alone", tmp_path / "rescue", remote=remote)
 
