@@ -15,6 +15,8 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
+from mem_universe.note import containers
+
 # An ordinary line is looked at two or three times before it is placed in a block.
 _MAX_LOOKS_PER_LINE = 8
 # What any text may spend beyond its share, so that a short one never meets the limits.
@@ -70,6 +72,8 @@ def new_parser() -> MarkdownIt:
     blocks.before("table", "budget", _over_budget, {"alt": ["paragraph", "reference", "blockquote"]})
     blocks.before("code", "outline", _outline)
     blocks.after("code", "comment", _comment_block, {"alt": ["paragraph", "reference"]})
+    blocks.after("fence", "begin_block", containers.begin_block, {"alt": ["paragraph", "reference"]})
+    blocks.before("reference", "footnote", containers.footnote, {"alt": ["paragraph", "reference"]})
     blocks.at("reference", _short_definition)
     blocks.at("lheading", _up_to_next_bullet(rules_block.lheading))
     blocks.at("paragraph", _up_to_next_bullet(rules_block.paragraph))

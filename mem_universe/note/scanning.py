@@ -207,12 +207,11 @@ def scan(body: str) -> Scan:
     scanned = None
     for token in tokens:
         # A heading's text has a token of its own, and the cells of a table's row share its line.
-        if token.type == "heading_open" or token.map is None or token.map == scanned:
+        if token.type not in ("inline", "definition") or token.map is None or token.map == scanned:
             continue
         scanned = token.map
         start, end = (line_starts[line] for line in token.map)
-        # The parser takes the footnote `[^1]: [[note]]` for a definition.
-        if token.type == "definition" and not token.meta["label"].startswith("^"):
+        if token.type == "definition":
             label = _DEFINITION_LABEL.match(source, start, end)
             if label and (destination := _destination_at(source, label.end(), end)):
                 found.destinations.append(destination)
@@ -240,6 +239,8 @@ def _end_of_interest(source: str) -> int:
         end = max(end, _end_of_block(source, last_mark))
     if end and ("%%" in source or "<!--" in source):
         end = max(end, _end_of_block(source, max(source.rfind("%%"), source.rfind("-->"), 0)))
+    if end and "#+" in source:  # Without its end, a `#+BEGIN` would open no block.
+        end = max(end, _end_of_block(source, source.rfind("#+")))
     return end
 
 

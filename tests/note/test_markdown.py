@@ -27,6 +27,9 @@ def links_in(text, path="shared/a.md"):
         ("[x]: a.md\n[y]:\n  <b c.md> 'title'\n[^1]: [[d]]", {"a.md": "a.md", "b c.md": "b c.md", "d": "d"}),
         ("---\nsee: '[[a]]'\nkey: '`'\nalso: '[[b]] `'\n---\n", {"a": "a", "b": "b"}),
         ("[[a]]\n===\n[[b]]\n---\n", {"a": "a", "b": "b"}),
+        ("[^1]: [[a]]\n\n    [x](b.md)\n\n        [[c]]\n[^2]: word", {"a": "a", "b.md": "b.md"}),
+        ("- [[a]]\n  #+BEGIN_SRC sh\n  [[b]]\n\n  ls\n  #+END_SRC", {"a": "a"}),
+        ("- #+BEGIN_TIP\n  [[a]]\n  #+END_TIP\n- #+BEGIN_QUERY\n  [[b]]", {"a": "a", "b": "b"}),
         ("- a stray `\n- [[a]]\n- another `", {"a": "a"}),
         ("`[[a]]` ``x ` [x](b.md)\ny``\n\n    [[c]]\n\n- ```\n  [[d]]\n  ```\n\\[[e]] \\[x](f.md)", {}),
         ("[x](https://a.test/b.md) [x](//a.test) [x](#top) [x]() <https://a.test/[[b]]>", {}),
@@ -46,6 +49,7 @@ def test_links_are_found_where_they_are_typed_and_not_in_code(text, found, newli
         ("Above a rule\n---\n# Real", ["Real"]),
         ("```\n# a\n```\n\n    # b\n\n> # c\n\n~~~~\n~~~\n# d\n~~~~\n# e", ["e"]),
         ("- ```\n  # a\n# b", ["b"]),
+        ("#+BEGIN_SRC sh\n# a\nls\n#+END_SRC", []),
     ],
 )
 def test_headings_are_found_outside_code_and_quotes(body, headings, newline):

@@ -49,15 +49,17 @@ def _with_callouts(tokens: list[Token]) -> Iterator[Token]:
             token.tag = open_quotes.pop().tag
         elif token.type == "blockquote_open":
             open_quotes.append(token)
-            if tokens[index].type == "paragraph_open" and (head := _HEAD.match(tokens[index + 1].content)):
-                yield from make_callout(token, head["name"], head["title"], head["fold"])
+            if token.markup not in (">", "QUOTE"):  # Logseq's `#+BEGIN_TIP`.
+                yield from _make_callout(token, token.markup, token.info)
+            elif tokens[index].type == "paragraph_open" and (head := _HEAD.match(tokens[index + 1].content)):
+                yield from _make_callout(token, head["name"], head["title"], head["fold"])
                 text = tokens[index + 1]
                 text.content = text.content[head.end() :]
                 if not text.content:
                     index += 3
 
 
-def make_callout(quote: Token, name: str, title: str = "", fold: str = "") -> list[Token]:
+def _make_callout(quote: Token, name: str, title: str, fold: str = "") -> list[Token]:
     """Turn the opening of a quote into a callout's, and give the tokens of its title, which are to follow it."""
     quote.tag = "details" if fold else "div"
     quote.attrs["class"] = f"callout callout-{_KIND_OF.get(name.strip().lower(), 'note')}"

@@ -5,35 +5,22 @@ from collections.abc import Sequence
 
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererProtocol
-from markdown_it.rules_block import StateBlock
 from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markdown_it.utils import EnvType, OptionsDict
 from mdit_py_plugins.footnote import footnote_plugin
-from mdit_py_plugins.footnote.index import footnote_def, footnote_ref, render_footnote_open
+from mdit_py_plugins.footnote.index import footnote_ref, render_footnote_open
 
 _REFERENCE = re.compile(r"\[\^[^\s\]]{1,100}\]")
 
 
 def plugin(parser: MarkdownIt) -> None:
     parser.use(footnote_plugin)
-    parser.block.ruler.at("footnote_def", _definition, {"alt": ["paragraph", "reference"]})
+    parser.disable("footnote_def")  # The dialect has that rule already.
     parser.inline.ruler.at("footnote_ref", _reference)
     parser.core.ruler.before("footnote_tail", "unused_footnotes", _keep_unused)
     parser.add_render_rule("footnote_open", _numbered_item)
-
-
-def _definition(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """One footnote cannot be defined within another: moving both to the note's end would tear their blocks apart."""
-    if silent:
-        return footnote_def(state, line, end, silent)
-    if state.env.get("in_footnote"):
-        return False
-    state.env["in_footnote"] = True
-    found = footnote_def(state, line, end, silent)
-    state.env["in_footnote"] = False
-    return found
 
 
 def _reference(state: StateInline, silent: bool) -> bool:
