@@ -109,6 +109,8 @@ def test_a_callout_has_its_kind_and_title_and_may_fold_and_nest(show):
         ("打开**`设置`**即可", "打开<strong><code>设置</code></strong>即可"),
         ("if a == b or c==d or e==f ====", None),
         ("2**8 and 2**16, a/**/b and c/**/d, __init__.py", None),
+        (r"$a*b*c \in \{1\}$ or $$x \\ y$$", None),
+        ("$5 *or* $6, and $7,*or*$8", "$5 <em>or</em> $6, and $7,<em>or</em>$8"),
         ("<kbd>Esc</kbd> H<sub>2</sub>O", None),
         ('<font color="red">hot</font><span class="x"></span>', "<span>hot</span><span></span>"),
         ("a lone <b> or <u onclick='x'>y</u>", "a lone &lt;b&gt; or &lt;u onclick='x'&gt;y&lt;/u&gt;"),

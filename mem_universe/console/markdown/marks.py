@@ -23,6 +23,9 @@ _MEANT_AS_TYPED = re.compile(
 )
 # Obsidian's highlight and Logseq's. A longer run is a drawn line, and `a==b` is a comparison.
 _HIGHLIGHT = re.compile(r"(?<![=^])(?!(?<=[A-Za-z0-9])..[A-Za-z0-9])(?:==|\^\^)(?![=^])")
+# A formula in a line. As in Obsidian, no space stands inside either `$` and no digit follows, so prices are none.
+# One that holds code or a link is left to the other rules, so that the page has the links which the index has.
+_FORMULA = re.compile(r"(\$\$?)(?!\s)(?:(?!\[\[|\]\(|%%)[^$`\n]){1,1000}+(?<![\s\\])\1(?!\d)")
 _LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 
 # The tag that is written for each mark or tag in a note. No attribute is ever copied.
@@ -40,6 +43,7 @@ _TAG_OF_MARKER = {_MARKERS[name]: tag for name, tag in _TAGS.items()}
 def plugin(parser: MarkdownIt) -> None:
     parser.inline.ruler.at("emphasis", _emphasis)
     parser.inline.ruler.after("emphasis", "highlight", _highlight)
+    parser.inline.ruler.after("escape", "formula", _formula)
     parser.inline.ruler.after("autolink", "html_tag", _html_tag)
     parser.inline.ruler2.after("emphasis", "paired_marks", _pairs_to_tags)
 
@@ -67,6 +71,16 @@ def _highlight(state: StateInline, silent: bool) -> bool:
         return False
     before, after = state.src[found.start() - 1 : found.start()], state.src[found.end() : found.end() + 1]
     _push_delimiter(state, found, found[0], opens=bool(after.strip()), closes=bool(before.strip()))
+    return True
+
+
+def _formula(state: StateInline, silent: bool) -> bool:
+    """It stays as typed. As running text, it would lose its stars and backslashes."""
+    found = None if silent else _FORMULA.match(state.src, state.pos, state.posMax)
+    if not found:
+        return False
+    state.pending += found[0]
+    state.pos = found.end()
     return True
 
 
