@@ -86,6 +86,8 @@ class Mender:
             wanted = self._wanted(link, old.path)
             reached = self._after.resolve(mended, self._moved(old.path)) if mended else None
             if wanted is not None and reached != wanted:
+                if paths.is_markdown(old.path) and not paths.is_markdown(new.path):
+                    return f"its link to {wanted} would be plain text in a file that is not markdown"
                 outcome = f"lead to {reached}" if reached and len(new.links) == len(old.links) else "break"
                 return f"the link to {self._before.resolve(link, old.path)} in {old.path} would {outcome}"
         return f"a link in {old.path} would break" if new.text != old.text and len(new.links) < len(old.links) else ""

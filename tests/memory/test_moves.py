@@ -177,6 +177,13 @@ def test_a_file_keeps_its_type(agent):
         agent.move(path="shared/v1.2.png", to="shared/c.md")
 
 
+def test_a_text_file_takes_the_suffix_that_is_named_unless_that_ends_its_links(agent):
+    agent.by_hand({"shared/style.mdc": "Use tabs.", "shared/a.md": "[[b]]", "shared/b.md": "B."})
+    assert agent.move(path="shared/style.mdc", to="shared/style.md")["path"] == "shared/style.md"
+    with pytest.raises(Conflict, match=r"link to shared/b\.md would be plain text"):
+        agent.move(path="shared/a.md", to="shared/a.txt")
+
+
 def test_a_move_to_a_folders_name_without_its_slash_warns(agent):
     agent.by_hand({"shared/a.md": "A.", "shared/b.md": "B.", "shared/food/soup.md": "Soup."})
     beside = agent.move(path="shared/a", to="shared/food")

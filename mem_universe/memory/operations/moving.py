@@ -33,7 +33,7 @@ def move(draft: Draft, path: str, to: str) -> Moved:
     is_folder = view.is_folder(path)
     path = view.stored(path) if is_folder else view.open(path)[0]
     given = draft.target(to + paths.name_of(path) if into_folder else to)
-    to = given if is_folder else _with_its_type(path, given)
+    to = given if is_folder else _with_its_type(path, view.open(path)[1], given)
     if is_folder and to.startswith(paths.nfc(path) + "/"):
         raise Invalid(f"{path} cannot be moved into itself. Choose a folder outside it.")
     if paths.nfc(path) == to:
@@ -55,14 +55,14 @@ def move(draft: Draft, path: str, to: str) -> Moved:
     return Moved(done.path, version_of(moved) if moved else None, changed=True, links_mended=done.links_mended)
 
 
-def _with_its_type(path: str, to: str) -> str:
-    """The new path with the file's own suffix, unless it names another on purpose: of a note, or in a skill."""
+def _with_its_type(path: str, file: File, to: str) -> str:
+    """The new path with the file's own suffix, unless it names another on purpose: a note's for text, or in a skill."""
     own, named = posixpath.splitext(path)[1], posixpath.splitext(to)[1]
     if own.lower() == named.lower() or (paths.package_of(to) and (named or paths.package_of(path))):
         return to
     if named.lower() not in paths.SUFFIXES:
         return to + own  # Any dot is part of the name, as in `v1.2`.
-    if own and own.lower() not in paths.SUFFIXES:
+    if own and own.lower() not in paths.SUFFIXES and encoding.decode(file.data) is None:
         raise Invalid(f"{path} is a {own} file, and a move keeps that. Move it to {to.removesuffix(named)}{own}.")
     return to
 
