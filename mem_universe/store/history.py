@@ -188,10 +188,17 @@ class History(HistoryTable):
             change = Change(*rows[0])
             if change.action != "move":
                 return change.new
-            if not change.other.endswith("/" + name):
+            if not self._moved_with_its_folder(change, name):
                 break
             path, before = change.other, change.id
         return None
+
+    def _moved_with_its_folder(self, move: Change, name: str) -> bool:
+        """A file that came alone, from another import or from further down in this one, only shares the name."""
+        former, present = move.other.removesuffix(name), move.path.removesuffix(name)
+        if not move.other.endswith("/" + name) or former.startswith(present):
+            return False
+        return not self._store.snapshot(move.commit).entry(former)
 
     def resolve(self, prefix: str) -> list[str]:
         """The commits whose ids start so. Two are enough to show that a prefix is ambiguous."""

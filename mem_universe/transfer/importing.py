@@ -63,6 +63,8 @@ def import_notes(
         exported = formats.recognise(source, "" if folder else default)
         folder = folder or ("" if source.format == "mem-universe" else default)
         formats.drop_hidden(source, folder)
+        if update and folder and not into:
+            updating.check_not_moved(memory.view(OWNER), folder, source.items)
         work = _Import(memory, source, folder, exported, progress)
         work.read()
 

@@ -1,6 +1,27 @@
 """`--update`: which files an import may replace. What was changed here, also by deleting or moving it, is kept."""
 
+import itertools
+import shlex
+from collections.abc import Iterable
+
+from mem_universe.errors import Invalid
 from mem_universe.memory import View
+
+_NAMES_FOLLOWED = 100
+
+
+def check_not_moved(view: View, folder: str, names: Iterable[str]) -> None:
+    """Refuse a default folder that has been moved, as an import advises: the new files would lie apart from the rest.
+
+    The move is not followed unasked, since the new place may be one that more agents can read.
+    """
+    if view.is_folder(folder):
+        return
+    for name in itertools.islice(names, _NAMES_FOLLOWED):
+        moved = view.history.moved_to(folder + name)
+        if moved and moved.endswith("/" + name):
+            now = moved.removesuffix(name)
+            raise Invalid(f"{folder} was moved to {now}. To update it there, add `--into {shlex.quote(now)}`.")
 
 
 def obstacle(view: View, path: str, name: str, source_blob: str) -> str | None:

@@ -75,6 +75,29 @@ def test_frontmatter_and_dates_that_cannot_be_understood_are_said_however_the_no
     assert "stale_after is not a date" in agent.save("shared/a", "---\nstale_after: soon\n---\nA.")["warning"]
 
 
+def test_update_stops_where_the_default_folder_was_moved_and_names_its_place(agent, tmp_path):
+    put(tmp_path / "v", {"a.md": "First."})
+    bring(agent, tmp_path / "v", update=True)
+    agent.move(path="personal/imports/v", to="shared/my v")
+    put(tmp_path / "v", {"a.md": "Second.", "b.md": "New."})
+    with pytest.raises(Invalid, match="add `--into 'shared/my v/'`"):
+        bring(agent, tmp_path / "v", update=True)
+    assert bring(agent, tmp_path / "v", into="shared/my v/", update=True)["updated"] == ["shared/my v/a.md"]
+    assert agent.paths() == ["shared/my v/a.md", "shared/my v/b.md"]
+
+
+def test_update_keeps_a_note_that_was_moved_to_where_the_source_now_has_another(agent, tmp_path):
+    put(tmp_path / "v", {"old/plan.md": "The old plan."})
+    put(tmp_path / "w", {"todo.md": "Of the other vault.", "stays.md": "Stays."})
+    for vault in "vw":
+        bring(agent, tmp_path / vault, into=f"shared/{vault}")
+    for path in ("shared/v/old/plan.md", "shared/w/todo.md"):
+        agent.move(path=path, to="shared/v/")
+    put(tmp_path / "v", {"plan.md": "New.", "todo.md": "New."})
+    bring(agent, tmp_path / "v", into="shared/v", update=True)
+    assert files(agent.store / "shared/v") == {"plan.md": b"The old plan.", "todo.md": b"Of the other vault."}
+
+
 def test_update_replaces_only_what_changed_at_the_source_and_not_here(agent, tmp_path):
     source, names = tmp_path / "v", ("there", "here", "both", "by hand", "deleted", "moved", "same")
     put(source, {f"{name}.md": "First." for name in names})
