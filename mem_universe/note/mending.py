@@ -42,9 +42,9 @@ class Mender:
         wanted, new_source = self._wanted(link, source), self._moved(source)
         if wanted is None:
             return False
-        # We would still find it by its name, but a git host or an editor follows only the path.
-        was_exact_path = link.kind in _NEEDS_QUOTING and _is_path_to(link, source, self._before.resolve(link, source))
-        if was_exact_path and not _is_path_to(link, new_source, wanted):
+        # We would still find it by its name, but a git host, an editor or Obsidian's canvas follows only the path.
+        was_exact_path = _is_path_to(self._before.resolve(link, source), link, source, self._before)
+        if was_exact_path and not _is_path_to(wanted, link, new_source, self._after):
             return True
         return self._after.resolve(link, new_source) != wanted
 
@@ -136,8 +136,12 @@ class Mender:
         return [*itertools.islice(filter(was, styles), 1), *fallback]
 
 
-def _is_path_to(link: Link, source: str, path: str | None) -> bool:
-    place = paths.nfc(posixpath.normpath(posixpath.join(posixpath.dirname(source), link.target)))
+def _is_path_to(path: str | None, link: Link, source: str, names: Names) -> bool:
+    """Whether a link spells out the whole path: markdown's from its note's folder, a canvas's from its vault's top."""
+    if link.kind == "wiki":
+        return False
+    start = names.vaults.of(source) if link.kind == "path" else posixpath.dirname(source)
+    place = paths.nfc(posixpath.normpath(posixpath.join(start, link.target)))
     return paths.nfc(path or "") in (place, place + ".md", place + "/")
 
 

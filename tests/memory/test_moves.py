@@ -168,6 +168,14 @@ def test_a_link_finds_its_note_in_any_case_unicode_form_or_kind_of_space(agent):
     assert stored(agent, "shared/a.md") == "[[thé]] [a](x/th%C3%A9.md)"
 
 
+def test_a_canvas_keeps_the_whole_path_of_a_file_that_moves_deeper(agent, vault):
+    canvas = '{"nodes": [{"file": "%s"}, {"file": "%s"}]}'
+    vault({"fig.md": "Fig.", "art/a.png": PNG, "map.canvas": canvas % ("fig.md", "art/a.png")})
+    for name in ("fig.md", "art", "map.canvas"):
+        agent.move(path=VAULT + name, to=VAULT + "old/")
+    assert stored(agent, VAULT + "old/map.canvas") == canvas % ("old/fig.md", "old/art/a.png")
+
+
 def test_a_file_keeps_its_type(agent):
     agent.by_hand({"shared/a.png": PNG, "shared/data.json": "{}", "shared/LICENSE": "Free.", "shared/n.txt": "N."})
     moves = {"a.png": "b", "b.png": "v1.2", "data.json": "facts", "LICENSE": "TERMS", "n.txt": "n.md"}
