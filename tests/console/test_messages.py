@@ -101,6 +101,12 @@ def test_frontmatter_that_does_not_parse_is_saved_with_a_mend(reader, note):
     assert "key: value" in texts(page, ".notice code")
 
 
+@pytest.mark.parametrize(("line", "said"), [("a: [", "does not parse"), ("expires: Feb 3, 2021", "is not a date")])
+def test_a_notes_page_says_what_in_its_frontmatter_has_no_effect(daemon, reader, note, line, said):
+    daemon.save(note, f"---\n{line}\n---\nText")
+    assert said in notices(reader.get(f"note/{note}"))
+
+
 @pytest.mark.parametrize(
     ("key", "words"),
     [
