@@ -4,7 +4,6 @@ import functools
 import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
-from urllib.parse import unquote
 
 from mem_universe.note import frontmatter, journal, links, paths, times
 from mem_universe.note.frontmatter import Frontmatter
@@ -15,8 +14,6 @@ if TYPE_CHECKING:
     from mem_universe.note.scanning import Scan
 
 PROSE = (*paths.MARKDOWN, ".txt")
-_WIKI_LINK = re.compile(r"\[{2,}+([^\]|#]+)")  # Up to its heading, its label or its end.
-_MARKDOWN_LINK = re.compile(r"\[[^\]]*\]\(<?([^<>]+?)>?\)")
 MAX_NOTE = 1024 * 1024
 MAX_PACKAGE_FILES = 512
 MAX_PACKAGE_BYTES = 16 * 1024 * 1024
@@ -105,15 +102,12 @@ class Note:
         found = self.meta.fields.get("superseded_by")
         if not found or not found.value:
             return ""
-        typed = self.text[found.value_start : found.value_end]
+        in_properties = links.in_properties(self.text, self.meta)
+        targets = (link.target for link in in_properties if found.value_start <= link.start < found.value_end)
+        # A value that is no link, such as a web address in brackets, still retires the note.
         value = found.value[0] if isinstance(found.value, list) else found.value
-        # YAML reads an unquoted [[link]] as a list in a list, so that one is taken as it was typed.
-        target = value.strip() if isinstance(value, str) else " ".join(typed.split()).lstrip("- ")
-        target = target[: 3 * paths.MAX_PATH]
-        if link := _WIKI_LINK.match(target):
-            target = link[1].strip()
-        elif link := _MARKDOWN_LINK.fullmatch(target):
-            target = unquote(link[1].partition("#")[0])
+        typed = self.text[found.value_start : found.value_end]
+        target = next(targets, value if isinstance(value, str) else typed).strip()
         return "" if target.lower() == "false" else " ".join(target.splitlines())[: paths.MAX_PATH]
 
     @property
