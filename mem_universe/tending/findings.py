@@ -25,7 +25,7 @@ HEADINGS: dict[Kind, str] = {
 class Finding:
     """Of several notes, the newest comes last. `advice` holds no user's text but paths; `details` are such text.
 
-    They are a note's broken links, or why its frontmatter does not parse.
+    They are a note's broken links, or why its frontmatter does not parse. Of `complaints`, the newest comes first.
     """
 
     kind: Kind

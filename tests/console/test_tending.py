@@ -47,6 +47,21 @@ def test_superseding_acts_only_on_the_versions_shown_and_the_retired_note_can_th
     assert old not in daemon.paths()
 
 
+def test_a_stale_page_deletes_no_last_copy_and_withdraws_no_rating_that_it_did_not_show(daemon, owner):
+    one, other = "shared/projects/tea/kettle.md", "shared/projects/tea/limescale.md"
+    for path in (one, other):
+        daemon.save(path, "Descale the kettle with two spoons of citric acid, and boil it twice.")
+    first, second = card_of(owner, one).select(".subject")
+    assert [submit(owner, copy, "Delete").status_code for copy in (first, second)] == [200, 409]
+    [left] = daemon.paths(prefix="shared/projects/tea/")
+
+    submit(owner, owner.get(f"note/{left}"), "Unhelpful", reason="shown")
+    stale = card_of(owner, left)
+    daemon.read(path=left), daemon.rate(path=left, helped=False, reason="later")
+    submit(owner, stale, "It is fine")
+    assert texts(card_of(owner, left), ".quoted li") == ["owner: later"]
+
+
 def test_both_are_right_is_remembered_without_a_commit_and_can_be_taken_back(daemon, owner):
     daemon.save("shared/vpn", VPN)
     head = daemon.save("shared/dns", VPN.replace("laptop", "desktop"))["commit"]

@@ -3,8 +3,7 @@
 import json
 import time
 from collections import Counter
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 from starlette.responses import Response
@@ -31,6 +30,10 @@ _MAX_TOPIC = 50
 _FIRST_SECONDS, _UPDATE_SECONDS = 2, 0.5
 # A form's field `notes`: each note's path, and the version that the page showed.
 _SEEN = TypeAdapter(dict[str, str])
+# Its field `until`: the time of the latest rating that the page showed.
+_UNTIL = TypeAdapter(float)
+
+T = TypeVar("T")
 
 
 class Card(NamedTuple):
@@ -53,6 +56,11 @@ class Card(NamedTuple):
     def seen(self, *only: NoteRow) -> str:
         """The value of a form's field `notes`: these notes, or else all of the finding's."""
         return json.dumps({note.path: note.version for note in only or self.finding.notes})
+
+    @property
+    def shown(self) -> str:
+        """The same, for a button on one note. It was judged beside the others, which may since have been deleted."""
+        return self.seen(*(note for note, _ in self.notes))
 
 
 def show(visit: Visit) -> Response:
@@ -90,40 +98,40 @@ def compare(visit: Visit) -> Response:
 
 
 def settle(visit: Visit) -> Response:
-    """The form names what to `do`, the `notes` to do it to, and for superseding the one that `stays`."""
+    """The form names what to `do`, the `notes` that the page showed, and the `note` whose button was pressed."""
     visit.caller.check_is_owner()
     action, usage = visit.field("do"), visit.view.usage
     back = visit.url("tidy", kind=visit.field("kind"), page=visit.field("page"))
     if action == "forget":
         usage.forget_kept()
         return visit.redirect(back, Flash("What you had waved off is listed again."))
-    seen = _seen(visit)
+    seen = _field(visit, "notes", _SEEN)
     if action == "keep":
         _check_unchanged(visit.view, seen)
         usage.keep(visit.field("topic")[:_MAX_TOPIC], list(seen))
         return visit.redirect(back, Flash("Remembered. That will not be listed again."))
     if action == "overrule":
         for path in seen:
-            usage.overrule(path)
-        return visit.redirect(back, Flash("The ratings against it are withdrawn."))
-    if action not in _CHANGES:
+            usage.overrule(path, until=_field(visit, "until", _UNTIL))
+        return visit.redirect(back, Flash("Those ratings are withdrawn."))
+    chosen = visit.field("note")
+    if action not in ("supersede", "retire", "delete") or chosen not in seen:
         raise Invalid("the form does not say what to do. Send it from the console's own page.")
 
     def plan(draft: Draft) -> str:
         _check_unchanged(draft.view, {draft.target(path): version for path, version in seen.items()})
-        stays = visit.field("stays")
-        if action == "supersede" and stays not in seen:
-            raise Invalid("the form does not say which note stays. Send it from the console's own page.")
-        return _CHANGES[action](draft, [path for path in seen if path != stays], stays)
+        if action == "supersede":
+            return _supersede(draft, [path for path in seen if path != chosen], chosen)
+        return _retire(draft, chosen) if action == "retire" else _delete(draft, chosen)
 
     return visit.changed(visit.change(plan), lambda said: (said, back), if_proposed=back)
 
 
-def _seen(visit: Visit) -> dict[str, str]:
+def _field(visit: Visit, name: str, shape: TypeAdapter[T]) -> T:
     try:
-        return _SEEN.validate_json(visit.field("notes"))
+        return shape.validate_json(visit.field(name))
     except ValidationError:
-        raise Invalid("the form does not name its notes. Send it from the console's own page.") from None
+        raise Invalid(f"the form has no usable field {name}. Send it from the console's own page.") from None
 
 
 def _check_unchanged(view: View, seen: dict[str, str]) -> None:
@@ -132,37 +140,23 @@ def _check_unchanged(view: View, seen: dict[str, str]) -> None:
             raise Conflict(f"{path} changed after this list was made, so nothing was done. Look at the list again.")
 
 
-def _supersede(draft: Draft, chosen: list[str], stays: str) -> str:
-    for path in chosen:
+def _supersede(draft: Draft, others: list[str], stays: str) -> str:
+    for path in others:
         supersede(draft, path, stays)
-    return f"{stays} now supersedes {_named(chosen)}."
+    return f"{stays} now supersedes {others[0] if len(others) == 1 else count(len(others), 'note')}."
 
 
-def _retire(draft: Draft, chosen: list[str], _: str) -> str:
-    for path in chosen:
-        stored = operations.text_to_change(path, draft.view.load(path)).text
-        # A `status` of the note's own, such as "published", is not ours to overwrite.
-        has_status = "status" in frontmatter.parse(stored).fields
-        mark = {"expires": times.iso(time.time())} if has_status else {"status": "deprecated"}
-        content = frontmatter.set_values(stored, mark)
-        if content is None or not notes.stampable(path):
-            raise Invalid(f"the frontmatter of {path} cannot be changed safely. Edit or delete the note instead.")
-        operations.revise(draft, path, content, verb="retire")
-    return f"Retired {_named(chosen)}. Search still finds it."
+def _retire(draft: Draft, path: str) -> str:
+    stored = operations.text_to_change(path, draft.view.load(path)).text
+    # A `status` of the note's own, such as "published", is not ours to overwrite.
+    has_status = "status" in frontmatter.parse(stored).fields
+    mark = {"expires": times.iso(time.time())} if has_status else {"status": "deprecated"}
+    content = frontmatter.set_values(stored, mark)
+    if content is None or not notes.stampable(path):
+        raise Invalid(f"the frontmatter of {path} cannot be changed safely. Edit or delete the note instead.")
+    operations.revise(draft, path, content, verb="retire")
+    return f"Retired {path}. Search still finds it."
 
 
-def _delete(draft: Draft, chosen: list[str], _: str) -> str:
-    deleted = [operations.delete(draft, path).path for path in chosen]
-    return f"Deleted {_named(deleted)}. You can restore it under History."
-
-
-def _named(chosen: list[str]) -> str:
-    return chosen[0] if len(chosen) == 1 else count(len(chosen), "note")
-
-
-# Each takes the notes to change and the one that stays, and says what it did.
-_CHANGES: dict[str, Callable[[Draft, list[str], str], str]] = {
-    "supersede": _supersede,
-    "retire": _retire,
-    "delete": _delete,
-}
+def _delete(draft: Draft, path: str) -> str:
+    return f"Deleted {operations.delete(draft, path).path}. You can restore it under History."

@@ -177,8 +177,9 @@ class ScopedUsage:
         with self._ledger.changing() as db:
             db.execute("DELETE FROM kept")
 
-    def overrule(self, path: str) -> None:
-        """Withdraw every rating that calls this note unhelpful. Their time stays, so none comes again the same day."""
+    def overrule(self, path: str, until: float) -> None:
+        """Withdraw the ratings against this note up to a time. Their own stays, so none comes again the same day."""
         self._caller.check_is_owner()
         with self._ledger.changing() as db:
-            db.execute("UPDATE votes SET rating = 0, reason = '' WHERE path = ? AND rating < 0", (path,))
+            sql = "UPDATE votes SET rating = 0, reason = '' WHERE path = ? AND rating < 0 AND rated <= ?"
+            db.execute(sql, (path, until))
