@@ -100,6 +100,14 @@ def test_the_owners_rating_shows_in_the_preview_and_under_tidy_and_browsing_is_n
     assert "status: published\n" in daemon.text(path) and card_of(owner, path)["data-kind"] == "retired"
 
 
+def test_the_owners_rating_does_not_count_against_a_text_that_the_page_did_not_show(daemon, owner):
+    daemon.save("shared/ferry", "The ferry leaves at nine.")
+    stale = owner.get("note/shared/ferry.md")
+    daemon.edit(path="shared/ferry", old="nine", new="ten")
+    assert submit(owner, stale, "Unhelpful").status_code == 409
+    assert not owner.get("note/shared/ferry.md").select("#rating li")
+
+
 def test_the_usage_page_charts_estimates_and_counts_the_unpriced_apart(daemon, owner):
     now = times.iso(time.time())
     turns = (now, Usage("<b>gpt", 900, 100, cost=1.5)), (now, Usage("local", 70, 7)), ("2020-01-01", Usage("old", 1, 1))

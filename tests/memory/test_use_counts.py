@@ -161,6 +161,14 @@ def test_mending_a_note_ends_the_complaints_about_it_and_keeps_the_praise(agent)
     assert points(agent, A) == 1
 
 
+def test_a_complaint_that_follows_the_correction_is_of_the_text_that_was_served(agent):
+    agent.read(path=A), agent.read(path=B)
+    agent.edit(path=A, old="road", new="street")
+    agent.move(path=B, to="shared/moved.md")
+    assert [agent.rate(path=path, helped=False)["counted"] for path in (A, "shared/moved.md")] == [True, True]
+    assert (points(agent, A), points(agent, "shared/moved.md")) == (0, -1)
+
+
 def test_a_reason_that_is_too_long_or_holds_a_secret_is_refused_and_the_rating_can_still_be_made(agent):
     agent.read(path=A)
     with pytest.raises(TooLarge, match="501 characters"):

@@ -7,6 +7,8 @@ from starlette.responses import Response
 from mem_universe.console import chart
 from mem_universe.console.paging import Paging
 from mem_universe.console.visit import Flash, Visit
+from mem_universe.errors import Conflict
+from mem_universe.memory import version_of
 from mem_universe.note import times
 from mem_universe.tending.usage import DIMENSIONS, ESTIMATES, Report, dollars
 
@@ -57,6 +59,9 @@ def show(visit: Visit) -> Response:
 
 
 def rate(visit: Visit) -> Response:
+    path, file = visit.view.open(visit.path)
+    if version_of(file) != visit.field("base"):
+        raise Conflict(f"{path} changed after its page was shown, so the rating did not count. Read it again.")
     helped = visit.field("helped") == "true"
     if not visit.view.usage.rate(visit.path, helped, visit.field("reason"), in_person=True):
         said = "You have rated this note today already."

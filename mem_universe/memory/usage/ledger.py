@@ -113,6 +113,14 @@ class Ledger:
         except (MissingObject, GitError):  # The store was replaced, or its history cut. The paths stay as they are.
             return {}
 
+    def version_at(self, commit: str, path: str) -> str | None:
+        """The git id of a file's content at a commit, or None if the file or the commit is not there."""
+        try:
+            entry = Snapshot.of(self._store.objects, commit).file(path)
+        except MissingObject:
+            return None
+        return entry.sha if entry else None
+
     @contextlib.contextmanager
     def _reporting_failure(self) -> Iterator[None]:
         try:

@@ -14,7 +14,7 @@ FORMAT = 1
 DAY = 86400
 # - `counts` and `agents` have a row for each day. Old days are added up into day 0. `last` is a row's latest use.
 # - `served` says what each token may rate, and which pointers it may yet follow, and the `occasion` of the packs that
-#   brought a note, of which the last was `packed`.
+#   brought a note, of which the last was `packed`. `as_of` is the commit from which the note last came.
 # - `kept` has the findings of `mem tidy` that the owner has waved off: a row for each note of a finding.
 # - `meta` has the `commit` whose paths all these are, when counting `began`, and the day of the last `pruning`.
 SCHEMA = """
@@ -26,7 +26,7 @@ CREATE TABLE counts(
 CREATE TABLE agents(name TEXT, day INTEGER, tokens INTEGER, last REAL, PRIMARY KEY(name, day)) WITHOUT ROWID;
 CREATE TABLE served(
     path TEXT, holder TEXT, last REAL, pointed REAL DEFAULT 0, occasion INTEGER DEFAULT 0, packed REAL DEFAULT 0,
-    PRIMARY KEY(path, holder)
+    as_of TEXT, PRIMARY KEY(path, holder)
 ) WITHOUT ROWID;
 CREATE TABLE votes(
     path TEXT, voter TEXT, name TEXT, shared INTEGER, rating INTEGER DEFAULT 0, rated REAL DEFAULT 0,
@@ -87,18 +87,19 @@ def add_uses(db: sqlite3.Connection, uses: Sequence[Use]) -> None:
     now = uses[-1].time
     day = day_of(now)
     served, read, tokens = Counter[str](), Counter[str](), Counter[str]()
-    holders: set[tuple[str, str]] = set()
+    holders: dict[tuple[str, str], str] = {}
     for use in uses:
         served.update(use.served)
         read.update(use.read)
         tokens[use.caller.name] += use.tokens
-        holders.update((path, use.caller.id) for path in (*use.served, *use.read))
+        holders.update({(path, use.caller.id): use.commit for path in (*use.served, *use.read)})
     counts = [(path, day, served[path], read[path], now) for path in served.keys() | read.keys()]
     db.executemany(f"INSERT INTO counts VALUES (?,?,?,?,0,0,?) {_ADD_TO_COUNTS}", counts)
     agents = [(name, day, total, now) for name, total in tokens.items()]
     db.executemany(f"INSERT INTO agents VALUES (?,?,?,?) {_ADD_TO_AGENTS}", agents)
-    sql = "INSERT INTO served(path, holder, last) VALUES (?,?,?) ON CONFLICT DO UPDATE SET last = excluded.last"
-    db.executemany(sql, [(*holder, now) for holder in holders])
+    sql = """INSERT INTO served(path, holder, last, as_of) VALUES (?,?,?,?)
+        ON CONFLICT DO UPDATE SET last = excluded.last, as_of = excluded.as_of"""
+    db.executemany(sql, [(*holder, now, commit) for holder, commit in holders.items()])
 
     of_holder = "WHERE path = ? AND holder = ?"
     for use in uses:  # In order, since a read follows only a pointer that came before it.
@@ -123,10 +124,11 @@ def _follow_pointer(db: sqlite3.Connection, caller: Caller, path: str, now: floa
         )
 
 
-def occasion_served(db: sqlite3.Connection, caller: Caller, path: str, now: float) -> int | None:
-    """What this caller was served the note for in the last day, or None if it was not."""
-    sql = f"SELECT iif(packed > ?, occasion, {ANY_OCCASION}) FROM served WHERE path = ? AND holder = ? AND last > ?"
-    return next((row[0] for row in db.execute(sql, (now - DAY, path, caller.id, now - DAY)).fetchall()), None)
+def last_served(db: sqlite3.Connection, caller: Caller, path: str, now: float) -> tuple[int, str] | None:
+    """For what occasion this caller was served the note in the last day, and from which commit. None if it was not."""
+    sql = f"""SELECT iif(packed > ?, occasion, {ANY_OCCASION}), as_of FROM served
+        WHERE path = ? AND holder = ? AND last > ?"""
+    return next(iter(db.execute(sql, (now - DAY, path, caller.id, now - DAY)).fetchall()), None)
 
 
 def recent_rating(db: sqlite3.Connection, voter: str, path: str, now: float) -> tuple[int, str] | None:

@@ -100,12 +100,16 @@ class ScopedUsage:
         self._home.scanner.check("the reason", reason.encode())
         caller, now, rating = self._caller, time.time(), 1 if helped else -1
         voter = CONSOLE if in_person and caller.is_owner else self._voter
-        version = self._version_of(path)
         with self._ledger.changing() as db:
+            served = (ANY_OCCASION, self._files.commit) if in_person else tables.last_served(db, caller, path, now)
+            if served is None:
+                return False
+            occasion, commit = served
+            # An agent may correct a note first and rate it then. Its complaint is of the text that it was given.
+            version = self._ledger.version_at(commit, path) or self._version_of(path)
             recent = tables.recent_rating(db, voter, path, now)
-            occasion = ANY_OCCASION if in_person else tables.occasion_served(db, caller, path, now)
             is_repeat = recent == (rating, version) if voter == CONSOLE else recent is not None
-            if occasion is None or is_repeat:
+            if is_repeat:
                 return False
             vote = Vote(path, voter, caller.name, caller.unscoped, rating, now, version, reason, occasion)
             tables.add_rating(db, vote)
