@@ -120,13 +120,26 @@ def _oldest_first(notes: Iterable[NoteRow]) -> tuple[NoteRow, ...]:
 def _duplicate(group: tuple[NoteRow, ...], *, identical: bool) -> Finding:
     rest = "the other" if len(group) == 2 else "the others"
     if identical:
-        return Finding("duplicate", group, f"Their text is the same. Keep one, and supersede or delete {rest}.")
-    advice = f"Their text is nearly the same. See what differs, put it into one, and let that supersede {rest}."
-    return Finding("duplicate", group, advice)
+        advice = f"Their text is the same. Keep one, and supersede or delete {rest}."
+    else:
+        advice = f"Their text is nearly the same. See what differs, put it into one, and let that supersede {rest}."
+    return Finding("duplicate", group, advice + _caution(group))
 
 
 def _overlapping(older: NoteRow, newer: NoteRow) -> Finding:
     first, second = (times.iso(note.updated)[:10] for note in (older, newer))
     dates = "" if first == second else f", from {first} and {second}"
     advice = f"They are on one topic{dates}. If one makes the other untrue or needless, let it supersede that."
-    return Finding("overlapping", (older, newer), advice)
+    return Finding("overlapping", (older, newer), advice + _caution((older, newer)))
+
+
+def _caution(notes: tuple[NoteRow, ...]) -> str:
+    """A prompt gets no note of another project or of `personal/`, so keeping the wrong one loses it the fact."""
+    brought = [note for note in notes if not note.path.startswith("personal/")]
+    projects = {note.project for note in brought}
+    if len(projects) > 1 and "" not in projects:
+        return " But each project gets only its own, so first move the one that stays out of its project."
+    widest = [note for note in brought if not note.project or len(projects) == 1]
+    if 0 < len(widest) < len(notes):
+        return f" Keep it in {widest[-1].path}, which reaches agents that a project's or a personal note does not."
+    return ""

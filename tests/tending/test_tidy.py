@@ -71,6 +71,21 @@ def test_any_number_of_copies_is_one_finding_in_english_or_chinese(agent):
     ] * 2
 
 
+@pytest.mark.parametrize(
+    ("folders", "ending"),
+    [
+        ((GARDEN, GARDEN + "beds/"), "delete the other."),
+        ((GARDEN, "shared/projects/shop/"), "move the one that stays out of its project."),
+        (("shared/", GARDEN, "shared/projects/shop/"), "Keep it in shared/vpn.md,"),
+        ((GARDEN, "personal/"), f"Keep it in {GARDEN}vpn.md,"),
+    ],
+)
+def test_the_advice_keeps_a_copy_that_every_project_goes_on_getting(agent, folders, ending):
+    agent.by_hand({folder + "vpn.md": VPN for folder in folders})
+    [finding] = findings(agent)
+    assert finding.advice.partition(" which reaches")[0].endswith(ending)
+
+
 def test_journals_stubs_siblings_of_a_template_and_other_projects_notes_are_no_findings(agent):
     toggle = "# {0} toggle\n\nThe button in the action bar of a whiteboard makes the selected label {0}, or resets it."
     agent.by_hand(
