@@ -102,10 +102,10 @@ def _is_prose(note: NoteRow) -> bool:
 
 
 def _still_standing(surveyed: Survey, notes: dict[str, NoteRow]) -> Iterator[Finding]:
+    """A note may also have expired since, which takes no commit."""
+    current = {(note.path, note.version) for note in notes.values() if not note.outdated}
     for finding in surveyed:
-        unchanged = tuple(
-            note for note in finding.notes if note.path in notes and notes[note.path].version == note.version
-        )
+        unchanged = tuple(note for note in finding.notes if (note.path, note.version) in current)
         if len(unchanged) >= min(len(finding.notes), 2):
             yield replace(finding, notes=unchanged)
 

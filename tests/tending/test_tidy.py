@@ -7,6 +7,7 @@ import pytest
 
 from mem_universe.access import Caller
 from mem_universe.errors import Invalid
+from mem_universe.note import times
 from mem_universe.tending import prompt, tidy
 from tests.recall.support import GARDEN, dated
 from tests.support import mem, quiet
@@ -120,6 +121,14 @@ def test_a_note_is_unused_only_after_ninety_days_of_counting_without_use_or_chan
     agent.edit(path="shared/edited", old="edited", new="changed")
     assert listed(agent) == [("unused", "shared/idle.md")]
     assert listed(agent.acting_as(Caller("guest", "read", ("shared/",)))) == []
+
+
+def test_a_copy_that_has_expired_since_the_survey_is_not_offered_as_the_one_to_keep(agent, monkeypatch):
+    agent.by_hand({"shared/a.md": VPN, "shared/b.md": "---\nexpires: 2100-01-01\n---\n" + VPN})
+    surveyed = tidy.survey(agent.view(), quiet)
+    assert [finding.kind for finding in surveyed] == ["duplicate"]
+    monkeypatch.setattr(time, "time", lambda: times.parse("2100-01-03"))
+    assert [finding.kind for finding in tidy.findings(agent.view(), surveyed)] == ["retired"]
 
 
 def test_what_was_waved_off_stays_so_after_a_move_but_a_new_copy_or_broken_link_is_listed(agent):
