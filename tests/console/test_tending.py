@@ -42,7 +42,7 @@ def test_superseding_acts_only_on_the_versions_shown_and_the_retired_note_can_th
     shown = next(subject for subject in card_of(owner, old).select(".subject") if new in subject.text)
     assert f"{new} now supersedes {old}" in submit(owner, shown, "Supersede the other").text
     assert f"superseded_by: {new}" in daemon.text(old)
-    assert card_of(owner, old)["data-kind"] == "retired"
+    assert card_of(owner, old)["data-kind"] == "retired" and texts(card_of(owner, old), "a.button") == ["Edit"]
     submit(owner, card_of(owner, old), "Delete")
     assert old not in daemon.paths()
 
@@ -52,6 +52,7 @@ def test_a_stale_page_deletes_no_last_copy_and_withdraws_no_rating_that_it_did_n
     for path in (one, other):
         daemon.save(path, "Descale the kettle with two spoons of citric acid, and boil it twice.")
     first, second = card_of(owner, one).select(".subject")
+    assert "citric acid" in first.text  # Two equal texts have no diff to be judged by.
     assert [submit(owner, copy, "Delete").status_code for copy in (first, second)] == [200, 409]
     [left] = daemon.paths(prefix="shared/projects/tea/")
 

@@ -37,7 +37,7 @@ T = TypeVar("T")
 
 
 class Card(NamedTuple):
-    """A finding as it is shown: its last few notes with the start of their texts, and for two copies what differs."""
+    """A finding as it is shown: its last few notes with the start of their texts, or for two copies what differs."""
 
     finding: Finding
     notes: list[tuple[NoteRow, str]]
@@ -46,11 +46,12 @@ class Card(NamedTuple):
     @classmethod
     def of(cls, view: View, finding: Finding) -> "Card":
         shown = finding.notes[-_NOTES_SHOWN:]
-        needs_text = finding.kind in ("overlapping", "unhelpful")
-        openings = [(note, excerpts.cut(body_of(view, note), _EXCERPT) if needs_text else "") for note in shown]
         if finding.kind == "duplicate" and len(shown) == 2:
             older, newer = (view.load(note.path) for note in shown)
-            return cls(finding, openings, diffs.preview(shown[1].path, older, newer, _DIFF))
+            if (diff := diffs.preview(shown[1].path, older, newer, _DIFF)).rows:
+                return cls(finding, [(note, "") for note in shown], diff)
+        needs_text = finding.kind in ("duplicate", "overlapping", "unhelpful")
+        openings = [(note, excerpts.cut(body_of(view, note), _EXCERPT) if needs_text else "") for note in shown]
         return cls(finding, openings, None)
 
     def seen(self, *only: NoteRow) -> str:
