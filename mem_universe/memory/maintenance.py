@@ -8,7 +8,7 @@ from pathlib import Path
 from mem_universe.memory import status
 from mem_universe.memory.home import Home
 from mem_universe.memory.warnings import MemWarning
-from mem_universe.search.index import JOURNALS, NOTES
+from mem_universe.search.schema import JOURNALS, NOTES
 from mem_universe.settings import Settings
 
 # Called with what is being done, how much is done, and how much there is.

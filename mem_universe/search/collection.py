@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 from mem_universe.search import shelves
 from mem_universe.search.analysis import Language
 from mem_universe.search.filters import Filter
-from mem_universe.search.index import JOURNALS, NOTES, NoteRow, match_any
+from mem_universe.search.index import NoteRow, match_any
+from mem_universe.search.schema import JOURNALS, NOTES
 
 Ids = NDArray[np.int64]
 

@@ -1,4 +1,4 @@
-"""The tables behind search. Many changes at once wait in `queue`, so a rebuild can be shared, paused and resumed."""
+"""The search index. Many changes at once wait in `queue`, so a rebuild can be shared, paused and resumed."""
 
 import array
 import json
@@ -12,56 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mem_universe.disk.cache_db import CacheDb, below, get_meta, set_meta
-from mem_universe.note import journal, notes, paths
+from mem_universe.note import journal, paths
 from mem_universe.note.resolving import key_of
-from mem_universe.search import document, minhash
+from mem_universe.search import document, minhash, schema
 from mem_universe.search.document import Document
 from mem_universe.search.filters import Filter, tag_key
 
-_VERSION = 9
-# - `notes`, `texts` and `terms` share their ids. An id is never used again, so a higher one is a later change.
-# - `fts` indexes `terms`, which are analysed already: its tokenizer only splits at spaces. Each write adds a segment
-#   to it, and each lookup visits them all, so they are merged early. `vocabulary` and `occurrences` are views of it.
-# - Journals have a second such index, and a row of their own in `totals`. They soon outnumber the notes, and in one
-#   index they would slow every search, and make each subject look common that was talked about.
-# - `words` has the terms that a misspelled word is compared with. It only grows.
-# - `spending` has what each turn of a journal records of a model's usage.
-# - `links` has each note's links. Its `name`, like that of `notes`, is a `key_of`: see `LinkTable`.
-_FULL_TEXT = """
-CREATE VIRTUAL TABLE {0}fts USING fts5(
-    head, body, keys, content=terms, content_rowid=id, columnsize=0, tokenize="ascii tokenchars '_.-+#~/'"
-);
-INSERT INTO {0}fts({0}fts, rank) VALUES ('automerge', 2), ('crisismerge', 4);
-CREATE VIRTUAL TABLE {0}vocabulary USING fts5vocab({0}fts, row);
-CREATE VIRTUAL TABLE {0}occurrences USING fts5vocab({0}fts, instance);
-"""
-# What the names of those three tables start with.
-NOTES, JOURNALS = "", "journal_"
-_SCHEMA = f"""
-CREATE TABLE meta(key TEXT PRIMARY KEY, value TEXT);
-CREATE TABLE totals(journal INTEGER, notes INTEGER, length INTEGER, passages INTEGER, english INTEGER, chinese INTEGER);
-INSERT INTO totals VALUES (0, 0, 0, 0, 0, 0), (1, 0, 0, 0, 0, 0);
-CREATE TABLE notes(
-    id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT UNIQUE, version TEXT, type TEXT COLLATE NOCASE, title TEXT,
-    updated REAL, author TEXT, pinned INTEGER, superseded_by TEXT, expires REAL, project TEXT, size INTEGER,
-    tags TEXT, deprecated INTEGER, length INTEGER, passages INTEGER, english INTEGER, chinese INTEGER,
-    captured_by TEXT, journal INTEGER, conversation TEXT, name TEXT, frontmatter_problem TEXT
-);
-CREATE INDEX pins ON notes(path) WHERE pinned;
-CREATE INDEX captured ON notes(project, journal, updated) WHERE captured_by != '';
-CREATE INDEX conversations ON notes(conversation) WHERE journal;
-CREATE INDEX names ON notes(name);
-CREATE INDEX large ON notes(path) WHERE size > {notes.MAX_NOTE};
-CREATE TABLE links(id INTEGER, target TEXT, kind TEXT, name TEXT, PRIMARY KEY(id, target, kind)) WITHOUT ROWID;
-CREATE INDEX links_by_name ON links(name);
-CREATE TABLE spending(id INTEGER, time REAL, model TEXT, input_tokens INTEGER, output_tokens INTEGER, cost REAL);
-CREATE INDEX spending_by_journal ON spending(id);
-CREATE TABLE texts(id INTEGER PRIMARY KEY, spans BLOB, text TEXT);
-CREATE TABLE terms(id INTEGER PRIMARY KEY, lengths BLOB, in_chinese BLOB, head TEXT, body TEXT, keys TEXT);
-{_FULL_TEXT.format(NOTES)}{_FULL_TEXT.format(JOURNALS)}
-CREATE TABLE words(word TEXT PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE queue(path TEXT UNIQUE, version TEXT, updated REAL, author TEXT, earlier TEXT)
-"""
 # Near copies share this much of their terms, and short ones at least the second figure.
 _SIMILAR, _SIMILAR_IF_SHORT = 0.7, 0.6
 _MAX_SIMILAR = 3
@@ -123,7 +79,7 @@ class Index:
     """The static methods work inside a transaction that their caller holds. The others open their own."""
 
     def __init__(self, cache: Path) -> None:
-        self.db = CacheDb(cache / "index.db", _VERSION, _SCHEMA)
+        self.db = CacheDb(cache / "index.db", schema.VERSION, schema.SCHEMA)
 
     @staticmethod
     def put(db: sqlite3.Connection, item: Queued, found: Document) -> None:
@@ -336,7 +292,7 @@ def _spending(note_id: int | None, text: str) -> Iterator[tuple[object, ...]]:
 
 
 def _fts(is_journal: bool) -> str:
-    return f"{JOURNALS if is_journal else NOTES}fts"
+    return f"{schema.JOURNALS if is_journal else schema.NOTES}fts"
 
 
 def _fts_string(term: str) -> str:
