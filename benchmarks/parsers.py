@@ -87,7 +87,8 @@ def _merge(text: str) -> None:
 
 def _keep(text: str) -> None:
     """As a prompt and as its answer."""
-    Keeper(secrets.Scanner()).turn(0, text, text)
+    keeper = Keeper(secrets.Scanner())
+    keeper.answer(text, was_asked=bool(keeper.prompt(text).kept))
 
 
 def _take_path(text: str) -> None:

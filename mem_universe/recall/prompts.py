@@ -25,8 +25,8 @@ _CLIENT_WORDS = re.compile(
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
 _ARGUMENTS_TAG = re.compile(r"</?command-args>")
-# `/review` is a command, and `/etc/hosts` is not.
-_COMMAND = re.compile(r"/([a-z][\w:-]*)(?:\s+|\Z)")
+# `/review` is a command, and neither `/etc/hosts` nor `/tmp` is.
+_COMMAND = re.compile(r"/(?!(?:tmp|etc|var|usr|opt|home|dev|mnt|srv|data)\s)([a-z][\w:-]*)(?:\s+|\Z)")
 # These act on the client, so their arguments are no task. Those of any other command may be.
 _CLIENT_COMMANDS = """
 add-dir agents clear compact config context cost exit export help hooks login logout mcp memory model new permissions

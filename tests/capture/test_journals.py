@@ -165,6 +165,12 @@ def test_a_prompt_without_an_answer_is_kept_when_the_next_comes_or_after_an_hour
     assert server.entries()[-1] == ("Now the valves", "")
 
 
+def test_a_prompt_that_starts_with_a_top_folder_is_no_command(server):
+    server.session().turn("/tmp is full", FIXED)
+
+    assert server.entries() == [("/tmp is full", FIXED)]
+
+
 def test_a_prompt_may_come_only_with_its_answer(server):
     server.session().send("answer", "Why does the pump relay chatter?", answer=FIXED)
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import date
 from typing import NamedTuple
 
-from mem_universe.capture.keeping import Keeper
+from mem_universe.capture.keeping import Keeper, clean
 from mem_universe.capture.prices import priced
-from mem_universe.note import redaction
 from mem_universe.note.journal import Entry, Usage
+from mem_universe.note.secrets import Scanner
 from mem_universe.transfer.conversations.conversation import Call, Compaction, Conversation
 
 # A text is known by its opening, which stays the same however it was shortened.
@@ -24,20 +24,19 @@ class Kept(NamedTuple):
     entries: list[Entry]
 
 
-def kept(conversation: Conversation, keeper: Keeper, now: float) -> Kept:
+def kept(conversation: Conversation, scanner: Scanner, now: float) -> Kept:
     """What may be stored. `now` is the time of what has none."""
     entries: list[Entry] = []
-    private: list[str] = []
+    keeper = Keeper(scanner)
     for event in conversation.events:
+        time = int(event.time or now)
         if isinstance(event, Compaction):
-            entries.append(Entry(int(event.time or now), summary=keeper.summary(event.text, private)))
-            continue
-        # An answer may repeat what was marked as private in an earlier turn.
-        answer = keeper.clean(event.answer, private) if private else event.answer
-        private += redaction.split_private(event.prompt)[1]
-        entries += filter(None, [keeper.turn(event.time or now, event.prompt, answer)])
+            entries.append(Entry(time, summary=keeper.summary(event.text)))
+        else:
+            asked = keeper.prompt(event.prompt).kept
+            entries.append(Entry(time, asked, keeper.answer(event.answer, was_asked=bool(asked))))
     # The title is a model's own words for what was said, so it may give away a private passage.
-    title = "" if private else keeper.clean(conversation.title)
+    title = "" if keeper.had_private else clean(conversation.title, scanner)
     return Kept(title, [entry for entry in entries if entry.prompt or entry.outcome])
 
 

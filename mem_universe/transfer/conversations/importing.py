@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mem_universe.access import OWNER
 from mem_universe.capture import journals
-from mem_universe.capture.keeping import Keeper
+from mem_universe.capture.keeping import clean
 from mem_universe.errors import Invalid, InvalidPath, Secret, TooLarge
 from mem_universe.memory import Committed, Draft, File, Memory, MemWarning, Progress, WarningCode
 from mem_universe.note import journal, paths
@@ -92,8 +92,7 @@ class _Import:
         self._memory = memory
         self._found = found
         self._dry_run = dry_run
-        self._keeper = Keeper(memory.scanner)
-        self._memories = Memories(self._keeper)
+        self._memories = Memories(memory.scanner)
         self._projects = Projects(memory.view(OWNER))
         self._past = Past(memory)
         self._added_since_past: set[str] = set()
@@ -123,7 +122,7 @@ class _Import:
         return self._past.captured_by(journal.id_of(session)) is not None
 
     def _add(self, client: str, conversation: Conversation) -> None:
-        title, kept = entries.kept(conversation, self._keeper, time.time())
+        title, kept = entries.kept(conversation, self._memory.scanner, time.time())
         name = journal.id_of(conversation.id)
         if not kept or (self._dry_run and name in self._grown):
             return
@@ -141,7 +140,7 @@ class _Import:
         if lacks_usage and not any(new):
             new = entries.News([], entries.usage_alone(conversation.calls, known))
         project = self._projects.of(conversation.cwd, conversation.remote)
-        project = project if self._keeper.clean(project) == project else ""
+        project = project if clean(project, self._memory.scanner) == project else ""
         # Later turns join a hook's journal. Those from before it began would stand there out of order.
         for captured_by, added in ((client, new.earlier), (self._past.captured_by(name) or client, new.later)):
             if added:
@@ -192,7 +191,7 @@ class _Import:
 
     def skipped(self) -> list[tuple[str, str]]:
         """A conversation's title may hold a secret, too."""
-        return [(self._keeper.clean(name), reason) for name, reason in self._found.skipped.items()]
+        return [(clean(name, self._memory.scanner), reason) for name, reason in self._found.skipped.items()]
 
     def report(self, notes: Imported | None) -> ImportedConversations:
         notes = notes or Imported("", None, self._dry_run, False, [], 0, [], [], [])

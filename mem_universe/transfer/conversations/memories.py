@@ -4,8 +4,9 @@ import hashlib
 import re
 from collections.abc import Iterable
 
-from mem_universe.capture.keeping import Keeper
+from mem_universe.capture.keeping import clean
 from mem_universe.note import encoding, notes
+from mem_universe.note.secrets import Scanner
 from mem_universe.transfer.conversations import files
 from mem_universe.transfer.conversations.conversation import SavedMemory
 from mem_universe.transfer.conversations.files import UNREADABLE, Member
@@ -16,8 +17,8 @@ _LONGEST_NAME = 50
 
 
 class Memories:
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper = keeper
+    def __init__(self, scanner: Scanner) -> None:
+        self._scanner = scanner
         self._notes: dict[str, tuple[float, bytes]] = {}
         # ChatGPT repeats all of its memories in many conversations, and redacting is slow.
         self._seen: set[tuple[str, str]] = set()
@@ -28,7 +29,7 @@ class Memories:
             if is_unnamed and (name, said) in self._seen:
                 continue
             self._seen.add((name, said))
-            if text := self._keeper.clean(said):
+            if text := clean(said, self._scanner):
                 name = name + _name_for(text) if is_unnamed else name
                 if name not in self._notes or time >= self._notes[name][0]:
                     self._notes[name] = (time, f"{text}\n".encode())
@@ -46,7 +47,7 @@ class Memories:
                 skipped[member.name] = "it is over 1 MiB, the limit for a note"
             elif (said := encoding.text_of(data)) is None:
                 skipped[member.name] = encoding.UNREADABLE
-            elif text := self._keeper.clean(said):
+            elif text := clean(said, self._scanner):
                 is_untouched = text.split() == said.split()
                 self._notes[_visible(member.name)] = (0, data if is_untouched else f"{text}\n".encode())
 

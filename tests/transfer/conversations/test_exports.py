@@ -101,7 +101,7 @@ def test_one_conversation_alone_and_the_same_one_in_two_exports(agent, tmp_path)
     assert (reply["conversations"], reply["turns"], reply["skipped"]) == (1, 3, [])
 
 
-@pytest.mark.parametrize("form", SAVED.keys() - {"GB18030"})
+@pytest.mark.parametrize("form", sorted(SAVED.keys() - {"GB18030"}))
 def test_an_export_reads_the_same_however_it_was_saved(agent, tmp_path, form):
     talk = ("迁移为什么会锁住订单表？", "它在锁里重建索引。🙂")
     put(
@@ -176,11 +176,17 @@ def test_secrets_and_private_passages_reach_no_journal(agent, tmp_path):
     turns = [
         (f"Deploy with {KEY} to <private>Villa Ondine</private> please", f"Deployed with {KEY}."),
         ("Where did the deploy go?", "It went to Villa Ondine."),
+        ("<private>Is Ondine haunted?</private>", "The cellar has a poltergeist, say neighbours."),
+        ("go on", "The poltergeist rattles chains in the pantry."),
+        ("Log in, the password is tr0ub4dor", "Logged in."),
+        ("Which one did you use?", "I used tr0ub4dor."),
     ]
     bring(agent, saved(tmp_path, "conversations.json", [chatgpt(tree_of(turns), title="Ondine deploy")]))
     assert said(agent) == [
         ("Deploy with [redacted] to  please", "Deployed with [redacted]."),
         ("Where did the deploy go?", "It went to [redacted]."),
+        ("Log in, the password is [redacted]", "Logged in."),
+        ("Which one did you use?", "I used [redacted]."),
     ]
     assert "Ondine" not in agent.git("log", "-p")
 
