@@ -72,7 +72,7 @@ def test_stdio_offers_the_same_tools_as_the_owner(tmp_path):
 
     transport = StdioTransport(str(BIN / "mem-server"), [], env={"MEM_HOME": str(tmp_path)}, keep_alive=False)
     tools, found = with_client(transport, work)
-    assert (tools, found.structured_content["results"][0]["path"]) == (15, "personal/猫.md")
+    assert (tools, found.structured_content["results"][0]["path"]) == (16, "personal/猫.md")
     assert git(tmp_path / "store", "log", "--format=%an") == "owner"
 
 

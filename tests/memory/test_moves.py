@@ -185,6 +185,11 @@ def test_a_file_keeps_its_type(agent):
         agent.move(path="shared/v1.2.png", to="shared/c.md")
 
 
+def test_a_file_may_take_the_other_suffix_of_its_type(agent):
+    agent.by_hand({"shared/a.jpeg": PNG})
+    assert agent.move(path="shared/a.jpeg", to="shared/a.jpg")["path"] == "shared/a.jpg"
+
+
 def test_a_text_file_takes_the_suffix_that_is_named_unless_that_ends_its_links(agent):
     agent.by_hand({"shared/style.mdc": "Use tabs.", "shared/a.md": "[[b]]", "shared/b.md": "B."})
     assert agent.move(path="shared/style.mdc", to="shared/style.md")["path"] == "shared/style.md"

@@ -116,7 +116,7 @@ def test_a_page_at_an_allowed_origin_may_call(daemon, token):
 
 def test_a_session_id_from_before_a_restart_works(daemon, token):
     status, body, _ = daemon.request("/mcp", LIST_TOOLS, token, {"Mcp-Session-Id": "0123456789abcdef"})
-    assert (status, len(json.loads(body)["result"]["tools"])) == (200, 15)
+    assert (status, len(json.loads(body)["result"]["tools"])) == (200, 16)
 
 
 def status_while_sending(daemon, route, token, header, pieces=()):

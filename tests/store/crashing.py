@@ -7,6 +7,7 @@ import itertools
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
 from mem_universe.store.git import Git
@@ -70,6 +71,8 @@ def die():
 
 
 if __name__ == "__main__":
+    # With one time, each run makes the same commit. Else its id, and so whether its folder must be made, would vary.
+    time.time = itertools.repeat(time.time()).__next__
     for line in sys.stdin:
         step, home = line.rstrip("\n").split(" ", 1)
         if not os.fork():

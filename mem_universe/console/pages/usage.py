@@ -9,7 +9,8 @@ from mem_universe.console.paging import Paging
 from mem_universe.console.visit import Flash, Visit
 from mem_universe.errors import Conflict
 from mem_universe.memory import version_of
-from mem_universe.note import times
+from mem_universe.note import encoding, times
+from mem_universe.note.notes import Note
 from mem_universe.tending.usage import DIMENSIONS, ESTIMATES, Report, dollars
 
 # In days. The last stands for all time, of which the charts show the end.
@@ -67,7 +68,7 @@ def rate(visit: Visit) -> Response:
         said = "You have rated this note today already."
     elif helped:
         said = "Counted. It now wins near ties."
-    elif visit.caller.is_owner:
+    elif visit.caller.is_owner and not Note.of(path, encoding.text_of(file.data) or "").is_journal:
         said = "Counted. It now ranks lower, and is listed under Tidy until you correct it."
     else:
         said = "Counted. It now ranks lower."

@@ -17,6 +17,8 @@ from mem_universe.note.notes import Note
 from mem_universe.note.resolving import key_of
 from mem_universe.store import File
 
+_ONE_TYPE = ({".jpg", ".jpeg"}, {".tif", ".tiff"}, {".htm", ".html"})
+
 
 class _Misfit(Conflict):
     """A move would break a link or a note's frontmatter, which another name may avoid."""
@@ -58,7 +60,8 @@ def move(draft: Draft, path: str, to: str) -> Moved:
 def _with_its_type(path: str, file: File, to: str) -> str:
     """The new path with the file's own suffix, unless it names another on purpose: a note's for text, or in a skill."""
     own, named = posixpath.splitext(path)[1], posixpath.splitext(to)[1]
-    if own.lower() == named.lower() or (paths.package_of(to) and (named or paths.package_of(path))):
+    is_same_type = own.lower() == named.lower() or {own.lower(), named.lower()} in _ONE_TYPE
+    if is_same_type or (paths.package_of(to) and (named or paths.package_of(path))):
         return to
     if named.lower() not in paths.SUFFIXES:
         return to + own  # Any dot is part of the name, as in `v1.2`.
