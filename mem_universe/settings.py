@@ -146,6 +146,7 @@ class Settings(BaseSettings):
     mem_stamps: Switch = True
     mem_url: SecretStr | None = None
     mem_token: SecretStr | None = None
+    mem_push_seconds: float = Field(10, ge=0, le=86400)
     mem_sync_seconds: float = Field(30, gt=0, le=86400 * 365)
     mem_rate_limit: int = Field(600, ge=0)
     mem_translate: Switch = True

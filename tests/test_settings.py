@@ -16,6 +16,7 @@ from tests.support import ROOT, TOKEN, mem, put
         ("MEM_PORT", "eighty"),
         ("MEM_STAMPS", "perhaps"),
         ("MEM_SYNC_SECONDS", "-1"),
+        ("MEM_PUSH_SECONDS", "soon"),
         ("MEM_STORE_REMOTE", "ext::sh -c secret"),
         ("MEM_STORE_BRANCH", "a..b"),
         ("MEM_PUBLIC_URL", "mem.example.test"),

@@ -54,6 +54,10 @@ class Remote:
         self._secret = self._secret or unquote(password or user)
         return parts._replace(netloc=host).geturl()
 
+    @property
+    def is_on_network(self) -> bool:
+        return not self.url.startswith(("/", "file://"))
+
     def secrets(self) -> list[str]:
         """What no note may hold. A short password is left out, since it would match ordinary words."""
         return [self._secret] if len(self._secret) >= 8 else []

@@ -4,6 +4,7 @@ import contextlib
 import json
 import random
 import socket
+import time
 
 import pytest
 
@@ -36,7 +37,7 @@ def test_https_with_a_credential_that_shows_nowhere(serve, remote, tmp_path):
     with https_host(tmp_path, "another password") as host:
         url = f"https://127.0.0.1:{host.server_port}/remote.git"
         settings = {"MEM_STORE_REMOTE": url, "MEM_STORE_TOKEN": PASSWORD, "GIT_SSL_CAINFO": host.certificate}
-        daemon = serve(MEM_SYNC_SECONDS=0.5, **settings)
+        daemon = serve(MEM_SYNC_SECONDS=0.5, MEM_PUSH_SECONDS=0.5, **settings)
         refused = failure(daemon)
         assert "Authentication failed" in refused
         assert "may be incomplete" in daemon.search(query="a")["warning"]
@@ -48,6 +49,25 @@ def test_https_with_a_credential_that_shows_nowhere(serve, remote, tmp_path):
     assert url.encode() in host.arguments_seen
     kept = b"".join(file.read_bytes() for file in daemon.home.rglob("*") if file.is_file())
     assert b"host-credential" not in host.arguments_seen + kept + (refused + doctor + daemon.log).encode()
+
+
+def test_pushes_over_the_network_are_gathered_but_for_the_first_a_sync_and_a_stop(serve, remote, tmp_path):
+    with https_host(tmp_path, PASSWORD) as host:
+        url = f"https://127.0.0.1:{host.server_port}/remote.git"
+        settings = {"MEM_STORE_REMOTE": url, "MEM_STORE_TOKEN": PASSWORD, "GIT_SSL_CAINFO": host.certificate}
+        git(remote, "config", "core.logAllRefUpdates", "always")
+        daemon = serve(MEM_PUSH_SECONDS=3600, MEM_SYNC_SECONDS=0.05, **settings)
+        daemon.save("shared/first.md", "text")
+        daemon.synced()
+        for number in range(5):
+            daemon.save(f"shared/{number}.md", "text")
+        time.sleep(1)  # Time for several rounds, had they not been held back.
+        assert daemon.status()["sync"]["ahead"] == 5
+        mem(daemon.home, "sync", **settings)
+        daemon.save("shared/last.md", "text")
+        daemon.stop()
+    assert len(git(remote, "reflog", "main").splitlines()) == 3
+    assert git(remote, "rev-parse", "main") == git(daemon.store, "rev-parse", "HEAD")
 
 
 def test_ssh_with_a_deploy_key(serve, remote, tmp_path):

@@ -1,4 +1,4 @@
-"""The job that pushes each new commit, and fetches every `MEM_SYNC_SECONDS`."""
+"""The job that pushes new commits, and fetches every `MEM_SYNC_SECONDS`."""
 
 import contextlib
 import threading
@@ -20,7 +20,9 @@ class Syncing(Job):
         assert home.sync
         self._sync = home.sync
         self._tried = threading.Event()
-        self._next_round = self._backoff = 0.0
+        self._next_round = self._backoff = self._next_push = 0.0
+        # Hosts limit how often one may push: GitHub advises six times a minute.
+        self._between_pushes = home.settings.mem_push_seconds if home.sync.remote.is_on_network else 0
 
     @classmethod
     def needed(cls, home: Home) -> bool:
@@ -30,11 +32,14 @@ class Syncing(Job):
         self.wake()
 
     def work(self) -> float:
+        if (wait := self._next_push - time.monotonic()) > 0 and self._sync.unpushed:
+            return wait  # A fetch that is due waits too, since every round pushes.
         # A round's own merge moves the branch too, and leaves nothing to push.
         if time.monotonic() >= self._next_round or self._sync.unpushed:
             interval = self.home.settings.mem_sync_seconds
             try:
-                self._sync.run()
+                if self._sync.run().pushed:
+                    self._next_push = time.monotonic() + self._between_pushes
                 self._backoff = 0
             except MemError:  # The sync has recorded it for `status`.
                 self._backoff = min(max(self._backoff * 2, _FIRST_BACKOFF), interval)
