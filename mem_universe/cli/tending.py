@@ -47,7 +47,7 @@ def _say_costs(report: "Report", most: int | None) -> None:
     from mem_universe.tending.usage import DIMENSIONS, ESTIMATES, dollars
 
     if not report.spending:
-        say("No journal records what a model took. `mem connect CLIENT --write --capture` starts keeping journals.")
+        say("No journal records what a model took. `mem import ~/.claude` or `~/.codex` brings that from transcripts.")
         return
     total = report.total
     for dimension in DIMENSIONS:
