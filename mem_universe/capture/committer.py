@@ -82,7 +82,6 @@ class Committer(Background):
                 remembered.add(draft, waiting.conversation, words)
         draft.message.action = "journal"
         draft.describe(f"journal {count(sum(len(waiting.entries) for waiting in batch), 'turn')}")
-        draft.message.action = "journal"
 
     def _settle(self, tried: Waiting, failure: str) -> None:
         """Take out of the spool what was committed. More may have come meanwhile."""

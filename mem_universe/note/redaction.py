@@ -125,10 +125,14 @@ def _is_secret(value: str, label: re.Match[str], found: re.Match[str]) -> bool:
     is_mixed = is_one_word and has_digit and has_letter
     is_stated = bool(found["assigned"] or found["said"])
     if label["password"] and not label["suffix"] and is_stated:
-        # `DB_PASSWORD=swordfish` is a setting, and `login(password=given)` is code.
-        is_setting = label[0].isupper() and label[0] != "PWD" and bool(found["assigned"])
-        in_quotes = found["quote"] not in (None, "`")
-        return is_setting or in_quotes or has_digit or bool(re.search(r"\w[!@#$%^*+]|[@#$%^*+]\w", value))
+        # `DB_PASSWORD: swordfish` and `password=swordfish` are settings, and `login(password=given)` is code.
+        in_a_call = found[0].endswith(")") or found.string.startswith(",", found.end())
+        is_setting = found["assigned"] and (label[0].isupper() or (found["assigned"] == "=" and not in_a_call))
+        # In a Chinese sentence, a word in Latin letters stands out as much as one in quotes.
+        stands_out = found["quote"] not in (None, "`") or not label[0].isascii()
+        if (is_setting and label[0] != "PWD") or stands_out:
+            return True
+        return has_digit or bool(re.search(r"\w[!@#$%^*+]|[@#$%^*+]\w", value))
     if label["password"]:
         return is_mixed and len(value) >= _SHORTEST_CODE
     is_long = is_one_word and len(value) >= _LONG_WORD
