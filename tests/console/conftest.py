@@ -18,6 +18,12 @@ def reader(daemon):
 
 
 @pytest.fixture(scope="module")
+def scout(daemon):
+    """An agent whose changes wait in the inbox."""
+    return daemon.client(daemon.tokens.create("scout", "propose", []))
+
+
+@pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium())

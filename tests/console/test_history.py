@@ -18,11 +18,6 @@ def folder():
     return f"shared/past{next(NUMBERS)}/"
 
 
-@pytest.fixture(scope="module")
-def scout(daemon):
-    return daemon.client(daemon.tokens.create("scout", "propose", []))
-
-
 def write_all(agent, files):
     agent.batch(operations=[{"op": "write", "path": path, "content": text} for path, text in files.items()])
 

@@ -20,11 +20,6 @@ def note():
     return f"shared/said/{next(NUMBERS)}.md"
 
 
-@pytest.fixture(scope="module")
-def scout(daemon):
-    return daemon.client(daemon.tokens.create("scout", "propose", []))
-
-
 def notices(page):
     found = " ".join(texts(page, ".notice"))
     assert not NOT_FOR_PEOPLE.search(found), found

@@ -18,11 +18,6 @@ def note():
     return f"shared/stale/{next(NUMBERS)}.txt"
 
 
-@pytest.fixture(scope="module")
-def scout(daemon):
-    return daemon.client(daemon.tokens.create("scout", "propose", []))
-
-
 def skill(agent, name, **files):
     files = {"SKILL.md": DESCRIBED} | files
     return agent.put_skill(name=name, files=[{"path": path, "content": text} for path, text in files.items()])
