@@ -45,7 +45,7 @@ def put(
 ) -> None:
     """Store a folder as a skill, replacing the whole package."""
     from mem_universe.clients import skill_folders
-    from mem_universe.memory.indexer import read_note
+    from mem_universe.note.notes import read_note
     from mem_universe.skills import MAIN
 
     package, left_out = skill_folders.read(folder)

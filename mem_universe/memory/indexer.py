@@ -14,10 +14,11 @@ import time
 from typing import NamedTuple
 
 from mem_universe.memory import unreadable
+from mem_universe.memory.draining import Drainer
+from mem_universe.memory.file_reader import FileReader
 from mem_universe.memory.mounts import Mounts
-from mem_universe.note import encoding, notes, paths, text
+from mem_universe.note import paths
 from mem_universe.search import Index, Queued
-from mem_universe.search.document import Document
 from mem_universe.store import History, Store
 from mem_universe.store.objects import CommitInfo, MissingObject
 
@@ -25,18 +26,12 @@ log = logging.getLogger(__name__)
 
 # Up to so many files are indexed in one transaction. A larger change goes to the queue.
 _FILES_AT_ONCE = 100
-# A transaction of queued files also ends after so many characters, so that a write never waits long for it.
-_CHARACTERS_AT_ONCE = notes.MAX_NOTE // 4
 # Up to so many new commits are read one by one, which needs no git process.
 _RECENT_COMMITS = 32
 # A request works off a queue of up to so many files. With a longer one, it answers from what is indexed so far.
 _MAX_DRAINED_BY_REQUEST = 2000
 # A request waits for another thread's `follow` only until that has run for so long.
 _PATIENCE_SECONDS = 3
-# A write stamps its note a moment before it commits. A stamp that is older by more than this came from elsewhere.
-_STAMP_SLACK_SECONDS = 5
-# Stamps don't count towards a note's size limit, so a full note may be larger by some bytes.
-_ROOM_FOR_STAMPS = 1024
 
 # By path, the file to index, or None to take it out of the index.
 _Changes = dict[str, Queued | None]
@@ -50,22 +45,16 @@ class _State(NamedTuple):
     mounts_current: bool
 
 
-def read_note(path: str, data: bytes) -> notes.Note:
-    """The file as search sees it: up to the size limit, and with no text if it is binary."""
-    decoded = encoding.decode(data)
-    content = text.clip(decoded.text, notes.MAX_NOTE + _ROOM_FOR_STAMPS) if decoded else ""
-    return notes.Note.of(path, text.cr_to_lf(content))
-
-
 class Indexer:
     def __init__(self, store: Store, history: History, index: Index, mounts: Mounts) -> None:
         self._store = store
         self._history = history
         self._index = index
         self._mounts = mounts
+        self._reader = FileReader(store, mounts)
+        self._drainer = Drainer(index, self._reader)
         self._following = threading.Lock()
         self._following_since = 0.0
-        self._draining = threading.Lock()
         # The mounted files as this process last indexed them, with the epoch, which is new in each rebuilt index.
         self._indexed_mounts: object = None
 
@@ -157,7 +146,7 @@ class Indexer:
             index_now = len(items) <= _FILES_AT_ONCE
             failed: list[Queued] = []
             # Notes are read and parsed before the transaction, which keeps other writers out while it lasts.
-            documents = [self._document(item, failed) for item in items] if index_now else []
+            documents = [self._reader.document(item, failed) for item in items] if index_now else []
             with self._index.db.writing() as db:
                 if Index.commit(db) != state.commit:  # Another process has moved the index on, so start again.
                     continue
@@ -221,7 +210,7 @@ class Indexer:
             elif not change:
                 changes[path] = Queued(path, sha, updated=0, author="")
             else:
-                # A move leaves the stamp alone, and must not pass for an edit that did: see `_dated`.
+                # A move leaves the stamp alone, and must not pass for an edit that did: see `FileReader`.
                 earlier = "" if change.action == "move" else change.old
                 changes[path] = Queued(path, sha, change.time, change.by, earlier)
         return changes
@@ -238,74 +227,6 @@ class Indexer:
                 changes[path] = Queued(path, file.version, file.modified_ns / 1e9, author=file.name)
         return changes
 
-    def _document(self, item: Queued, failed: list[Queued]) -> tuple[Queued, Document]:
-        """What to put in the index for a file: the item with its final date, and the parsed text.
-
-        A note whose blob cannot be read is indexed by its name alone, and added to `failed`.
-        """
-        data = b""
-        if item.path.startswith(paths.MOUNTS + "/"):
-            file = self._mounts.read(item.path)
-            if file:
-                data = file.data
-            else:
-                # Another process may have queued a mount that this one was not given. An empty version matches no
-                # file, so that process will index it again.
-                item = item._replace(version="")
-        else:
-            try:
-                data = self._store.objects.read(item.version)
-            except MissingObject as error:
-                log.warning("%r is not indexed: %s", item.path, error.message)
-                failed.append(item)
-        note = read_note(item.path, data)
-        return self._dated(item, note), Document.of(note, len(data))
-
-    def _dated(self, item: Queued, note: notes.Note) -> Queued:
-        """The item with the date and author of the note's own stamps, where those are truer than its commit's.
-
-        An imported note is committed today, but was written when its stamp says. An edit by hand also has an old
-        stamp, which the editor left alone, and there the commit is right. Such a stamp was in the previous version.
-        """
-        stamped = note.updated
-        # A journal is dated by its last turn, since several conversations share a commit.
-        if stamped and note.is_journal and stamped < item.updated + _STAMP_SLACK_SECONDS:
-            return item._replace(updated=stamped)
-        if stamped and stamped < item.updated - _STAMP_SLACK_SECONDS and not self._had_stamp(item, stamped):
-            return item._replace(updated=stamped, author=note.meta.text("updated_by")[:64] or item.author)
-        return item
-
-    def _had_stamp(self, item: Queued, stamped: float) -> bool:
-        """Whether the file's previous version had this same `updated` stamp."""
-        if not item.earlier:
-            return False
-        try:
-            return read_note(item.path, self._store.objects.read(item.earlier)).updated == stamped
-        except MissingObject:
-            return False
-
     def drain(self) -> int:
         """Index the next few queued files, and return how many."""
-        with self._draining:
-            return self._index.db.rebuild_if_damaged(self._drain)
-
-    def _drain(self) -> int:
-        with self._index.db.reading() as db:
-            items = Index.queued(db, _FILES_AT_ONCE)
-        done, characters = [], 0
-        failed: list[Queued] = []
-        for queued in items:
-            item, document = self._document(queued, failed)
-            done.append((queued, item, document))
-            characters += len(document.note.text)
-            if characters > _CHARACTERS_AT_ONCE:
-                break
-        if done:
-            with self._index.db.writing() as db:
-                # A file that changed while it was being parsed has a newer entry, which this one must not replace.
-                current = {queued.path for queued, _, _ in done if Index.still_queued(db, queued)}
-                for _, item, document in done:
-                    if item.path in current:
-                        Index.put(db, item, document)
-                unreadable.update(db, current, [item for item in failed if item.path in current])
-        return len(done)
+        return self._drainer.drain()

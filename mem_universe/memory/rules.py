@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from mem_universe.access import Caller
 from mem_universe.errors import Conflict, Forbidden, InvalidPath, TooLarge
-from mem_universe.memory.indexer import read_note
 from mem_universe.note import notes, paths, stamps
+from mem_universe.note.notes import read_note
 from mem_universe.note.secrets import Scanner
 from mem_universe.store import File, Message, Snapshot
 

@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from mem_universe.note import frontmatter, journal, links, paths, times
+from mem_universe.note import encoding, frontmatter, journal, links, paths, times
 from mem_universe.note.frontmatter import Frontmatter
 from mem_universe.note.links import Link
-from mem_universe.note.text import cr_to_lf
+from mem_universe.note.text import clip, cr_to_lf
 
 if TYPE_CHECKING:
     from mem_universe.note.scanning import Scan
@@ -19,6 +19,8 @@ MAX_PACKAGE_FILES = 512
 MAX_PACKAGE_BYTES = 16 * 1024 * 1024
 
 _FOLDER_TYPES = {"skills": "skill", "tools": "tool", "lessons": "lesson", "rules": "rule"}
+# Stamps don't count towards a note's size limit, so a full note may be larger by some bytes.
+_ROOM_FOR_STAMPS = 1024
 _MAX_TITLE = 200
 _MAX_INLINE_TAGS = 200
 # Logseq's properties of a page are `key:: value` lines at its top, which may be in a bullet.
@@ -152,6 +154,13 @@ class Note:
         from mem_universe.note import scanning
 
         return scanning.scan(self.body if paths.is_markdown(self.path) else "")
+
+
+def read_note(path: str, data: bytes) -> Note:
+    """The file as search sees it: up to the size limit, and with no text if it is binary."""
+    decoded = encoding.decode(data)
+    content = clip(decoded.text, MAX_NOTE + _ROOM_FOR_STAMPS) if decoded else ""
+    return Note.of(path, cr_to_lf(content))
 
 
 def is_page(path: str) -> bool:

@@ -10,8 +10,8 @@ from rapidfuzz import process
 
 from mem_universe.errors import Invalid, InvalidPath, NotFound
 from mem_universe.memory import Draft, File, View, WarningCode, rules
-from mem_universe.memory.indexer import read_note
 from mem_universe.note import paths
+from mem_universe.note.notes import read_note
 
 MAIN = "SKILL.md"
 # These three are the Agent Skills specification's.

@@ -4,10 +4,10 @@ import itertools
 
 from mem_universe.errors import Invalid
 from mem_universe.memory import Json, Selection, WarningCode, pages, version_of
-from mem_universe.memory.indexer import read_note
 from mem_universe.memory.view.history import HistoryEntry
 from mem_universe.memory.view.index import MAX_RESULTS
 from mem_universe.note import encoding, paths, times
+from mem_universe.note.notes import read_note
 from mem_universe.recall import DEFAULT_BUDGET
 from mem_universe.recall import recall as make_pack
 from mem_universe.tools import replies

@@ -16,9 +16,9 @@ from mem_universe import disk
 from mem_universe.access import OWNER
 from mem_universe.errors import Conflict, Invalid, NotFound, Unavailable
 from mem_universe.memory import Json, Memory, MemWarning, Progress, View, WarningCode
-from mem_universe.memory.indexer import read_note
 from mem_universe.note import links, paths
 from mem_universe.note.mending import Mender
+from mem_universe.note.notes import read_note
 from mem_universe.note.resolving import Names, key_of
 from mem_universe.note.text import count
 from mem_universe.store import File

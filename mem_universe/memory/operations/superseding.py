@@ -2,10 +2,10 @@
 
 from mem_universe.errors import Invalid
 from mem_universe.memory.draft import Draft
-from mem_universe.memory.indexer import read_note
 from mem_universe.memory.view import View, successors
 from mem_universe.memory.warnings import WarningCode
 from mem_universe.note import encoding, frontmatter, notes, paths
+from mem_universe.note.notes import read_note
 from mem_universe.store import File
 
 

@@ -9,11 +9,11 @@ from typing import NamedTuple, TypeVar
 from mem_universe.errors import TooLarge
 from mem_universe.memory import unreadable
 from mem_universe.memory.home import Home
-from mem_universe.memory.indexer import read_note
 from mem_universe.memory.view.files import Files
 from mem_universe.memory.view.usage import ScopedUsage
 from mem_universe.memory.warnings import WarningCode
 from mem_universe.note import paths, text
+from mem_universe.note.notes import read_note
 from mem_universe.search import Candidates, Filter, Hit, NoteRow
 
 T = TypeVar("T")

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from cachetools import LRUCache, cached
 
 from mem_universe.access import Caller
-from mem_universe.memory.indexer import read_note
 from mem_universe.note import paths
+from mem_universe.note.notes import read_note
 from mem_universe.store import Entry, Snapshot
 
 Parts = list[str]

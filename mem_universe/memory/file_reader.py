@@ -1,0 +1,68 @@
+"""Reads a file for the index, from the store or a mount, and finds the date that it should have there."""
+
+import logging
+
+from mem_universe.memory.mounts import Mounts
+from mem_universe.note import notes, paths
+from mem_universe.note.notes import read_note
+from mem_universe.search import Queued
+from mem_universe.search.document import Document
+from mem_universe.store import Store
+from mem_universe.store.objects import MissingObject
+
+log = logging.getLogger(__name__)
+
+# A write stamps its note a moment before it commits. A stamp that is older by more than this came from elsewhere.
+_STAMP_SLACK_SECONDS = 5
+
+
+class FileReader:
+    def __init__(self, store: Store, mounts: Mounts) -> None:
+        self._store = store
+        self._mounts = mounts
+
+    def document(self, item: Queued, failed: list[Queued]) -> tuple[Queued, Document]:
+        """What to put in the index for a file: the item with its final date, and the parsed text.
+
+        A note whose blob cannot be read is indexed by its name alone, and added to `failed`.
+        """
+        data = b""
+        if item.path.startswith(paths.MOUNTS + "/"):
+            file = self._mounts.read(item.path)
+            if file:
+                data = file.data
+            else:
+                # Another process may have queued a mount that this one was not given. An empty version matches no
+                # file, so that process will index it again.
+                item = item._replace(version="")
+        else:
+            try:
+                data = self._store.objects.read(item.version)
+            except MissingObject as error:
+                log.warning("%r is not indexed: %s", item.path, error.message)
+                failed.append(item)
+        note = read_note(item.path, data)
+        return self._dated(item, note), Document.of(note, len(data))
+
+    def _dated(self, item: Queued, note: notes.Note) -> Queued:
+        """The item with the date and author of the note's own stamps, where those are truer than its commit's.
+
+        An imported note is committed today, but was written when its stamp says. An edit by hand also has an old
+        stamp, which the editor left alone, and there the commit is right. Such a stamp was in the previous version.
+        """
+        stamped = note.updated
+        # A journal is dated by its last turn, since several conversations share a commit.
+        if stamped and note.is_journal and stamped < item.updated + _STAMP_SLACK_SECONDS:
+            return item._replace(updated=stamped)
+        if stamped and stamped < item.updated - _STAMP_SLACK_SECONDS and not self._had_stamp(item, stamped):
+            return item._replace(updated=stamped, author=note.meta.text("updated_by")[:64] or item.author)
+        return item
+
+    def _had_stamp(self, item: Queued, stamped: float) -> bool:
+        """Whether the file's previous version had this same `updated` stamp."""
+        if not item.earlier:
+            return False
+        try:
+            return read_note(item.path, self._store.objects.read(item.earlier)).updated == stamped
+        except MissingObject:
+            return False
