@@ -32,15 +32,13 @@ class Drainer:
         for queued in items:
             item, document = self._reader.document(queued, failed)
             done.append((queued, item, document))
-            characters += len(document.note.text)
+            characters += len(document.text)
             if characters > _CHARACTERS_AT_ONCE:
                 break
         if done:
             with self._index.db.writing() as db:
                 # A file that changed while it was being parsed has a newer entry, which this one must not replace.
                 current = {queued.path for queued, _, _ in done if Index.still_queued(db, queued)}
-                for _, item, document in done:
-                    if item.path in current:
-                        Index.put(db, item, document)
+                Index.put_all(db, [(item, document) for _, item, document in done if item.path in current])
                 unreadable.update(db, current, [item for item in failed if item.path in current])
         return len(done)

@@ -3,7 +3,7 @@
 import logging
 
 from mem_universe.memory.mounts import Mounts
-from mem_universe.note import notes, paths
+from mem_universe.note import paths
 from mem_universe.note.notes import read_note
 from mem_universe.search import Queued
 from mem_universe.search.document import Document
@@ -41,21 +41,21 @@ class FileReader:
             except MissingObject as error:
                 log.warning("%r is not indexed: %s", item.path, error.message)
                 failed.append(item)
-        note = read_note(item.path, data)
-        return self._dated(item, note), Document.of(note, len(data))
+        document = Document.of(read_note(item.path, data), len(data))
+        return self._dated(item, document), document
 
-    def _dated(self, item: Queued, note: notes.Note) -> Queued:
+    def _dated(self, item: Queued, document: Document) -> Queued:
         """The item with the date and author of the note's own stamps, where those are truer than its commit's.
 
         An imported note is committed today, but was written when its stamp says. An edit by hand also has an old
         stamp, which the editor left alone, and there the commit is right. Such a stamp was in the previous version.
         """
-        stamped = note.updated
+        stamped = document.stamped
         # A journal is dated by its last turn, since several conversations share a commit.
-        if stamped and note.is_journal and stamped < item.updated + _STAMP_SLACK_SECONDS:
+        if stamped and document.is_journal and stamped < item.updated + _STAMP_SLACK_SECONDS:
             return item._replace(updated=stamped)
         if stamped and stamped < item.updated - _STAMP_SLACK_SECONDS and not self._had_stamp(item, stamped):
-            return item._replace(updated=stamped, author=note.meta.text("updated_by")[:64] or item.author)
+            return item._replace(updated=stamped, author=document.stamped_by or item.author)
         return item
 
     def _had_stamp(self, item: Queued, stamped: float) -> bool:

@@ -54,6 +54,8 @@ TAG = re.compile(
 # An HTML comment stops at the next opening mark, so that a text of marks that never close is read only once.
 COMMENT = re.compile(r"%%.*?%%|<!--(?:(?!<!--).)*?-->", re.DOTALL)
 _BLOCK_ID = re.compile(r"(?<![^\s\]])\^(?P<name>[0-9A-Za-z-]++)\Z")
+# More `[` than may be open at once, with nothing between them that could close or hide one.
+_TOO_MANY_BRACKETS = re.compile(rf"(?:\[[^\[\]`\\<%]*+){{{_MAX_OPEN_BRACKETS + 3}}}")
 _TAB_BULLET = re.compile(r"\t[\t ]*[-*+](?:[\t ]|$)", re.MULTILINE)
 
 
@@ -201,6 +203,11 @@ def _too_deep(state: StateInline, silent: bool) -> bool:
     """
     if silent and state.level > _MAX_OPEN_BRACKETS:
         state.pos = state.posMax
+        return True
+    # Where that is plain from the start, the bracket is text, and no search begins.
+    if not silent and _TOO_MANY_BRACKETS.match(state.src, state.pos, state.posMax):
+        state.append_pending("[")
+        state.pos += 1
         return True
     return False
 

@@ -15,7 +15,7 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-from mem_universe.note import markdown
+from mem_universe.note import dispatching, markdown
 from mem_universe.note.text import lines
 
 _MAX_LINES_WITH_HEADINGS = 20_000
@@ -27,6 +27,8 @@ _LINK_MARK = re.compile(r"\[\[|\](?:\(|:)(?! ?https?://)")
 _INLINE_MARK = re.compile(r"[\[\]!`\\<#%]")
 # What stands before the destination in `[label]: destination`. On the next line, a quote's `>` may come first.
 _DEFINITION_LABEL = re.compile(r"(?:\\.|[^\]\\])*+\]:[ \t]*(?:\n[ \t>]*)?", re.DOTALL)
+# A heading with nothing in it that needs the parser: no closing `#`, and no comment.
+_PLAIN_HEADING = re.compile(r"\n*(?P<level>#{1,6}) +(?P<text>[^\s#%<\[\]](?:[^\n#%<\[\]]*[^\s#%<\[\]])?) *")
 _BLANKS = re.compile(r"[ \t\n]*")
 _BLANK_LINE_OR_END = re.compile(r"\n *\n|\Z")
 
@@ -185,6 +187,7 @@ def _new_scanner() -> MarkdownIt:
     rules.at("wiki", _noting(markdown.wiki_link, _note_wiki_link))
     rules.at("tag", _noting(markdown.tag, _note_tag))
     rules.at("comment", _noting(markdown.comment, _note_comment))
+    dispatching.install(scanner)
     return scanner
 
 
@@ -201,6 +204,8 @@ def scan(body: str) -> Scan:
     source = source[: _end_of_interest(source)]
     if not source:
         return Scan([], [], [])
+    if only := _PLAIN_HEADING.fullmatch(source):
+        return Scan([Heading(len(only["level"]), only["text"])], [], [])
     tokens = _BlockScan(source).run()
     found = Scan(list(_headings(tokens)), [], [])
     line_starts = list(itertools.accumulate(map(len, lines(source)), initial=0))

@@ -1,6 +1,7 @@
 """Turns text into index terms, alike for notes and queries. A change here must raise the caches' versions."""
 
 import functools
+import operator
 import re
 import threading
 import unicodedata
@@ -21,6 +22,7 @@ STOP = "_"
 CHARACTER = "/"
 _MAX_TERM = 64
 _MAX_CACHED_WORD = 32
+_MAX_CACHED_WORDS = 30_000
 _MAX_CACHED_CHARACTERS = 30_000
 
 _HAN = "\u3005\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
@@ -39,6 +41,8 @@ _ASCII_WORD = re.compile(rf"{_LEADING_DOT}\w+(?:[.'-]\w+)*{_LANGUAGE_SUFFIX}", r
 _UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
 _HAN_CHARACTER = re.compile(f"[{_HAN}]")
 _HAN_RUN = re.compile(f"[{_HAN}]+")
+_PLAIN_WORD = re.compile("[A-Za-z][a-z]*")
+_STOP_TERMS = {word: STOP + word for word in STOP_WORDS}
 _LATIN_RUN = re.compile("[A-Za-z]+")
 _IDENTIFIER_BREAK = re.compile(
     r"""[._+#-]+                    # max_retries
@@ -139,7 +143,7 @@ def terms(text: str) -> list[str]:
     found: list[str] = []
     for word in words(text):
         # The comparison spares most words the slower test: all unspaced scripts come after U+0E00.
-        found += run_terms(word) if word[0] > "\u0e00" and unspaced(word) else word_terms(word)
+        found += run_terms(word) if word[0] > "\u0e00" and unspaced(word) else _WORD_TERMS[word]
     return found
 
 
@@ -150,7 +154,7 @@ def is_stop(term: str) -> bool:
 def stem(word: str) -> str:
     """The index term of one folded word."""
     if word in STOP_WORDS:
-        return STOP + word
+        return _STOP_TERMS[word]
     # The last letter decides, since that is where endings are.
     script = "" if word.isascii() else unicodedata.name(word[-1], "").partition(" ")[0]
     stemmer = _STEMMERS[_STEMMER_OF_SCRIPT.get(script, "english")]
@@ -160,11 +164,12 @@ def stem(word: str) -> str:
 
 def word_terms(word: str) -> tuple[str, ...]:
     """The term of the whole word and then, for an identifier such as `getUserById` or `v1.2.3`, those of its parts."""
-    # A word may be a megabyte of hex. Only short ones are cached, which bounds the cache in bytes.
-    return _cached_word_terms(word) if len(word) <= _MAX_CACHED_WORD else _word_terms(word)
+    return _WORD_TERMS[word]
 
 
 def _word_terms(word: str) -> tuple[str, ...]:
+    if _PLAIN_WORD.fullmatch(word):  # Most words, which need none of the steps below.
+        return (stem(word.lower()),)
     if word.startswith("."):
         return _dotted_terms(word)
     word = re.sub("['’][sS]$|['’]", "", word).strip("_")
@@ -179,7 +184,20 @@ def _word_terms(word: str) -> tuple[str, ...]:
     return (stem(whole), *bare_version, *dotted_ending, *map(stem, parts))
 
 
-_cached_word_terms = functools.lru_cache(maxsize=30_000)(_word_terms)
+class _WordTerms(dict[str, tuple[str, ...]]):
+    """A cache of `_word_terms`. It is asked for each word of each note, and a lookup costs much less than a call."""
+
+    def __missing__(self, word: str) -> tuple[str, ...]:
+        found = _word_terms(word)
+        # A word may be a megabyte of hex. Only short ones are cached, which bounds the cache in bytes.
+        if len(word) <= _MAX_CACHED_WORD:
+            if len(self) >= _MAX_CACHED_WORDS:
+                self.clear()
+            self[word] = found
+        return found
+
+
+_WORD_TERMS = _WordTerms()
 
 
 def _dotted_terms(word: str) -> tuple[str, ...]:
@@ -200,12 +218,12 @@ def run_terms(run: str) -> list[str]:
         import rjieba  # Its dictionary takes 32 MB, which an English memory never pays.
 
         found += [word for word in rjieba.cut_for_search(run) if len(word) != 2 and is_chinese(word)]
-    return [STOP + term if term in STOP_WORDS else term for term in found]
+    return list(map(_STOP_TERMS.get, found, found))  # Each term is its own default.
 
 
 def unspaced_term(word: str) -> str:
     """The index term of a bigram, or of one of `run_words`."""
-    return STOP + word if word in STOP_WORDS else word
+    return _STOP_TERMS.get(word, word)
 
 
 def run_words(run: str) -> list[str]:
@@ -219,7 +237,7 @@ def run_words(run: str) -> list[str]:
 
 
 def bigrams(run: str) -> list[str]:
-    return [run[at : at + 2] for at in range(len(run) - 1)]
+    return list(map(operator.add, run, run[1:]))
 
 
 def characters(text: str) -> str:

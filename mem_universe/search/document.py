@@ -1,13 +1,16 @@
 """A file as the index holds it: cut into passages, and turned into terms."""
 
+import array
 import itertools
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from mem_universe.note import frontmatter, journal, paths
 from mem_universe.note.notes import Note
 from mem_universe.note.resolving import key_of
 from mem_universe.search import analysis, minhash, passages
 from mem_universe.search.analysis import CHARACTER
+from mem_universe.search.filters import tag_key
 
 # A Chinese text gives about three times as many terms as its English translation. Counted in full, they would make
 # every Chinese note look long beside English ones, and BM25 ranks long notes lower.
@@ -16,53 +19,95 @@ UNSPACED_TERM_LENGTH = 0.33
 PAGE_NAME = "page name"
 _MAX_HEADINGS = 200
 _MAX_HEADING = 300
+_MAX_AUTHOR = 64
+_MOST_SPENT = 10**12
 
 
-@dataclass(frozen=True)
-class Document:
-    """`spans`, `lengths`, `languages` and the lines of `body` have one entry for each passage.
+class Document(NamedTuple):
+    """All that the index needs of a file, as plain values that one process can send to another.
 
-    Passage 0 is the frontmatter without its stamps, and may be empty.
+    `spans`, `lengths`, `in_chinese` and the lines of `body` have one entry for each passage. Passage 0 is the
+    frontmatter without its stamps, and may be empty.
     """
 
-    note: Note
-    size: int  # Of the file, in bytes.
-    spans: list[tuple[int, int]]  # Where each passage starts and ends in the note's text.
-    lengths: list[int]  # For BM25.
-    languages: list[analysis.Language | None]
+    text: str
+    columns: dict[str, object]  # Those of the table `notes` that follow from the file's path and content.
+    is_journal: bool
+    stamped: float | None  # When the note says that it was last changed,
+    stamped_by: str  # and by whom.
+    spans: bytes  # Where each passage starts and ends in the text.
+    lengths: bytes  # For BM25.
+    in_chinese: bytes
     head: str  # The terms of the note's names, twice, and of its folders and headings, once.
     body: str  # The terms of the passages.
     keys: str  # Terms that are no words: single characters, and MinHash bands.
+    spellable: str  # The terms that a misspelled word is compared with.
     links: set[tuple[str, str, str]]  # The target, kind and name of each.
+    spending: list[tuple[object, ...]]  # A journal's rows of that table, without their id.
 
     @classmethod
     def of(cls, note: Note, size: int) -> "Document":
+        """`size` is that of the file, in bytes."""
+        is_journal = note.is_journal
         fields = [field for key, field in note.meta.fields.items() if key not in frontmatter.STAMPS]
         field_values = "\n".join(note.text[field.value_start : field.value_end] for field in fields)
         fields_span = (min(field.start for field in fields), max(field.end for field in fields)) if fields else (0, 0)
         spans = _spans(note)
         texts = [field_values, *(note.text[start:end] for start, end in spans)]
-        if note.is_journal:  # Only what was said is searched, and not the ids, dates and labels around it.
+        if is_journal:  # Only what was said is searched, and not the ids, dates and labels around it.
             texts = [note.meta.text("title"), *map(journal.without_markup, texts[1:])]
         passage_terms = list(map(analysis.terms, texts))
 
-        head = "" if note.is_journal else " ".join(_head_terms(note))
-        body = "\n".join(map(" ".join, passage_terms))
-        characters = [CHARACTER + char for char in analysis.characters(head + body)]
-        keys = " ".join([*characters, *([] if note.is_journal else minhash.bands(content_terms(body)))])
-        lengths, languages = list(map(_length, passage_terms)), list(map(analysis.language_of, texts))
+        head = "" if is_journal else " ".join(_head_terms(note))
+        lines = list(map(" ".join, passage_terms))
+        body = "\n".join(lines)
+        characters = analysis.characters(head + body)
+        bands = [] if is_journal else minhash.bands(content_terms(body))
+        lengths, languages = list(map(_length, passage_terms, lines)), list(map(analysis.language_of, texts))
         links = {(link.target, link.kind, key_of(link.target)) for link in note.links}
         links |= {(name, PAGE_NAME, key_of(name)) for name in note.page_names}
-        return cls(note, size, [fields_span, *spans], lengths, languages, head, body, keys, links)
+        measures = {
+            "size": size,
+            "length": sum(lengths),
+            "passages": len(spans),
+            "english": "en" in languages[1:],  # A Latin tag or file name does not make a Chinese note English.
+            "chinese": analysis.has_chinese(characters),
+        }
+        return cls(
+            text=note.text,
+            columns=_own_words(note) | measures,
+            is_journal=is_journal,
+            stamped=note.updated,
+            stamped_by=note.meta.text("updated_by")[:_MAX_AUTHOR],
+            spans=_packed(itertools.chain(fields_span, *spans)),
+            lengths=_packed(lengths),
+            in_chinese=bytes(language == "zh" for language in languages),
+            head=head,
+            body=body,
+            keys=" ".join([*(CHARACTER + char for char in characters), *bands]),
+            spellable=" ".join(_spellable(f"{head} {body}")),
+            links=links,
+            spending=list(_spending(note.text)) if is_journal else [],
+        )
 
-    @property
-    def has_english(self) -> bool:
-        """Whether it has a passage in English. A Latin tag or file name does not make a Chinese note English."""
-        return "en" in self.languages[1:]
 
-    @property
-    def has_chinese(self) -> bool:
-        return analysis.has_chinese(self.keys)
+def _own_words(note: Note) -> dict[str, object]:
+    """The columns for what a note says about itself."""
+    return {
+        "name": key_of(note.path),
+        "type": note.type,
+        "title": note.title,
+        "tags": "".join(map(tag_key, note.tags)),
+        "project": paths.fold(note.project),
+        "pinned": note.meta.flag("pinned"),
+        "superseded_by": note.superseded_by,
+        "expires": note.expires,
+        "deprecated": note.deprecated,
+        "captured_by": note.captured_by,
+        "journal": note.is_journal,
+        "conversation": note.meta.text("conversation") if note.is_journal else "",
+        "frontmatter_problem": note.meta.problem or "",
+    }
 
 
 def content_terms(body: str) -> list[str]:
@@ -93,8 +138,26 @@ def _head_terms(note: Note) -> list[str]:
     return [*dict.fromkeys(name_terms), *dict.fromkeys([*name_terms, *place_terms])]
 
 
-def _length(terms: list[str]) -> int:
-    """A passage's length in words, without stop words."""
-    topical = [term for term in terms if term[0] != analysis.STOP]
-    unspaced = sum(term > "\u0e00" for term in topical)  # Near enough, and much faster than asking each term.
-    return len(topical) - unspaced + round(unspaced * UNSPACED_TERM_LENGTH)
+def _length(terms: list[str], joined: str) -> int:
+    """A passage's length in words, without stop words. `joined` is its terms with spaces between."""
+    topical = len(terms) - f" {joined}".count(f" {analysis.STOP}")
+    # Near enough, and much faster than asking each term for its script.
+    unspaced = 0 if joined.isascii() else len([term for term in terms if term > "\u0e00"])
+    return topical - unspaced + round(unspaced * UNSPACED_TERM_LENGTH)
+
+
+def _spellable(terms: str) -> set[str]:
+    """Those of three letters or more. Digits, signs and stop words sort before `a`, and unspaced scripts late."""
+    return {term for term in terms.split() if len(term) > 2 and "a" < term < "\u0e00"}
+
+
+def _spending(text: str) -> Iterator[tuple[object, ...]]:
+    """An edit by hand may leave any number in a journal, and one such would spoil all sums."""
+    for entry in journal.entries(text):
+        for model, read, written, _, _, cost in entry.usage:
+            if all(0 <= number < _MOST_SPENT for number in (read, written, cost or 0)):
+                yield entry.time, model.encode(errors="replace").decode(), read, written, cost
+
+
+def _packed(numbers: Iterable[int]) -> bytes:
+    return array.array("I", numbers).tobytes()

@@ -6,23 +6,21 @@ import secrets
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from mem_universe.disk.cache_db import CacheDb, below, get_meta, set_meta
-from mem_universe.note import journal, paths
-from mem_universe.note.resolving import key_of
+from mem_universe.note import paths
 from mem_universe.search import document, minhash, schema
 from mem_universe.search.document import Document
-from mem_universe.search.filters import Filter, tag_key
+from mem_universe.search.filters import Filter
 
 # Near copies share this much of their terms, and short ones at least the second figure.
 _SIMILAR, _SIMILAR_IF_SHORT = 0.7, 0.6
 _MAX_SIMILAR = 3
 _COMPARED_FOR_SIMILAR = 6
-_MOST_SPENT = 10**12
 
 
 class Queued(NamedTuple):
@@ -83,47 +81,19 @@ class Index:
 
     @staticmethod
     def put(db: sqlite3.Connection, item: Queued, found: Document) -> None:
-        Index.remove(db, item.path)
-        note = found.note
-        row = {
-            "path": item.path,
-            "version": item.version,
-            "type": note.type,
-            "title": note.title,
-            "updated": item.updated,
-            "author": item.author,
-            "pinned": note.meta.flag("pinned"),
-            "superseded_by": note.superseded_by,
-            "expires": note.expires,
-            "project": paths.fold(note.project),
-            "size": found.size,
-            "tags": "".join(map(tag_key, note.tags)),
-            "deprecated": note.deprecated,
-            "length": sum(found.lengths),
-            "passages": len(found.spans) - 1,
-            "english": found.has_english,
-            "chinese": found.has_chinese,
-            "captured_by": note.captured_by,
-            "journal": note.is_journal,
-            "frontmatter_problem": note.meta.problem or "",
-            "conversation": note.meta.text("conversation") if note.is_journal else "",
-            "name": key_of(item.path),
-        }
-        sql = f"INSERT INTO notes({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
-        note_id = db.execute(sql, list(row.values())).lastrowid
-        offsets = _packed(offset for span in found.spans for offset in span)
-        db.execute("INSERT INTO texts VALUES (?,?,?)", (note_id, offsets, note.text))
-        if note.is_journal:
-            db.executemany("INSERT INTO spending VALUES (?,?,?,?,?,?)", _spending(note_id, note.text))
-        db.executemany("INSERT INTO links VALUES (?,?,?,?)", [(note_id, *link) for link in found.links])
+        Index.put_all(db, [(item, found)])
 
-        terms = (found.head, found.body, found.keys)
-        in_chinese = bytes(language == "zh" for language in found.languages)
-        db.execute("INSERT INTO terms VALUES (?,?,?,?,?,?)", (note_id, _packed(found.lengths), in_chinese, *terms))
-        fts = _fts(note.is_journal)
-        db.execute(f"INSERT INTO {fts}(rowid, head, body, keys) VALUES (?,?,?,?)", (note_id, *terms))
-        db.execute("INSERT OR IGNORE INTO words SELECT value FROM json_each(?)", (json.dumps(_spellable(found)),))
-        _add_to_totals(db, note_id, 1)
+    @staticmethod
+    def put_all(db: sqlite3.Connection, files: Sequence[tuple[Queued, Document]]) -> None:
+        """Index these files, each of another path, and take them off the queue. They get their ids in this order."""
+        # All that is old goes first: FTS5 writes out a segment whenever it is given a lower id than the one before.
+        for item, _ in files:
+            Index.remove(db, item.path)
+        ids = [_insert(db, item, found) for item, found in files]
+        words = {word for _, found in files for word in found.spellable.split()}
+        db.execute("INSERT OR IGNORE INTO words SELECT value FROM json_each(?)", (json.dumps(sorted(words)),))
+        for note_id in ids:
+            _add_to_totals(db, note_id, 1)
 
     @staticmethod
     def remove(db: sqlite3.Connection, path: str) -> None:
@@ -283,12 +253,20 @@ def like(needle: str) -> str:
     return "%" + needle.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%"
 
 
-def _spending(note_id: int | None, text: str) -> Iterator[tuple[object, ...]]:
-    """A journal's rows of `spending`. An edit by hand may leave any number there, and one such would spoil all sums."""
-    for entry in journal.entries(text):
-        for model, read, written, _, _, cost in entry.usage:
-            if all(0 <= number < _MOST_SPENT for number in (read, written, cost or 0)):
-                yield note_id, entry.time, model.encode(errors="replace").decode(), read, written, cost
+def _insert(db: sqlite3.Connection, item: Queued, found: Document) -> int | None:
+    """Add the rows that are one file's own, and return its id."""
+    row = {"path": item.path, "version": item.version, "updated": item.updated, "author": item.author} | found.columns
+    sql = f"INSERT INTO notes({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+    note_id = db.execute(sql, list(row.values())).lastrowid
+    terms = (found.head, found.body, found.keys)
+    db.execute("INSERT INTO texts VALUES (?,?,?)", (note_id, found.spans, found.text))
+    db.execute("INSERT INTO terms VALUES (?,?,?,?,?,?)", (note_id, found.lengths, found.in_chinese, *terms))
+    db.execute(f"INSERT INTO {_fts(found.is_journal)}(rowid, head, body, keys) VALUES (?,?,?,?)", (note_id, *terms))
+    if found.links:
+        db.executemany("INSERT INTO links VALUES (?,?,?,?)", [(note_id, *link) for link in found.links])
+    if found.spending:
+        db.executemany("INSERT INTO spending VALUES (?,?,?,?,?,?)", [(note_id, *spent) for spent in found.spending])
+    return note_id
 
 
 def _fts(is_journal: bool) -> str:
@@ -297,15 +275,6 @@ def _fts(is_journal: bool) -> str:
 
 def _fts_string(term: str) -> str:
     return '"' + term.replace('"', '""') + '"'
-
-
-def _packed(numbers: Iterable[int]) -> bytes:
-    return array.array("I", numbers).tobytes()
-
-
-def _spellable(found: Document) -> list[str]:
-    """Its terms of three letters or more. Digits, signs and stop words sort before `a`, and unspaced scripts late."""
-    return [term for term in {*found.head.split(), *found.body.split()} if "a" < term < "\u0e00" and len(term) > 2]
 
 
 def _add_to_totals(db: sqlite3.Connection, note_id: int | None, sign: int) -> None:

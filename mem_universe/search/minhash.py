@@ -26,7 +26,7 @@ def bands(terms: Sequence[str]) -> list[str]:
         return []
     term_hashes = np.fromiter(map(zlib.crc32, map(str.encode, terms[:_MOST_TERMS])), np.uint64)
     pair_hashes = (term_hashes[:-1] << np.uint64(31)) ^ term_hashes[1:]
-    minhashes = (pair_hashes[:, None] * _MULTIPLIERS).min(axis=0)
+    minhashes = (_MULTIPLIERS[:, None] * pair_hashes).min(axis=1)
     combined = minhashes[:_BANDS] ^ minhashes[_BANDS:]
     return [f"{_PREFIX}{band & 0xFF_FFFF_FFFF:x}" for band in combined.tolist()]
 

@@ -1,10 +1,12 @@
+import re
 import unicodedata
+from unittest import mock
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
-from mem_universe.note import markdown, unicode
+from mem_universe.note import dispatching, markdown, scanning, unicode
 from mem_universe.note.notes import Note
 
 LINE_ENDS = pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
@@ -75,6 +77,27 @@ def test_a_text_that_makes_the_parser_look_ahead_or_pad_costs_in_proportion_to_i
 
     tables = ("|a" * 200 + "\n" + "|-" * 200 + "\n" + "b\n" * 200 + "\n") * 5
     assert len(markdown.new_parser().parse(tables)) < 5 * len(tables)  # Left alone, it is 100 for each character.
+
+
+def test_a_link_after_many_open_brackets_is_found_and_rendered():
+    text = "[a " * 500 + "[b](c.md)"
+    assert [link.target for link in links_in(text)] == ["c.md"]
+    assert markdown.new_parser().render(text) == f'<p>{"[a " * 500}<a href="c.md">b</a></p>\n'
+
+
+with mock.patch.object(dispatching, "install"):
+    TRYING_EVERY_RULE = scanning._new_scanner()
+BLOCKS = ["\n", "\n\n", " ", "\t", "# ", "- ", "* ", "1. ", "> ", "```", "~~~", "---", "===", "[d]: e", "[^f]: "]
+PIECES = [*BLOCKS, "#", "a", "猫", "`", "%%", "<!--", "-->", "[[b]]", "[", "](c)", "![", "\\", "<g:h>"]
+
+
+@given(st.lists(st.sampled_from([*PIECES, "|", "#+BEGIN_SRC\n", "\n#+END_SRC"]), max_size=14).map("".join))
+@example("## C# ##")
+@example("\n# a\u3000")
+def test_the_short_cuts_of_a_scan_change_nothing_that_it_finds(text):
+    with mock.patch.multiple(scanning, _SCANNER=TRYING_EVERY_RULE, _PLAIN_HEADING=re.compile("(?!)")):
+        expected = scanning.scan(text)
+    assert scanning.scan(text) == expected
 
 
 @given(

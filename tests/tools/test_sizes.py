@@ -74,7 +74,5 @@ def test_a_heading_of_combining_marks_is_stored_and_its_note_found(agent):
 
 
 def test_long_words_do_not_stay_in_the_word_cache(agent):
-    agent.save("shared/a", "first")
-    cached = analysis._cached_word_terms.cache_info().misses
     agent.save("shared/a", random.Random(1).randbytes(50_000).hex())
-    assert analysis._cached_word_terms.cache_info().misses - cached < 20  # It is cut into over 150 passages.
+    assert 0 < max(map(len, analysis._WORD_TERMS)) < 40  # Its passages are words of some 600 characters.
