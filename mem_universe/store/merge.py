@@ -5,21 +5,14 @@ The result is a set of edits to their snapshot. So a symlink or an unsafe name i
 
 import functools
 import itertools
-from typing import NamedTuple
 
 from mem_universe.note import encoding, notes, paths, text
 from mem_universe.note.merge import merge_file
+from mem_universe.store.last_writes import LastWrites
 from mem_universe.store.moves import moves_between
 from mem_universe.store.snapshot import Delta, File, Snapshot
 from mem_universe.store.store import Store
 from mem_universe.store.trees import Entry
-
-
-class _Write(NamedTuple):
-    """The last commit that changed a path on one side. Of two at the same time, every machine picks the same."""
-
-    time: float
-    commit: str
 
 
 class Merge:
@@ -35,6 +28,7 @@ class Merge:
         self._store = store
         self._base, self._ours, self._theirs = base, ours, theirs
         self._replaying = replaying
+        self._last_writes = LastWrites(store)
         self.edits: dict[str, File | Entry | None] = {}
         self.conflicts: list[tuple[str, str]] = []
         self.moves: list[tuple[str, str]] = []
@@ -54,18 +48,10 @@ class Merge:
             self._follow_moves()
         self._separate_files_from_folders()
 
-    def _last_write(self, side: Snapshot, path: str) -> _Write:
-        sha = self._store.git.text("rev-list", "-1", side.commit, "--", path) or side.commit
-        commit = self._store.objects.commit(sha)
-        if len(commit.parents) > 1:
-            # Only the merge has this side's whole text. But it was written when its last part was, not when merged.
-            part = self._store.git.text("rev-list", "-1", "--no-merges", sha, "--", path) or sha
-            commit = self._store.objects.commit(part)
-        return _Write(commit.time, sha)
-
     def _pick_winner(self, our_path: str, their_path: str) -> tuple[bool, str]:
         """Whether ours wins, as the later write, and the losing commit."""
-        ours, theirs = self._last_write(self._ours, our_path), self._last_write(self._theirs, their_path)
+        ours = self._last_writes.of(our_path, self._ours.commit)
+        theirs = self._last_writes.of(their_path, self._theirs.commit)
         we_win = ours > theirs and not self._replaying
         return we_win, theirs.commit if we_win else ours.commit
 
@@ -84,21 +70,23 @@ class Merge:
         elif theirs is None:
             self.edits[path] = self._only_new_lines(path, old, ours) if self._replaying else ours
         else:
-            self._merge_versions(path, old or self._moved_here_by_both(path), (delta.path, ours), (path, theirs))
+            self._merge_versions(path, old or self._moved_by_both.get(path), (delta.path, ours), (path, theirs))
 
-    def _moved_here_by_both(self, path: str) -> Entry | None:
-        """The base's file, if that is what both sides have at a path that the base lacks."""
+    @functools.cached_property
+    def _moved_by_both(self) -> dict[str, Entry | None]:
+        """The base's file for each path to which both sides have moved one."""
+        found: dict[str, Entry | None] = {}
         if not self._base.commit:
-            return None
+            return found
         for moves, other_moves, other in (
             (self._our_moves, self._their_moves, self._theirs),
             (self._their_moves, self._our_moves, self._ours),
         ):
-            for origin in (origin for origin, target in moves.items() if target == path):
+            for origin, target in moves.items():
                 # Git sees no move in a file that was also changed much. Its old path is then merely gone.
-                if other_moves.get(origin) == path or (origin not in other_moves and not other.entry(origin)):
-                    return self._base.file(origin)
-        return None
+                if other_moves.get(origin) == target or (origin not in other_moves and not other.entry(origin)):
+                    found.setdefault(target, self._base.file(origin))
+        return found
 
     def _merge_versions(self, path: str, old: Entry | None, ours: tuple[str, Entry], theirs: tuple[str, Entry]) -> None:
         """Merge two versions, each given with the name that it has on its side."""
@@ -129,7 +117,8 @@ class Merge:
                 self.edits[path] = None
                 self._merge_versions(to, self._base.entry(path), (our_name, ours), (their_name, theirs))
             elif to:  # The note is back where it was moved from, which whoever moved it should hear of.
-                self.conflicts.append((path, self._last_write(self._ours if we_moved else self._theirs, path).commit))
+                mover = self._ours if we_moved else self._theirs
+                self.conflicts.append((path, self._last_writes.of(path, mover.commit).commit))
 
     def _replay_moves(self) -> None:
         """A move must not bring back, under a new name, what the rewrite took out."""
