@@ -39,6 +39,8 @@ _GIT = re.compile(
 )
 # `.gitmodules`, and the short forms that Windows may give it.
 _SUBMODULES = re.compile(r"(\.gitmodules|gitmod~[1-4]|gi7eba~[1-9])[. ]*", re.IGNORECASE)
+# Most paths are like this, and need no closer look: too short for any limit, and no part can mean `.git` or `..`.
+_PLAINLY_SAFE = re.compile(r"(?=.{,200}\Z)\w[\w .-]*+(?:/\w[\w .-]*+){,20}", re.ASCII)
 
 
 def nfc(text: str) -> str:
@@ -125,7 +127,7 @@ def _hidden(path: str) -> bool:
 
 def safe(path: str) -> bool:
     """Whether a path from a git tree can be written below the store without reaching elsewhere."""
-    return _unsafe(path.split("/")) is None
+    return bool(_PLAINLY_SAFE.fullmatch(path)) or _unsafe(path.split("/")) is None
 
 
 def served(path: str) -> bool:

@@ -36,6 +36,8 @@ class Snapshot:
         self._objects = objects
         self.commit = commit
         self.root = root
+        # The folders that were looked in, without their last slashes. A large change asks for each many times.
+        self._folders: dict[str, Entry | None] = {}
 
     @classmethod
     def of(cls, objects: Objects, commit: str) -> "Snapshot":
@@ -47,6 +49,15 @@ class Snapshot:
         return Snapshot(batch, self.commit, edited(batch, self.root, edits))
 
     def entry(self, path: str) -> Entry | None:
+        folder, _, name = path.rstrip("/").rpartition("/")
+        if not name:
+            return Entry(FOLDER, self.root.sha)
+        if folder not in self._folders:
+            self._folders[folder] = self._descend(folder)
+        found = self._folders[folder]
+        return self._objects.tree(found.sha).get(name) if found and found.is_folder else None
+
+    def _descend(self, path: str) -> Entry | None:
         found: Entry | None = Entry(FOLDER, self.root.sha)
         for part in filter(None, path.split("/")):
             found = self._objects.tree(found.sha).get(part) if found and found.is_folder else None

@@ -101,11 +101,17 @@ class Tree:
     def alike(self, name: str) -> list[str]:
         """The names here that differ from this one at most in case or Unicode form."""
         if self._folded is None:
-            self._folded = "/" + "".join(paths.fold(known) + "/" for known, _ in self.items())
+            self._folded = self._fold_names()
         folded = paths.fold(name)
         if f"/{folded}/" not in self._folded:
             return []
-        return [known for known, _ in self.items() if paths.fold(known) == folded]
+        found = [known for known, _ in self.items() if paths.fold(known) == folded]
+        if not found:  # The name has been removed, perhaps with thousands that are about to come back.
+            self._folded = self._fold_names()
+        return found
+
+    def _fold_names(self) -> str:
+        return "/" + "".join(paths.fold(known) + "/" for known, _ in self.items())
 
     def changed(self, entries: Mapping[str, Entry | None]) -> "Tree":
         """A copy with these names set or removed. Its `sha` and `size` are the caller's to fill in."""
@@ -120,7 +126,7 @@ class Tree:
                 bisect.insort(tree.rows, row, key=_sort_key)
         tree._origin = (self.sha, list(entries))
         if self._folded is not None:
-            # A removed name stays in it, which only makes `alike` look through the rows in vain.
+            # A removed name stays in it, which only makes `alike` look through the rows in vain, once.
             tree._folded = self._folded + "".join(paths.fold(name) + "/" for name in added)
         return tree
 

@@ -104,11 +104,13 @@ class Checkout:
 
         Returns the writes that were skipped for that, each with the blob that was expected, or '' for no file.
         """
-        skipped = {}
+        skipped, left = {}, set()
         for path, old in self.removals:
             if self._worktree.same(self._worktree.read(path), old):
                 os.unlink(f"{self._folder}/{path}")
-                self._prune(os.path.dirname(path))
+                left.add(os.path.dirname(path))
+        for folder in sorted(left):  # A folder comes before those in it, whose pruning goes on upwards.
+            self._prune(folder)
         for path, old, staged in self.writes:
             target = f"{self._folder}/{path}"
             found = self._worktree.read(path)
