@@ -1,6 +1,7 @@
 """A change being put together. Each step sees those before it, and nothing is stored until `Memory` commits it."""
 
 import copy
+import functools
 from collections.abc import Iterable, Mapping
 
 from mem_universe.access import Caller
@@ -8,9 +9,10 @@ from mem_universe.errors import StaleVersion
 from mem_universe.memory import rules
 from mem_universe.memory.home import Home
 from mem_universe.memory.view import View, version_of
-from mem_universe.memory.view.linking import Linking
+from mem_universe.memory.view.linking import Linking, Parse
 from mem_universe.memory.warnings import MemWarning, WarningCode
 from mem_universe.note import paths
+from mem_universe.note.notes import Note
 from mem_universe.note.resolving import Vaults
 from mem_universe.store import File, Message, vaults
 
@@ -21,6 +23,7 @@ class Draft:
     `base` is the memory before the change, and `view` the memory with the change so far.
     `looked_at` are the paths whose edits by hand must be committed before the draft counts.
     `sent` has written notes' texts before stamping.
+    `parse` reads a note for its links, and remembers it for later steps.
     """
 
     def __init__(self, home: Home, caller: Caller) -> None:
@@ -30,6 +33,10 @@ class Draft:
         self.base = View(home, caller, self._before)
         self._view: View | None = self.base
         self._not_in_preview: dict[str, File | None] = {}
+        self._linking: Linking | None = None
+        self._not_in_linking: set[str] = set()
+        self._vaults_before: frozenset[str] = frozenset()
+        self.parse: Parse = functools.cache(Note.of)
         self.caller = caller
         self.author = caller.name
         self.stamps = home.settings.mem_stamps
@@ -54,18 +61,27 @@ class Draft:
     @property
     def linking(self) -> Linking:
         """Where links lead with the change so far. What it returns does not follow later steps."""
-        view, base = self.view, self.base.linking
-        known = base.vaults.folders
-        moved = vaults.moved(known, dict(self.message.moves), self._before, self._preview)
-        return Linking(view, Vaults([*known, *moved]), base, self.files)
+        view = self.view
+        if self._linking is None:
+            self._linking = Linking.of(self._home, self.base, self._before, self.parse)
+            self._vaults_before = self._linking.vaults.folders
+        moved = vaults.moved(self._vaults_before, dict(self.message.moves), self._before, self._preview)
+        self._linking = self._linking.after(self._not_in_linking, view, Vaults([*self._vaults_before, *moved]))
+        self._not_in_linking = set()
+        return self._linking
 
     def copy(self) -> "Draft":
         """A draft on which steps can be tried without changing this one."""
         other = copy.copy(self)
         other.files, other.sent, other._not_in_preview = dict(self.files), dict(self.sent), dict(self._not_in_preview)
         other.looked_at, other._warnings = set(self.looked_at), list(self._warnings)
+        other._not_in_linking = set(self._not_in_linking)
         other.message = copy.copy(self.message)
         return other
+
+    def take_over(self, other: "Draft") -> None:
+        """Become a copy of a draft that the same caller made on the same commit."""
+        vars(self).update(vars(other.copy()))
 
     def target(self, path: str, layer: str = "") -> str:
         """The cleaned path of a file or folder that a caller names, if they may change what is there."""
@@ -100,6 +116,8 @@ class Draft:
         return self._put(files, known=known, replacing=False)
 
     def _put(self, files: Mapping[str, File], *, known: bool, replacing: bool) -> dict[str, str]:
+        if not files:
+            return {}
         view = self.view
         stored = {path: path if self._preview.file(path) else view.stored(path) for path in files}
         new = [path for path in stored.values() if not (replacing and self._preview.file(path))]
@@ -136,6 +154,7 @@ class Draft:
         if files:
             self.files |= files
             self._not_in_preview |= files
+            self._not_in_linking.update(files)
             self.looked_at.update(files)
             self._view = None
 

@@ -10,7 +10,7 @@ from typing import Self, TypeVar
 
 from mem_universe.access import OWNER, Caller
 from mem_universe.errors import Forbidden, Invalid, MemError
-from mem_universe.memory import proposals
+from mem_universe.memory import proposals, rehearsal
 from mem_universe.memory.draft import Draft
 from mem_universe.memory.home import Home
 from mem_universe.memory.maintenance import Maintenance
@@ -102,6 +102,11 @@ class Memory:
         similar, related = self._index_and_compare(draft, result)
         sync = self._home.sync_state(unscoped=caller.unscoped)
         return Committed(result, commit or None, sync, similar, related, draft.warnings)
+
+    def rehearsed(self, caller: Caller, plan: Callable[[Draft], T]) -> Callable[[Draft], T]:
+        """The plan for `change`, with its slow part done now, without the lock."""
+        caller.check_may_change()
+        return rehearsal.rehearse(Draft(self._home, caller), plan)
 
     def change_as_owner(self, plan: Callable[[Draft], T]) -> Committed[T]:
         outcome = self.change(OWNER, plan)

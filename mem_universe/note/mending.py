@@ -1,11 +1,11 @@
 """Rewrites a file's links when files move, and checks that each still leads where it did."""
 
-import functools
 import itertools
 import json
+import operator
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -20,6 +20,8 @@ _NEEDS_QUOTING = {
     "angled": re.compile(r"[%#<>|\\`:]|&(?=\w+;)"),
     "bare": re.compile(r"[%#<>|\\`:()\[\]\s]|&(?=\w+;)"),
 }
+# A link without its place in the text.
+_meaning = operator.attrgetter("target", "kind", "quote")
 
 
 class Mended(NamedTuple):
@@ -48,24 +50,26 @@ class Mender:
             return True
         return self._after.resolve(link, new_source) != wanted
 
-    def mend(self, note: Note) -> Mended:
+    def mend(self, note: Note, parse: Callable[[str, str], Note] = Note.of) -> Mended:
         """The text with each link to or from a moved file rewritten, where that is needed, in the style it had.
 
-        No other link is touched, even if a moved file takes its name.
+        No other link is touched, even if a moved file takes its name. `parse` reads the new text, to check it.
         """
-
-        @functools.cache  # A note may repeat one link thousands of times.
-        def mended(link: Link, typed: str) -> str:
-            old = self._before.resolve(link, note.path)
-            if old is None or not (old in self._moves or note.path in self._moves) or not self.breaks(link, note.path):
-                return typed
-            return self._retyped(link, typed, old, note.path)
-
-        retyped = [mended(link._replace(start=0, end=0), note.text[link.start : link.end]) for link in note.links]
-        text = with_targets(note, retyped)
+        # A note may repeat one link thousands of times, and each is worked out once.
+        as_typed = [(_meaning(link), note.text[link.start : link.end]) for link in note.links]
+        mended = {
+            (meaning, typed): self._mended(Link(0, 0, *meaning), typed, note.path) for meaning, typed in set(as_typed)
+        }
+        text = with_targets(note, map(mended.__getitem__, as_typed))
         new_path = self._moved(note.path)
         is_read_alike = text == note.text and posixpath.splitext(new_path)[1] == posixpath.splitext(note.path)[1]
-        return Mended(text, self._problem(note, note if is_read_alike else Note.of(new_path, text)))
+        return Mended(text, self._problem(note, note if is_read_alike else parse(new_path, text)))
+
+    def _mended(self, link: Link, typed: str, source: str) -> str:
+        old = self._before.resolve(link, source)
+        if old is None or not (old in self._moves or source in self._moves) or not self.breaks(link, source):
+            return typed
+        return self._retyped(link, typed, old, source)
 
     def _moved(self, path: str) -> str:
         return self._moves.get(path, path)
@@ -82,9 +86,11 @@ class Mender:
         if new.meta.problem and not old.meta.problem:
             return f"the frontmatter of {old.path} would no longer parse"
         # A link that the new name has broken is missing, which shifts the rest. So the first misfit is the one.
-        for link, mended in itertools.zip_longest(old.links, new.links[: len(old.links)]):
+        pairs = itertools.zip_longest(map(_meaning, old.links), map(_meaning, new.links[: len(old.links)]))
+        for was, mended in dict.fromkeys(pairs):
+            link = Link(0, 0, *was)
             wanted = self._wanted(link, old.path)
-            reached = self._after.resolve(mended, self._moved(old.path)) if mended else None
+            reached = self._after.resolve(Link(0, 0, *mended), self._moved(old.path)) if mended else None
             if wanted is not None and reached != wanted:
                 if paths.is_markdown(old.path) and not paths.is_markdown(new.path):
                     return f"its link to {wanted} would be plain text in a file that is not markdown"
@@ -94,10 +100,10 @@ class Mender:
 
     def _retyped(self, link: Link, typed: str, old: str, source: str) -> str:
         """What to type for a link that led to `old`: the first spelling that leads to its new place."""
-        spellings = list(self._spellings(link, old, source))
         new, new_source = self._moved(old), self._moved(source)
-        leading_there = (one for one in spellings if self._after.resolve(link._replace(target=one), new_source) == new)
-        target = next(leading_there, spellings[-1])
+        for target in self._spellings(link, old, source):  # If none does, the last one stays.
+            if self._after.resolve(link._replace(target=target), new_source) == new:
+                break
         if link.kind in _NEEDS_QUOTING:
             was_percent_encoded = "%" in typed and typed.isascii() and not link.target.isascii()
             target = quote(target) if was_percent_encoded else _NEEDS_QUOTING[link.kind].sub(_percent_encoded, target)

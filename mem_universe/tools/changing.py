@@ -39,7 +39,7 @@ def edit(call: Call, path: str, old: str, new: str, all: bool = False, base_vers
 @tool(destructive=True)
 def move(call: Call, path: str, to: str) -> Json:
     """Move a note or folder, and mend links to it. Never overwrites."""
-    return call.change(lambda draft: ops.move(draft, path, to))
+    return call.change(call.memory.rehearsed(call.caller, lambda draft: ops.move(draft, path, to)))
 
 
 @tool(destructive=True)
@@ -76,7 +76,8 @@ def batch(call: Call, operations: Annotated[JsonList, {"items": _OPERATION}], me
             draft.message.subject, draft.message.action = message[:MAX_SHORT_ARGUMENT], "batch"
         return _Batch(results)
 
-    return call.change(plan)
+    has_moves = any(operation.get("op") == "move" for operation in operations)
+    return call.change(call.memory.rehearsed(call.caller, plan) if has_moves else plan)
 
 
 def _operate(draft: Draft, number: int, operation: Json) -> Saved | Deleted:

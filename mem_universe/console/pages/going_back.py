@@ -112,11 +112,13 @@ def _place_of(steps: Sequence[Step]) -> str:
 
 def restore(visit: Visit) -> Response:
     path = _asked_path(visit)
+    # Undoing a whole commit may read thousands of files. They are of the past, and so need no lock.
+    whole_commit = None if path else _decision(visit, visit.view, path)
 
     def plan(draft: Draft) -> tuple[str, str]:
         if path:
             draft.target(path)
-        decision = _decision(visit, draft.view, path)
+        decision = whole_commit or _decision(visit, draft.view, path)
         if visit.field("overrule"):  # The commit at which the page of `_both_texts` showed the overlap.
             shown = draft.view.at(visit.field("overrule"))
             decision = decisions.as_shown(shown, decisions.reconcile(shown, decision))

@@ -1,12 +1,13 @@
 """Puts a reconciled decision into a draft."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from mem_universe.errors import InvalidPath
+from mem_universe.errors import Conflict, InvalidPath
 from mem_universe.memory import operations, rules
 from mem_universe.memory.decisions.reconciling import Decision, Overlap, Step, reconcile
 from mem_universe.memory.draft import Draft
 from mem_universe.note import encoding, notes
+from mem_universe.store import File
 
 
 def apply(draft: Draft, decision: Decision, *, typed: Collection[str] = (), known: bool = False) -> Sequence[Step]:
@@ -20,27 +21,46 @@ def apply(draft: Draft, decision: Decision, *, typed: Collection[str] = (), know
         raise Overlap(overlaps)
     changing = [step for step in steps if step.changes_anything]
     draft.remove(step.path for step in changing if step.result is None)
-    for step in changing:
-        _store(draft, step, stamp=step.needs_stamps or step.wish.path in typed, known=known)
+    _store(draft, changing, typed, known=known)
     if not known:
         draft.check_packages(step.path for step in changing)
     draft.record_moves({step.moved_from: step.path for step in steps if step.moved_from})
     return steps
 
 
-def _store(draft: Draft, step: Step, *, stamp: bool, known: bool) -> None:
-    if step.result is None:
-        return
-    was_too_large = step.now is not None and len(step.now.data) > notes.MAX_NOTE
-    if step.moved_from and not (known or was_too_large):
-        rules.check_file_size(step.path, step.result)  # `known` spares a moved file this check too.
-    known = known or was_too_large or bool(step.moved_from)
-    old, new = (encoding.decode(file.data if file else b"") for file in (step.now, step.result))
-    # Stamps go in as text, which is safe only where both versions are read in the same encoding.
-    stamp = stamp and old is not None and new is not None and old.encoding == new.encoding
-    # `revise` changes a file that is in the draft, so the present file goes to the step's path first.
-    file = step.now if stamp and step.now else step.result
-    if draft.put({step.path: file}, known=known)[step.path] != step.path:
-        raise InvalidPath(f"{step.path} is spelled otherwise in the store, so nothing was stored.")
-    if stamp and new:
-        operations.revise(draft, step.path, new.text)
+def _store(draft: Draft, steps: Sequence[Step], typed: Collection[str], *, known: bool) -> None:
+    """The files go in together, since each `put` rebuilds the folders that it changes."""
+    known_files: dict[str, File] = {}
+    other_files: dict[str, File] = {}
+    to_stamp: dict[str, str] = {}
+    for step in steps:
+        if not (file := step.result):
+            continue
+        spared = known or (step.now is not None and len(step.now.data) > notes.MAX_NOTE)
+        if step.moved_from and not spared:
+            rules.check_file_size(step.path, file)  # Being known spares a moved file this check too.
+        if (step.needs_stamps or step.wish.path in typed) and (text := _text_to_stamp(step.now, file)) is not None:
+            # `revise_all` changes files that are in the draft, so the present file goes to the step's path first.
+            to_stamp[step.path], file = text, step.now or file
+        (known_files if spared or step.moved_from else other_files)[step.path] = file
+    _put(draft, known_files, known=True)
+    _put(draft, other_files, known=False)
+    operations.revise_all(draft, to_stamp)
+
+
+def _text_to_stamp(now: File | None, result: File) -> str | None:
+    """Stamps go in as text, which is safe only where both versions are read in the same encoding."""
+    old, new = encoding.decode(now.data if now else b""), encoding.decode(result.data)
+    return new.text if old and new and old.encoding == new.encoding else None
+
+
+def _put(draft: Draft, files: Mapping[str, File], *, known: bool) -> None:
+    groups = [files]
+    try:
+        rules.check_names_differ(files)
+    except Conflict:  # Whether these names clash depends on what is stored, so each must see those before it.
+        groups = [{path: file} for path, file in files.items()]
+    for group in groups:
+        for path, stored in draft.put(group, known=known).items():
+            if stored != path:
+                raise InvalidPath(f"{path} is spelled otherwise in the store, so nothing was stored.")

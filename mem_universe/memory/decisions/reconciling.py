@@ -122,6 +122,8 @@ def as_shown(view: View, steps: Sequence[Step]) -> Decision:
 
 def _locate(view: View, commit: str, wish: Wish) -> tuple[str, File | None]:
     """Where the file that was seen lies now, and what it holds."""
+    if wish.seen and view.holds(wish.path, wish.seen):
+        return wish.path, wish.seen
     now = view.load(wish.path, hidden=True)
     if wish.seen and now != wish.seen and (path := view.history.moved_since(commit, wish.path)):
         return path, view.load(path, hidden=True)

@@ -3,6 +3,25 @@
 from mem_universe.memory.operations.deleting import delete
 from mem_universe.memory.operations.moving import move
 from mem_universe.memory.operations.restoring import restore
-from mem_universe.memory.operations.writing import MODES, edit, encode_revision, revise, text_to_change, write
+from mem_universe.memory.operations.writing import (
+    MODES,
+    edit,
+    encode_revision,
+    revise,
+    revise_all,
+    text_to_change,
+    write,
+)
 
-__all__ = ["MODES", "delete", "edit", "encode_revision", "move", "restore", "revise", "text_to_change", "write"]
+__all__ = [
+    "MODES",
+    "delete",
+    "edit",
+    "encode_revision",
+    "move",
+    "restore",
+    "revise",
+    "revise_all",
+    "text_to_change",
+    "write",
+]

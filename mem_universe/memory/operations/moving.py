@@ -13,7 +13,6 @@ from mem_universe.memory.view import View, version_of
 from mem_universe.memory.warnings import WarningCode
 from mem_universe.note import encoding, links, paths
 from mem_universe.note.mending import Mender
-from mem_universe.note.notes import Note
 from mem_universe.note.resolving import key_of
 from mem_universe.store import File
 
@@ -113,7 +112,7 @@ def _mended(draft: Draft, before: View, mender: Mender, source: str) -> File | N
     decoded = encoding.decode(file.data) if file else None
     if not file or not decoded:
         return None
-    text, problem = mender.mend(Note.of(source, decoded.text))
+    text, problem = mender.mend(draft.parse(source, decoded.text), draft.parse)
     if problem:
         raise _Misfit(problem)
     if text == decoded.text:

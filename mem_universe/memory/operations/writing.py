@@ -3,6 +3,7 @@
 import re
 import time
 from collections import Counter
+from collections.abc import Mapping
 
 from mem_universe.errors import Conflict, Invalid
 from mem_universe.memory import rules
@@ -87,14 +88,30 @@ def edit(draft: Draft, path: str, old: str, new: str, all: bool = False, base_ve
 def revise(draft: Draft, path: str, content: str, *, verb: str = "edit", kind: str = "") -> Saved:
     """Store a text that was made by changing the file's own, so that what was left alone keeps its bytes."""
     old = draft.view.load(path)
+    return _store(draft, path, content, old, _text_to_revise(draft, path, old), verb, kind)
+
+
+def revise_all(draft: Draft, contents: Mapping[str, str]) -> None:
+    """As `revise` for each of these paths, but in one step, which rebuilds their folders only once."""
+    view, files = draft.view, {}
+    for path, content in contents.items():
+        old = view.load(path)
+        file = _revision(draft, path, content, old, _text_to_revise(draft, path, old), kind="")
+        if file != old:
+            files[path] = file
+            draft.describe(f"edit {path}")
+    draft.put(files)
+
+
+def _text_to_revise(draft: Draft, path: str, old: File | None) -> Decoded:
+    """The file's text, with the encoding that its revision is stored in."""
     previous = text_to_change(path, old)
     if previous.guessed:
         name = previous.encoding.upper()
         draft.warn(WarningCode.ENCODING, f"{path} is not UTF-8. It was read as {name}, and is stored that way.")
-    else:
-        _warn_of_conversion(draft, path, previous)
-        previous = Decoded(previous.text)
-    return _store(draft, path, content, old, previous, verb, kind)
+        return previous
+    _warn_of_conversion(draft, path, previous)
+    return Decoded(previous.text)
 
 
 def text_to_change(path: str, file: File | None) -> Decoded:
@@ -109,16 +126,22 @@ def text_to_change(path: str, file: File | None) -> Decoded:
 
 
 def _store(draft: Draft, path: str, content: str, old: File | None, previous: Decoded, verb: str, kind: str) -> Saved:
-    """Stamp the text and put it into the draft, in the encoding that `previous` names."""
+    file = _revision(draft, path, content, old, previous, kind)
+    if file != old:
+        draft.put({path: file})
+        draft.describe(f"{verb} {path}")
+    return Saved(path, version_of(file), changed=file != old)
+
+
+def _revision(draft: Draft, path: str, content: str, old: File | None, previous: Decoded, kind: str) -> File:
+    """The text with its stamps, in the encoding that `previous` names. If only the stamps would change, `old`."""
     stamped = _stamped(draft, path, content, previous.text, kind)
     file = File(encode_revision(path, stamped or content, previous), bool(old and old.executable))
     if old:
         only_stamps_differ = stamped and stamps.same_but_for_stamps(stamped, previous.text)
-        if file == old or (only_stamps_differ and old.data == previous.encode(previous.text)):
-            return Saved(path, version_of(old), changed=False)
-    draft.put({path: file})
-    draft.describe(f"{verb} {path}")
-    return Saved(path, version_of(file), changed=True)
+        if only_stamps_differ and old.data == previous.encode(previous.text):
+            return old
+    return file
 
 
 def encode_revision(path: str, content: str, previous: Decoded) -> bytes:

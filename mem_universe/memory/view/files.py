@@ -86,6 +86,10 @@ class Files:
         """Whether a stored or mounted file has exactly this path."""
         return self.sees(path) and path in self._home.mounts.files if _is_mounted(path) else bool(self.blob_of(path))
 
+    def holds(self, path: str, file: File) -> bool:
+        """Whether this very file is stored at the path, which is quicker to tell than to load it."""
+        return self._snapshot.file(path) == file.entry and self.sees(path)
+
     def is_folder(self, path: str) -> bool:
         return next(self.walk(path.rstrip("/") + "/"), None) is not None
 

@@ -4,55 +4,76 @@ The index knows each file by its name, and each link by the name that it ends in
 the files that the index has not caught up with are read.
 """
 
-from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property
-from typing import Protocol
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache, cached_property
 
 from mem_universe.memory.home import Home
 from mem_universe.memory.view.files import Files
 from mem_universe.note import encoding, links, notes, paths
 from mem_universe.note.links import Link
 from mem_universe.note.notes import Note
-from mem_universe.note.resolving import Directory, Names, Vaults, key_of
+from mem_universe.note.resolving import Names, Vaults, key_of
 from mem_universe.search import LinkTable
 from mem_universe.store import Snapshot
 from mem_universe.store.objects import MissingObject
 
+# Does what `Note.of` does, and may remember its results.
+Parse = Callable[[str, str], Note]
 
-class _Known(Directory, Protocol):
-    """Files and links by their `key_of`, as they were at some earlier time."""
 
-    def links_to(self, keys: Collection[str]) -> Iterable[tuple[str, Link]]: ...
+class _Indexed:
+    """Files and links by their `key_of`, as the index has them. It is asked once for each name."""
+
+    def __init__(self, table: LinkTable) -> None:
+        self.named = cache(table.named)
+        self.called = cache(table.called)
+        self.links_to = table.links_to
 
 
 class _Reading:
-    """What one file says of links. Its text is parsed when that is first asked for."""
+    """What one file says of links. It is read when that is first asked for, and one that is gone says nothing."""
 
-    def __init__(self, note: Note) -> None:
-        self._note = note
-        self.page_names = {name: key_of(name) for name in note.page_names}
+    def __init__(self, files: Files, path: str, parse: Parse) -> None:
+        self._files = files
+        self._path = path
+        self._parse = parse
+
+    @cached_property
+    def key(self) -> str:
+        return key_of(self._path)
+
+    @cached_property
+    def page_names(self) -> dict[str, str]:
+        return {name: key_of(name) for name in self._note.page_names} if notes.is_page(self._path) else {}
 
     @cached_property
     def links_by_key(self) -> dict[str, list[Link]]:
         found: dict[str, list[Link]] = {}
-        for link in self._note.links:
-            found.setdefault(key_of(link.target), []).append(link)
+        if links.may_be_in(self._path):
+            for target, kind in dict.fromkeys((link.target, link.kind) for link in self._note.links):
+                found.setdefault(key_of(target), []).append(Link(0, 0, target, kind))
         return found
+
+    @cached_property
+    def _note(self) -> Note:
+        file = self._files.load(self._path)
+        return self._parse(self._path, (file and encoding.text_of(file.data)) or "")
 
 
 class Linking:
-    """What is `known`, corrected for the files that have `changed` since."""
+    """What the index has, corrected for the files that have `changed` since."""
 
-    def __init__(self, files: Files, vaults: Vaults, known: _Known, changed: Iterable[str]) -> None:
+    def __init__(
+        self, files: Files, vaults: Vaults, indexed: _Indexed, changed: dict[str, _Reading], parse: Parse
+    ) -> None:
         self.vaults = vaults
         self._files = files
-        self._known = known
-        self._changed = set(changed)
-        # By path and blob. The steps of one draft share it, so that a batch parses each text once.
-        self._readings: dict[tuple[str, str | None], _Reading] = known._readings if isinstance(known, Linking) else {}
+        self._indexed = indexed
+        self._changed = changed
+        self._parse = parse
 
     @classmethod
-    def of(cls, home: Home, files: Files, snapshot: Snapshot) -> "Linking":
+    def of(cls, home: Home, files: Files, snapshot: Snapshot, parse: Parse = Note.of) -> "Linking":
         home.indexer.refresh(drain=False)
         table = LinkTable(home.index)
         commit, behind = table.extent()
@@ -60,36 +81,44 @@ class Linking:
             behind += [delta.path for delta in snapshot.changes_since(home.store.snapshot(commit))]
         except MissingObject:
             behind += files.walk()
-        return cls(files, Vaults(home.history.vaults()), table, behind)
+        changed = {path: _Reading(files, path, parse) for path in behind}
+        return cls(files, Vaults(home.history.vaults()), _Indexed(table), changed, parse)
+
+    def after(self, changed: Iterable[str], files: Files, vaults: Vaults) -> "Linking":
+        """That of `files`, which differ from this one's at these paths. No other file is read again."""
+        readings = {path: _Reading(files, path, self._parse) for path in changed}
+        return Linking(files, vaults, self._indexed, self._changed | readings, self._parse)
 
     @cached_property
     def names(self) -> Names:
         return Names(self, self._is_folder, self.vaults)
 
     def named(self, key: str) -> list[str]:
-        unchanged = (path for path in self._known.named(key) if self._is_as_known(path))
+        unchanged = (path for path in self._indexed.named(key) if self._is_as_indexed(path))
         return [*unchanged, *filter(self._files.has, self._changed_by_key.get(key, ()))]
 
     def called(self, key: str) -> list[tuple[str, str]]:
-        unchanged = [(path, name) for path, name in self._known.called(key) if self._is_as_known(path)]
+        unchanged = [(path, name) for path, name in self._indexed.called(key) if self._is_as_indexed(path)]
         return unchanged + self._changed_page_names.get(key, [])
 
     def keys_of(self, path: str) -> list[str]:
         """Those of the links that can lead to a file or folder."""
-        return [key_of(path), *(self._reading(path).page_names.values() if notes.is_page(path) else ())]
+        reading = self._changed.get(path) or _Reading(self._files, path, self._parse)
+        return [reading.key, *reading.page_names.values()]
 
     def links_to(self, keys: Collection[str]) -> Iterator[tuple[str, Link]]:
         """The links that end in one of these names, each with the file that has it. Their offsets mean nothing."""
         yield from self.indexed_links_to(keys)
-        for source in filter(links.may_be_in, self._changed):
-            by_key = self._reading(source).links_by_key
-            yield from ((source, link) for key in by_key.keys() & keys for link in by_key[key])
+        wanted = set(keys)
+        for source, reading in self._changed.items():
+            for key in wanted.intersection(reading.links_by_key):
+                yield from ((source, link) for link in reading.links_by_key[key])
 
     def indexed_links_to(self, keys: Collection[str]) -> Iterator[tuple[str, Link]]:
         """As `links_to`, newest first, but without the files that would have to be read."""
-        return ((source, link) for source, link in self._known.links_to(keys) if self._is_as_known(source))
+        return ((source, link) for source, link in self._indexed.links_to(keys) if self._is_as_indexed(source))
 
-    def _is_as_known(self, path: str) -> bool:
+    def _is_as_indexed(self, path: str) -> bool:
         """The index may also have the mounts of another process."""
         if path in self._changed:
             return False
@@ -101,22 +130,14 @@ class Linking:
     @cached_property
     def _changed_by_key(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
-        for path in self._changed:
-            found.setdefault(key_of(path), []).append(path)
+        for path, reading in self._changed.items():
+            found.setdefault(reading.key, []).append(path)
         return found
 
     @cached_property
     def _changed_page_names(self) -> dict[str, list[tuple[str, str]]]:
         found: dict[str, list[tuple[str, str]]] = {}
-        for path in filter(notes.is_page, self._changed):
-            for name, key in self._reading(path).page_names.items():
+        for path, reading in self._changed.items():
+            for name, key in reading.page_names.items():
                 found.setdefault(key, []).append((path, name))
         return found
-
-    def _reading(self, path: str) -> _Reading:
-        """A file that is gone reads as an empty one."""
-        version = (path, self._files.blob_of(path))
-        if version not in self._readings:
-            file = self._files.load(path)
-            self._readings[version] = _Reading(Note.of(path, (file and encoding.text_of(file.data)) or ""))
-        return self._readings[version]

@@ -1,0 +1,128 @@
+"""What a large change costs, by counting its work."""
+
+import contextlib
+
+import pytest
+
+from mem_universe.access import OWNER
+from mem_universe.errors import Conflict
+from mem_universe.memory import File, decisions, operations
+from mem_universe.memory.decisions import Decision, Wish
+from mem_universe.memory.view.files import Files
+from mem_universe.note import scanning
+from mem_universe.store.trees import Tree
+from tests.support import put
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """`calls(owner, name)` gives a list that gets the arguments of each call from then on."""
+
+    def watch(owner, name):
+        seen, real = [], getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given, **options: seen.append(given) or real(*given, **options))
+        return seen
+
+    return watch
+
+
+@pytest.fixture
+def linked(agent):
+    agent.by_hand({"shared/hub.md": "Hub."} | {f"shared/n/{n}.md": f"{n} [[hub]] [[hub]]" for n in range(20)})
+    agent.found("hub")
+    return agent
+
+
+def move_hub(draft):
+    return operations.move(draft, "shared/hub", "shared/centre")
+
+
+@pytest.mark.parametrize("tool", ["move", "batch"])
+def test_a_move_parses_no_note_while_it_holds_the_lock(linked, calls, monkeypatch, tool):
+    store, scans, under_lock = linked.internals.store, calls(scanning, "scan"), []
+    locked = store.locked
+
+    @contextlib.contextmanager
+    def watched():
+        with locked():
+            before = len(scans)
+            yield
+            under_lock.append(len(scans) - before)
+
+    monkeypatch.setattr(store, "locked", watched)
+    move = {"path": "shared/hub", "to": "shared/centre"}
+    linked.call(tool, **(move if tool == "move" else {"operations": [{"op": "move", **move}]}))
+    assert linked.text("shared/n/7") == "7 [[centre]] [[centre]]"
+    assert scans
+    assert set(under_lock) == {0}
+
+
+def test_a_move_mends_what_was_written_after_its_rehearsal_and_parses_only_that(linked, calls):
+    plan = linked.memory.rehearsed(OWNER, move_hub)
+    linked.by_hand({"shared/n/0.md": "New [[hub]]", "shared/late.md": "Late [[hub]]"})
+    linked.found("hub")
+    scans = calls(scanning, "scan")
+
+    def counted(draft):
+        moved = plan(draft)
+        assert sorted(scans) == [(f"{word} [[{name}]]",) for word in ("Late", "New") for name in ("centre", "hub")]
+        return moved
+
+    assert linked.change(counted)["links_mended"] == 21
+    assert [linked.text(path) for path in ("shared/n/0", "shared/late")] == ["New [[centre]]", "Late [[centre]]"]
+
+
+def test_a_rehearsed_move_keeps_an_edit_by_hand_that_was_not_committed(linked):
+    plan = linked.memory.rehearsed(OWNER, move_hub)
+    put(linked.store, {"shared/n/0.md": "By hand [[hub]]"})
+    linked.change(plan)
+    assert linked.text("shared/n/0") == "By hand [[centre]]"
+
+
+def test_a_rehearsed_move_never_overwrites_a_note_that_came_meanwhile(linked):
+    plan = linked.memory.rehearsed(OWNER, move_hub)
+    linked.by_hand({"shared/centre.md": "Mine."})
+    with pytest.raises(Conflict, match="already exists"):
+        linked.change(plan)
+
+
+def test_a_step_of_a_batch_does_not_look_again_at_the_files_of_earlier_steps(agent, calls):
+    agent.by_hand({f"shared/{n}.md": f"[[{n + 1}]]" for n in range(60)})
+    agent.found("1")
+    looks = [calls(Files, "blob_of"), calls(Files, "load")]
+
+    def cost(numbers):
+        before = sum(map(len, looks))
+        agent.batch(operations=[{"op": "move", "path": f"shared/{n}", "to": f"shared/{n}x"} for n in numbers])
+        return sum(map(len, looks)) - before
+
+    assert cost(range(10, 50)) <= 9 * cost(range(1, 6))
+
+
+@pytest.mark.parametrize("typed", [False, True])
+def test_a_decision_rebuilds_a_folder_a_few_times_and_not_for_each_file(agent, calls, typed):
+    wishes = [Wish(f"shared/n/{n}.md", None, File(b"Text.")) for n in range(50)]
+    rebuilt = calls(Tree, "changed")
+    stamped = {wish.path for wish in wishes if typed}
+    agent.memory.change_as_owner(lambda draft: decisions.apply(draft, Decision("", wishes), typed=stamped))
+    assert len(rebuilt) < 15
+    assert len(agent.paths()) == 50
+    assert ("updated_by" in agent.text("shared/n/49")) == typed
+
+
+@pytest.mark.parametrize("other", ["shared/n/A.md", "shared/N/b.md", "shared/n/a.md/b.md"])
+def test_a_decision_is_refused_if_two_of_its_new_names_clash(agent, other):
+    decision = Decision("", [Wish(path, None, File(b"Text.")) for path in ("shared/n/a.md", other)])
+    with pytest.raises(Conflict):
+        agent.memory.change_as_owner(lambda draft: decisions.apply(draft, decision, known=True))
+
+
+def test_restoring_deleted_files_does_not_list_their_folder_for_each(agent, calls):
+    names = [f"shared/n/{n}.md" for n in range(50)]
+    agent.by_hand(dict.fromkeys(names, "Text."))
+    agent.save("shared/n/kept", "Kept.")
+    agent.batch(operations=[{"op": "delete", "path": name} for name in names])
+    listed = calls(Tree, "items")
+    agent.restore(path="shared/n")
+    assert len(listed) < 25
+    assert len(agent.paths()) == 51
