@@ -1,6 +1,13 @@
-"""Runs the memory's blocking calls off the event loop."""
+"""Runs the memory's blocking calls off the event loop, in turns.
 
-from collections.abc import Callable
+Python runs one thread at a time, and threads that all want to run spend much of that time handing over to each other.
+So calls wait in one line, and start one after another. A call that takes long keeps running, but loses its turn, and
+the next starts beside it.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 import anyio
@@ -8,16 +15,44 @@ import anyio.to_thread
 
 T = TypeVar("T")
 
+# The longest that one call makes the next wait. It is several ordinary searches, so that those seldom overlap.
+_TURN_SECONDS = 0.04
+_THREADS = 32
+
 
 class Workers:
-    """Changes wait for the store's lock in threads of their own, so no number of them can hold up a read."""
+    """Changes have threads of their own, so no number of them that wait for the store's lock can hold up a read."""
 
     def __init__(self) -> None:
-        self._reads = anyio.CapacityLimiter(32)
-        self._changes = anyio.CapacityLimiter(4)
+        self._line = asyncio.Lock()  # It is given to those who wait for it in the order in which they came.
+        self._read_threads = anyio.CapacityLimiter(_THREADS)
+        self._change_threads = anyio.CapacityLimiter(_THREADS)
+        # While a change is in the line: the event that is set when its turn comes.
+        self._changes_may_start: asyncio.Event | None = None
 
     async def read(self, work: Callable[[], T]) -> T:
-        return await anyio.to_thread.run_sync(work, limiter=self._reads)
+        await self._line.acquire()
+        with self._turn():
+            return await anyio.to_thread.run_sync(work, limiter=self._read_threads)
 
     async def change(self, work: Callable[[], T]) -> T:
-        return await anyio.to_thread.run_sync(work, limiter=self._changes)
+        """A change that finds another in the line starts together with it, so that they can share their fsyncs."""
+        if self._changes_may_start:
+            await self._changes_may_start.wait()
+            return await anyio.to_thread.run_sync(work, limiter=self._change_threads)
+        self._changes_may_start = asyncio.Event()
+        try:
+            await self._line.acquire()
+        finally:
+            self._changes_may_start.set()
+            self._changes_may_start = None
+        with self._turn():
+            return await anyio.to_thread.run_sync(work, limiter=self._change_threads)
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Let the next in the line start when the block ends, or when its time is up."""
+        with contextlib.ExitStack() as turn:  # Closing it a second time does nothing.
+            turn.callback(self._line.release)
+            turn.callback(asyncio.get_running_loop().call_later(_TURN_SECONDS, turn.close).cancel)
+            yield

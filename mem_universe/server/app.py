@@ -4,6 +4,7 @@ import functools
 
 from fastmcp.server.dependencies import get_http_request
 from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
 from starlette.types import ASGIApp
 
 from mem_universe.access import Caller, TokenSigner
@@ -11,6 +12,7 @@ from mem_universe.console import console_routes
 from mem_universe.memory import Memory
 from mem_universe.memory.workers import Workers
 from mem_universe.server.bodies import JsonBodies
+from mem_universe.server.direct_calls import DirectCalls
 from mem_universe.server.gate import MAX_BODY, Gate, base_url
 from mem_universe.server.mcp import MemoryServer
 from mem_universe.server.oauth import OAuth
@@ -28,8 +30,7 @@ def build_app(memory: Memory, settings: Settings) -> ASGIApp:
     tickets = Tickets(signer)
     oauth = OAuth(settings, tokens, signer) if settings.mem_oauth else None
 
-    def current_call() -> Call:
-        request = get_http_request()
+    def call_of(request: Request) -> Call:
         caller: Caller = request.scope["caller"]
         return Call(memory, caller, base_url(settings, request), functools.partial(tickets.issue, caller.id))
 
@@ -38,7 +39,7 @@ def build_app(memory: Memory, settings: Settings) -> ASGIApp:
             tokens.note_use(caller.name)
         return caller
 
-    inner = MemoryServer(current_call, workers, surveys).http_app(
+    inner = MemoryServer(lambda: call_of(get_http_request()), workers, surveys).http_app(
         path="/mcp",
         stateless_http=True,
         json_response=True,
@@ -51,7 +52,7 @@ def build_app(memory: Memory, settings: Settings) -> ASGIApp:
     )
     inner.router.routes += oauth.routes() if oauth else []
 
-    gate = Gate(JsonBodies(inner), settings, identify, tokens.expiry_notice)
+    gate = Gate(JsonBodies(DirectCalls(inner, call_of, workers)), settings, identify, tokens.expiry_notice)
     if not settings.mem_allowed_origins:
         return gate
     shown = ["Retry-After", "WWW-Authenticate"]

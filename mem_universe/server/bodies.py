@@ -16,7 +16,7 @@ _LARGE_AT_ONCE = 2
 
 
 class JsonBodies:
-    """Middleware between the gate and the routes."""
+    """Middleware between the gate and the routes. It leaves the body in the request's scope, as `body`."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
@@ -37,13 +37,14 @@ class JsonBodies:
             if has_too_many_values(body.decode("latin-1")):
                 message = f"too_large: a request may hold {MAX_JSON_VALUES:,} JSON values."
                 return await refusal(413, message)(scope, receive, send)
-            return await self.app(scope, _replaying(body, receive), send)
+            scope["body"] = bytes(body)
+            body.clear()
+            return await self.app(scope, _replaying(scope["body"], receive), send)
 
 
-def _replaying(body: bytearray, receive: Receive) -> Receive:
+def _replaying(body: bytes, receive: Receive) -> Receive:
     """A `receive` that gives the body which was read already, and then whatever else comes, such as a disconnect."""
-    unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
-    body.clear()
+    unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:
         return unread.pop() if unread else await receive()

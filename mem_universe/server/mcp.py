@@ -4,7 +4,7 @@ import asyncio
 import json
 import logging
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import mcp_types
 from fastmcp import FastMCP
@@ -14,6 +14,7 @@ from pydantic import Field, PrivateAttr
 
 from mem_universe import __version__
 from mem_universe.errors import MemError, Unavailable
+from mem_universe.memory import Json
 from mem_universe.memory.workers import Workers
 from mem_universe.tending import prompt, tidy
 from mem_universe.tending.findings import HEADINGS
@@ -22,8 +23,29 @@ from mem_universe.tools import INSTRUCTIONS, TOOLS, Call
 
 log = logging.getLogger(__name__)
 
+SERVER_INFO = {"name": "mem-universe", "version": __version__}
 # Claude Code hides a server's tools until the model searches for them, unless they ask to be loaded.
 _ALWAYS_LOADED = ("recall", "search", "read", "write", "edit")
+
+
+class Answer(NamedTuple):
+    """A tool's result, with the same as text. If the tool failed, there is no result, and the text says why."""
+
+    text: str
+    result: Json | None
+
+
+async def call_tool(workers: Workers, call: Call, name: str, arguments: Json) -> Answer:
+    tool = TOOLS[name]
+    try:
+        result = await (workers.change if tool.destructive else workers.read)(lambda: tool(call, arguments))
+        return Answer(json.dumps(result, ensure_ascii=False, separators=(",", ":")), result)
+    except MemError as error:
+        failure = error
+    except Exception as error:
+        log.exception("The tool %s failed", name)
+        failure = Unavailable(f"the server met an error ({type(error).__name__}). Retry; its log has the cause.")
+    return Answer(str(failure).encode(errors="replace").decode(), None)
 
 
 class _MemoryTool(Tool):
@@ -42,27 +64,11 @@ class _MemoryTool(Tool):
         )
 
     async def run(self, arguments: dict[str, Any]) -> ToolResult:
-        tool, call = TOOLS[self.name], self._current_call()
-        try:
-            result = await (self._workers.change if tool.destructive else self._workers.read)(
-                lambda: tool(call, arguments)
-            )
-        except MemError as error:
-            return _failure(error)
-        except Exception as error:
-            log.exception("The tool %s failed", self.name)
-            return _failure(
-                Unavailable(f"the server met an error ({type(error).__name__}). Retry; its log has the cause.")
-            )
-        text = json.dumps(result, ensure_ascii=False, separators=(",", ":"))
+        text, result = await call_tool(self._workers, self._current_call(), self.name, arguments)
         # The result is plain JSON already, so the constructor's conversion would only cost time.
         return ToolResult.model_construct(
-            content=[mcp_types.TextContent(type="text", text=text)], structured_content=result
+            content=[mcp_types.TextContent(type="text", text=text)], structured_content=result, is_error=result is None
         )
-
-
-def _failure(error: MemError) -> ToolResult:
-    return ToolResult(content=str(error).encode(errors="replace").decode(), is_error=True)
 
 
 class MemoryServer(FastMCP[None]):
@@ -70,9 +76,9 @@ class MemoryServer(FastMCP[None]):
 
     def __init__(self, current_call: Callable[[], Call], workers: Workers, surveys: Surveys) -> None:
         super().__init__(
-            "mem-universe",
+            SERVER_INFO["name"],
             instructions=INSTRUCTIONS,
-            version=__version__,
+            version=SERVER_INFO["version"],
             mask_error_details=True,
             dereference_schemas=False,
         )
