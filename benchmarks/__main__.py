@@ -10,14 +10,15 @@ from benchmarks import (
     capture,
     conversations,
     encrypted,
+    fleet,
     histories,
+    kills,
     large,
     parsers,
     prompts,
     quality,
     related,
     speed,
-    stress,
     tending,
     vaults,
 )
@@ -49,8 +50,10 @@ def main() -> None:
         "encrypted": lambda: encrypted.against_plain(Writer(sets)),
         "large": large.changes,
         "crowd": lambda: stress.crowd(Writer(sets)),
+        "fleet": lambda: fleet.throughput(Writer(sets)),
+        "crowd": lambda: fleet.crowd(Writer(sets)),
         "sync": lambda: histories.play(given.histories),
-        "kills": lambda: stress.kills(Writer(sets), given.kills),
+        "kills": lambda: kills.play(Writer(sets), given.kills),
     }
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
@@ -66,7 +69,7 @@ def main() -> None:
     parser.add_argument("--peer-notes", type=int, default=200, help="the largest set that the peer gets in `hybrid`")
     parser.add_argument("--vault", type=Path, action="append", help="in `vaults`, a folder of linked notes")
     parser.add_argument("--largest", type=int, default=100_000, help="the most notes in `growth`")
-    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--histories", type=int, default=300, help="how many seeded histories `sync` plays")
     given = parser.parse_args()
     sets = read_sets(given.sets) if given.sets else {}

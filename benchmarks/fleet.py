@@ -67,8 +67,13 @@ def crowd(writer: Writer) -> None:
     def list_(client: Client) -> None:
         client.call("list", prefix=f"shared/notes/topic-{writer.random.randrange(100)}")
 
-    mix: list[tuple[str, Callable[[Client], None]]] = [("search", search)] * 5 + [("read", read)] * 2
-    mix += [("list", list_), ("write", writes.new_note), ("write", writes.append)]
+    shares: list[tuple[str, Callable[[Client], None], int]] = [
+        ("search", search, 5),
+        ("read", read, 2),
+        ("list", list_, 1),
+    ]
+    shares += [("write", writes.new_note, 1), ("write", writes.append, 1)]
+    mix = [(tool, call) for tool, call, tenths in shares for _ in range(tenths)]
     calls = itertools.islice(itertools.cycle(mix), _CROWD_CALLS)
     times = collections.defaultdict[str, list[float]](list)
 
@@ -87,9 +92,9 @@ def crowd(writer: Writer) -> None:
             rate = _CROWD_CALLS / (time.perf_counter() - start)
         lost = writes.lost(ours)
     medians = {tool: statistics.median(times[tool]) for tool, _ in mix}
+    slow = {tool: statistics.quantiles(times[tool], n=100)[-1] for tool in medians}
     rows = [
-        [tool, f"{len(times[tool]):,}", round(median), round(statistics.quantiles(times[tool], n=100)[-1])]
-        + [f"{median / medians['search']:.2f}"]
+        [tool, f"{len(times[tool]):,}", round(median), round(slow[tool]), f"{median / medians['search']:.2f}"]
         for tool, median in medians.items()
     ]
     header = ["tool", "calls", "median, ms", "99th percentile, ms", "median against a search's"]
