@@ -49,7 +49,6 @@ def main() -> None:
         "conversations": lambda: conversations.importing(Writer(sets)),
         "encrypted": lambda: encrypted.against_plain(Writer(sets)),
         "large": large.changes,
-        "crowd": lambda: stress.crowd(Writer(sets)),
         "fleet": lambda: fleet.throughput(Writer(sets)),
         "crowd": lambda: fleet.crowd(Writer(sets)),
         "sync": lambda: histories.play(given.histories),

@@ -3,6 +3,7 @@
 import asyncio
 import importlib.util
 import json
+import math
 import os
 import re
 import shutil
@@ -15,13 +16,14 @@ import tempfile
 import time
 import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from mem_universe.access import OWNER
 from mem_universe.clients.remote import Server
-from mem_universe.memory import Memory
+from mem_universe.memory import Memory, change_queue
 from mem_universe.settings import Settings
 from mem_universe.tools import TOOLS, Call, replies
 from tests import fork_server
@@ -191,6 +193,20 @@ class Local(Tools):
     def git(self, *arguments, **options):
         self.memory.maintenance.store.update_git_index()
         return git(self.store, *arguments, **options)
+
+
+def together(agent, *calls):
+    """Make these calls wait for the store at the same time, in this order. Returns each one's result or error."""
+    waiting = agent.memory._changes._waiting
+    with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(len(calls)) as pool:
+        patch.setattr(change_queue, "_GROUP_SECONDS", math.inf)  # So a slow machine makes the same groups.
+        with agent.internals.store.locked():
+            futures = []
+            for call in calls:
+                futures.append(pool.submit(call))
+                while len(waiting) < len(futures) and not futures[-1].done():
+                    time.sleep(0.001)
+        return [future.exception() or future.result() for future in futures]
 
 
 class Http(Tools):

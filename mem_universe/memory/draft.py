@@ -14,7 +14,7 @@ from mem_universe.memory.warnings import MemWarning, WarningCode
 from mem_universe.note import paths
 from mem_universe.note.notes import Note
 from mem_universe.note.resolving import Vaults
-from mem_universe.store import File, Message, vaults
+from mem_universe.store import File, Message, Snapshot, vaults
 
 
 class Draft:
@@ -26,11 +26,11 @@ class Draft:
     `parse` reads a note for its links, and remembers it for later steps.
     """
 
-    def __init__(self, home: Home, caller: Caller) -> None:
+    def __init__(self, home: Home, caller: Caller, before: Snapshot) -> None:
         self._home = home
-        self._before = self._preview = home.store.snapshot()
+        self.before = self._preview = before
         self._warnings: list[MemWarning] = []
-        self.base = View(home, caller, self._before)
+        self.base = View(home, caller, self.before)
         self._view: View | None = self.base
         self._not_in_preview: dict[str, File | None] = {}
         self._linking: Linking | None = None
@@ -63,9 +63,9 @@ class Draft:
         """Where links lead with the change so far. What it returns does not follow later steps."""
         view = self.view
         if self._linking is None:
-            self._linking = Linking.of(self._home, self.base, self._before, self.parse)
+            self._linking = Linking.of(self._home, self.base, self.before, self.parse)
             self._vaults_before = self._linking.vaults.folders
-        moved = vaults.moved(self._vaults_before, dict(self.message.moves), self._before, self._preview)
+        moved = vaults.moved(self._vaults_before, dict(self.message.moves), self.before, self._preview)
         self._linking = self._linking.after(self._not_in_linking, view, Vaults([*self._vaults_before, *moved]))
         self._not_in_linking = set()
         return self._linking
@@ -160,7 +160,7 @@ class Draft:
 
     def record_moves(self, moves: Mapping[str, str]) -> None:
         """Note in the commit where each file was before this draft. One that the draft made has no such place."""
-        places = {old: old for old in moves if self._before.file(old)} | dict(self.message.moves)
+        places = {old: old for old in moves if self.before.file(old)} | dict(self.message.moves)
         moved = ((origin, moves.get(place, place)) for origin, place in places.items())
         self.message.moves = [(origin, place) for origin, place in moved if origin != place]
 
@@ -177,12 +177,12 @@ class Draft:
 
     @property
     def change(self) -> rules.Change:
-        return rules.Change(self.caller, self._before, self.files, self.message)
+        return rules.Change(self.caller, self.before, self.files, self.message)
 
     def finish(self) -> None:
         """Drop the files that end up as they were, and check the change as a whole."""
         for path, file in list(self.files.items()):
-            if self._before.file(path) == (file and file.entry):
+            if self.before.file(path) == (file and file.entry):
                 del self.files[path]
         rules.check_change(self.change, self._home.scanner, self.sent, self.looked_at)
         for package in filter(None, {paths.package_of(path) for path in self.files}):

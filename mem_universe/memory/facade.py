@@ -1,8 +1,6 @@
 """`Memory`: an open home. It hands out views to read with, and commits drafts."""
 
 import contextlib
-import logging
-import sqlite3
 import threading
 import time
 from collections.abc import Callable
@@ -10,19 +8,18 @@ from typing import Self, TypeVar
 
 from mem_universe.access import OWNER, Caller
 from mem_universe.errors import Forbidden, Invalid, MemError
-from mem_universe.memory import proposals, rehearsal
+from mem_universe.memory import rehearsal
+from mem_universe.memory.change_queue import ChangeQueue
 from mem_universe.memory.draft import Draft
 from mem_universe.memory.home import Home
 from mem_universe.memory.maintenance import Maintenance
-from mem_universe.memory.results import Committed, Outcome, Proposed, Saved, SyncState, Written
+from mem_universe.memory.results import Committed, Outcome, SyncState
 from mem_universe.memory.status import Status, status_of
 from mem_universe.memory.view import View
 from mem_universe.note import paths
 from mem_universe.settings import Settings
-from mem_universe.store import File, Message
 from mem_universe.store import sync as syncing
 
-log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _ONE_PUSH_SECONDS = 8
@@ -40,6 +37,7 @@ class Memory:
         self.settings, self.tokens, self.scanner = settings, home.tokens, home.scanner
         self.spool = home.spool
         self.maintenance = Maintenance(home)
+        self._changes = ChangeQueue(home)
         self._opened = time.monotonic()
         self._jobs = None
         self._closing = threading.Lock()
@@ -86,58 +84,21 @@ class Memory:
     def change(self, caller: Caller, plan: Callable[[Draft], T]) -> Outcome[T]:
         """Run the plan on a draft under the store's lock, and commit the draft: whole, or not at all.
 
-        The plan runs again if an edit by hand had to be committed first. A `propose` token's draft goes to the inbox.
+        The plan may run in another thread, and more than once: only its last draft counts. A `propose` token's draft
+        goes to the inbox.
         """
         caller.check_may_change()
-        store = self._home.store
-        with store.changing():
-            draft, result = self._plan(caller, plan)
-            draft.finish()
-            if draft.files and caller.role == "propose":
-                proposal = proposals.Proposal.of(draft.change)
-                store.commit({proposal.path: File(proposal.encode())}, caller.name, Message(f"propose {proposal.id}"))
-                return Proposed(proposal.id, draft.warnings)
-            commit = store.commit(draft.files, draft.author, draft.message) if draft.files else None
-        commit = commit or draft.base.history.commit_showing()
-        similar, related = self._index_and_compare(draft, result)
-        sync = self._home.sync_state(unscoped=caller.unscoped)
-        return Committed(result, commit or None, sync, similar, related, draft.warnings)
+        return self._changes.commit(caller, plan)
 
     def rehearsed(self, caller: Caller, plan: Callable[[Draft], T]) -> Callable[[Draft], T]:
         """The plan for `change`, with its slow part done now, without the lock."""
         caller.check_may_change()
-        return rehearsal.rehearse(Draft(self._home, caller), plan)
+        return rehearsal.rehearse(Draft(self._home, caller, self._home.store.snapshot()), plan)
 
     def change_as_owner(self, plan: Callable[[Draft], T]) -> Committed[T]:
         outcome = self.change(OWNER, plan)
         assert isinstance(outcome, Committed)
         return outcome
-
-    def _plan(self, caller: Caller, plan: Callable[[Draft], T]) -> tuple[Draft, T]:
-        """A plan counts only if it saw the owner's edits by hand. Even its refusal may be due to one not committed."""
-        hand = self._home.hand
-        while True:
-            draft = Draft(self._home, caller)
-            try:
-                result = plan(draft)
-            except MemError:
-                if hand.commit_before_change(draft.looked_at):
-                    continue
-                raise
-            if not hand.commit_before_change(draft.looked_at, draft.files):
-                return draft, result
-
-    def _index_and_compare(self, draft: Draft, result: object) -> tuple[list[str], list[str]]:
-        """Index the change before the reply. Name the near copies of the note that it saved, and the related notes."""
-        saved = result.path if isinstance(result, Saved) else ""
-        try:
-            self._home.indexer.follow(patient=False)
-            if draft.files.get(saved) and not paths.package_of(saved):
-                similar = draft.base.index.similar(saved)
-                return similar, draft.base.index.related(saved, similar) if isinstance(result, Written) else []
-        except (sqlite3.Error, MemError, OSError) as error:  # The commit stands, so the reply must say so.
-            log.warning("The search index cannot be updated: %s", error)
-        return [], []
 
     def dismiss_conflicts(self, caller: Caller, path: str = "", *, losing_commit: str = "") -> None:
         """Stop reporting the conflicts of one note, or all that the caller sees, on this machine."""

@@ -20,12 +20,25 @@ class FileReader:
     def __init__(self, store: Store, mounts: Mounts) -> None:
         self._store = store
         self._mounts = mounts
+        self._parsed_ahead: dict[tuple[str, str], Document] = {}  # By path and blob. It holds one at most.
+
+    def parse_ahead(self, path: str, blob: str) -> Document:
+        """Parse a file that is about to be indexed, so that `document` need not."""
+        data = self._store.objects.read(blob)
+        document = Document.of(read_note(path, data), len(data))
+        self._parsed_ahead = {(path, blob): document}
+        return document
+
+    def parsed_ahead(self, path: str, blob: str) -> Document | None:
+        return self._parsed_ahead.get((path, blob))
 
     def document(self, item: Queued, failed: list[Queued]) -> tuple[Queued, Document]:
         """What to put in the index for a file: the item with its final date, and the parsed text.
 
         A note whose blob cannot be read is indexed by its name alone, and added to `failed`.
         """
+        if document := self._parsed_ahead.pop((item.path, item.version), None):
+            return self._dated(item, document), document
         data = b""
         if item.path.startswith(paths.MOUNTS + "/"):
             file = self._mounts.read(item.path)

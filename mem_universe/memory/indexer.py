@@ -11,6 +11,7 @@ import random
 import sqlite3
 import threading
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from mem_universe.memory import unreadable
@@ -18,7 +19,7 @@ from mem_universe.memory.draining import Drainer
 from mem_universe.memory.file_reader import FileReader
 from mem_universe.memory.mounts import Mounts
 from mem_universe.note import paths
-from mem_universe.search import Index, Queued
+from mem_universe.search import Compared, Index, Queued
 from mem_universe.store import History, Store
 from mem_universe.store.objects import CommitInfo, MissingObject
 
@@ -27,7 +28,7 @@ log = logging.getLogger(__name__)
 # Up to so many files are indexed in one transaction. A larger change goes to the queue.
 _FILES_AT_ONCE = 100
 # Up to so many new commits are read one by one, which needs no git process.
-_RECENT_COMMITS = 32
+_RECENT_COMMITS = 100
 # A request works off a queue of up to so many files. With a longer one, it answers from what is indexed so far.
 _MAX_DRAINED_BY_REQUEST = 2000
 # A request waits for another thread's `follow` only until that has run for so long.
@@ -57,6 +58,8 @@ class Indexer:
         self._following_since = 0.0
         # The mounted files as this process last indexed them, with the epoch, which is new in each rebuilt index.
         self._indexed_mounts: object = None
+        # Called when the reply to a change is ready, and indexing would no longer hold it up.
+        self.on_changed: Callable[[], None] = lambda: None
 
     def _state(self) -> _State:
         sql = """SELECT (SELECT value FROM meta WHERE key = 'commit'), (SELECT value FROM meta WHERE key = 'epoch'),
@@ -70,6 +73,17 @@ class Indexer:
         behind = state.commit != self._store.head() or not state.mounts_current
         queued = int(self._index.select("SELECT count(*) FROM queue")[0][0]) if state.has_queue else 0
         return queued + int(behind)
+
+    def shows(self, commit: str) -> bool:
+        state = self._state()
+        return state.commit == commit and state.mounts_current
+
+    def terms_of(self, path: str, blob: str) -> Compared:
+        """A note as it is compared with others, whether or not it is in the index yet."""
+        document = self._reader.parsed_ahead(path, blob)
+        if not document and (indexed := self._index.compared(path, blob)):
+            return indexed
+        return Compared.of(path, document or self._reader.parse_ahead(path, blob))
 
     def refresh(self, *, drain: bool = True) -> int:
         """Catch up as far as a request can afford to, and return what is still pending."""

@@ -1,5 +1,6 @@
 """Text analysis, the index and ranking. It knows paths and texts, and nothing of git or callers."""
 
+from mem_universe.search.document import Compared
 from mem_universe.search.embeddings import Embeddings
 from mem_universe.search.evidence import Candidate, Candidates
 from mem_universe.search.filters import Filter
@@ -13,6 +14,7 @@ from mem_universe.search.translation import Translator
 __all__ = [
     "Candidate",
     "Candidates",
+    "Compared",
     "Embeddings",
     "Filter",
     "Hit",

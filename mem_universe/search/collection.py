@@ -57,6 +57,12 @@ class _Scope(NamedTuple):
     on_shelves: dict[shelves.Shelf, int]  # The passages on each, counted when first asked for.
 
 
+def idf(notes: float, all_notes: float) -> float:
+    """The inverse document frequency of a word that so many notes hold: Lucene's, which is never 0 or less."""
+    notes = min(notes, all_notes)
+    return math.log(1 + (all_notes - notes + 0.5) / (notes + 0.5))
+
+
 def _numbers(joined: str | None) -> Ids:
     """The numbers that `group_concat` joined. One string crosses into Python ten times as fast as a row for each."""
     return np.fromstring(joined or "", np.int64, sep=",")
@@ -126,9 +132,7 @@ class Collection:
         return bool(self.totals.english if language == "en" else self.totals.chinese)
 
     def idf(self, notes: float) -> float:
-        """The inverse document frequency of a word that so many notes hold: Lucene's, which is never 0 or less."""
-        notes = min(notes, self.totals.notes)
-        return math.log(1 + (self.totals.notes - notes + 0.5) / (notes + 0.5))
+        return idf(notes, self.totals.notes)
 
     def on_shelf_of(self, note: NoteRow) -> int:
         """How many passages lie on a note's shelf."""

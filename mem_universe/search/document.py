@@ -110,6 +110,19 @@ def _own_words(note: Note) -> dict[str, object]:
     }
 
 
+class Compared(NamedTuple):
+    """What finding a note's near copies and related notes needs of its `Document`."""
+
+    path: str
+    length: int
+    body: str
+    keys: str
+
+    @classmethod
+    def of(cls, path: str, found: Document) -> "Compared":
+        return cls(path, sum(array.array("I", found.lengths)), found.body, found.keys)
+
+
 def content_terms(body: str) -> list[str]:
     """The terms of a document's body, without its frontmatter and stop words."""
     return [term for term in body.partition("\n")[2].split() if term[0] != analysis.STOP]

@@ -5,7 +5,6 @@ import json
 import secrets
 import sqlite3
 import time
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,14 +12,9 @@ from typing import NamedTuple
 
 from mem_universe.disk.cache_db import CacheDb, below, get_meta, set_meta
 from mem_universe.note import paths
-from mem_universe.search import document, minhash, schema
-from mem_universe.search.document import Document
+from mem_universe.search import schema
+from mem_universe.search.document import Compared, Document
 from mem_universe.search.filters import Filter
-
-# Near copies share this much of their terms, and short ones at least the second figure.
-_SIMILAR, _SIMILAR_IF_SHORT = 0.7, 0.6
-_MAX_SIMILAR = 3
-_COMPARED_FOR_SIMILAR = 6
 
 
 class Queued(NamedTuple):
@@ -190,33 +184,11 @@ class Index:
         sql = "SELECT count(*) FROM (SELECT path FROM notes UNION SELECT path FROM queue) WHERE path >= 'personal/'"
         return int(self.select(sql)[0][0])
 
-    def similar(self, path: str, where: Filter) -> list[str]:
-        """Other notes that share most of this one's terms, the closest first."""
-        own = self.select("SELECT t.body, t.keys FROM notes n JOIN terms t USING (id) WHERE n.path = ?", (path,))
-        bands = minhash.bands_among(own[0][1]) if own else []
-        if not bands:
-            return []
-        test, values = where.sql()
-        sharing = self.select(
-            f"""SELECT n.id FROM json_each(?) j CROSS JOIN occurrences o ON o.term = j.value
-            CROSS JOIN notes n ON n.id = o.doc WHERE n.path != ? {test} ORDER BY n.id DESC""",
-            [json.dumps(bands), path, *values],
-        )
-        most_bands = [note_id for note_id, _ in Counter(row[0] for row in sharing).most_common(_COMPARED_FOR_SIMILAR)]
-        if not most_bands:
-            return []
-        sql = (
-            "SELECT n.path, t.body FROM json_each(?) j CROSS JOIN notes n ON n.id = j.value JOIN terms t ON t.id = n.id"
-        )
-        mine = set(document.content_terms(own[0][0]))
-        shares: dict[str, float] = {}
-        for other, body in self.select(sql, (json.dumps(most_bands),)):
-            theirs = set(document.content_terms(body))
-            shares[other] = len(mine & theirs) / len(mine | theirs)
-        with_one_word_changed = (len(mine) - 1) / (len(mine) + 1)
-        least = min(_SIMILAR, max(_SIMILAR_IF_SHORT, with_one_word_changed))
-        close = [other for other, share in shares.items() if share >= least]
-        return sorted(close, key=lambda other: (-shares[other], other))[:_MAX_SIMILAR]
+    def compared(self, path: str, version: str) -> Compared | None:
+        """None unless this version of the note is indexed."""
+        sql = """SELECT n.path, n.length, t.body, t.keys FROM notes n JOIN terms t USING (id)
+            WHERE n.path = ? AND n.version = ?"""
+        return next((Compared(*row) for row in self.select(sql, (path, version))), None)
 
 
 def read_terms(db: sqlite3.Connection, ids: Iterable[int]) -> list[NoteTerms]:

@@ -17,7 +17,8 @@ import cachetools
 import numpy as np
 
 from mem_universe.search import analysis, candidates, document
-from mem_universe.search.collection import Collection
+from mem_universe.search.collection import Collection, idf
+from mem_universe.search.document import Compared
 from mem_universe.search.filters import Filter
 
 _LEAST_LEAD = 0.11
@@ -45,20 +46,25 @@ class Related:
         self._lock = threading.Lock()
         self._common: cachetools.LRUCache[object, dict[str, int]] = cachetools.LRUCache(_CACHED_SCOPES)
 
-    def find(self, collection: Collection, path: str, where: Filter) -> list[str]:
-        """The related notes among those that pass the filter, the closest first."""
-        sql = f"SELECT id, substr(t.body, 1, {_COMPARED}) FROM notes n JOIN terms t USING (id) WHERE n.path = ?"
-        own = collection.db.execute(sql, (path,)).fetchone()
-        if not own:
-            return []
-        terms = [term for term, _ in Counter(document.content_terms(own[1])).most_common(_MAX_TERMS)]
-        frequencies = self._frequencies(collection, terms, where)
+    def find(self, collection: Collection, note: Compared, where: Filter) -> list[str]:
+        """The related notes among those that pass the filter, the closest first.
+
+        The index may hold this version of the note, an earlier one or none. Every count is as if it held this one.
+        """
+        sql = "SELECT id, t.head || ' ' || t.body FROM notes n JOIN terms t USING (id) WHERE n.path = ?"
+        own_id, indexed = collection.db.execute(sql, (note.path,)).fetchone() or (0, "")
+        terms = [term for term, _ in Counter(document.content_terms(note.body[:_COMPARED])).most_common(_MAX_TERMS)]
+        uncounted = set(terms).difference(indexed.split())
+        frequencies = {
+            term: notes + (term in uncounted) for term, notes in self._frequencies(collection, terms, where).items()
+        }
+        all_notes = collection.totals.notes + (not own_id)
         weights = {
-            term: collection.idf(notes) * (document.UNSPACED_TERM_LENGTH if analysis.unspaced(term) else 1)
+            term: idf(notes, all_notes) * (document.UNSPACED_TERM_LENGTH if analysis.unspaced(term) else 1)
             for term, notes in frequencies.items()
         }
-        found = _candidates(collection, own[0], _rarest(frequencies), weights, where)
-        ranked = sorted(_closeness(collection, own[0], found, weights), reverse=True)
+        found = _candidates(collection, own_id, _rarest(frequencies), weights, where)
+        ranked = sorted(_closeness(collection, note.length, found, weights), reverse=True)
         background = ranked[_BACKGROUND_RANK - 1].closeness if len(ranked) >= _BACKGROUND_RANK else 0
         leading = (other for other in ranked if other.closeness - background >= _LEAST_LEAD)
         return [other.path for other in leading if other.shared_terms >= _LEAST_SHARED_TERMS]
@@ -101,7 +107,7 @@ def _candidates(
     return candidates.passing(ranked[ranked != own_id], collection, where, _CANDIDATES)
 
 
-def _closeness(collection: Collection, own_id: int, ids: list[int], weights: dict[str, float]) -> list[_Neighbour]:
+def _closeness(collection: Collection, own_length: int, ids: list[int], weights: dict[str, float]) -> list[_Neighbour]:
     """Each note's share of the weight. Scaling by both lengths makes that about a cosine."""
     sql = f"""SELECT n.path, n.length, substr(t.body, 1, {_COMPARED})
         FROM json_each(?) j CROSS JOIN notes n ON n.id = j.value JOIN terms t ON t.id = n.id"""
@@ -109,5 +115,5 @@ def _closeness(collection: Collection, own_id: int, ids: list[int], weights: dic
     for path, length, body in collection.db.execute(sql, (json.dumps(ids),)):
         shared = weights.keys() & body.split()
         share = math.fsum(weights[term] for term in shared) / whole
-        scored.append(_Neighbour(share * math.sqrt(collection.lengths[own_id] / max(length, 1)), len(shared), path))
+        scored.append(_Neighbour(share * math.sqrt(own_length / max(length, 1)), len(shared), path))
     return scored

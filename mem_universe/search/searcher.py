@@ -6,8 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mem_universe.search import analysis, candidates, evidence, fusion, hits, phrases, scoring, snippets, substring
+from mem_universe.search import (
+    analysis,
+    candidates,
+    evidence,
+    fusion,
+    hits,
+    phrases,
+    scoring,
+    similar,
+    snippets,
+    substring,
+)
 from mem_universe.search.collection import Collection, Collections
+from mem_universe.search.document import Compared
 from mem_universe.search.embeddings import Embeddings
 from mem_universe.search.filters import Filter
 from mem_universe.search.hits import Hit
@@ -57,10 +69,15 @@ class Searcher:
         with self._index.db.reading() as db:
             return Parser(self._collections.open(db, where.scopes), where, self._translator).parse(text, guess=True)
 
-    def related(self, path: str, where: Filter) -> list[str]:
+    def similar(self, note: Compared, where: Filter) -> list[str]:
+        """The near copies of this note, the closest first."""
+        with self._index.db.reading() as db:
+            return similar.find(db, note, where)
+
+    def related(self, note: Compared, where: Filter) -> list[str]:
         """The notes on the same topic as this one, the closest first."""
         with self._index.db.reading() as db:
-            return self._related.find(self._collections.open(db, where.scopes), path, where)
+            return self._related.find(self._collections.open(db, where.scopes), note, where)
 
     def _rank(self, text: str, where: Filter, limit: int, ratings: Ratings) -> Found:
         """The best notes, with their texts and ranked passages. Misspelled words match too."""

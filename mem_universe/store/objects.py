@@ -5,7 +5,7 @@ import hashlib
 import io
 import threading
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,8 +13,8 @@ from cachetools import LRUCache
 from dulwich.errors import ChecksumMismatch, FileFormatException
 from dulwich.object_format import SHA1
 from dulwich.object_store import DiskObjectStore
-from dulwich.objects import Commit, ObjectID, ShaFile
-from dulwich.pack import write_pack_index, write_pack_objects
+from dulwich.objects import Commit, ObjectID
+from dulwich.pack import write_pack_header, write_pack_index, write_pack_object
 
 from mem_universe.disk import Staging
 from mem_universe.errors import Unavailable
@@ -26,7 +26,7 @@ _KINDS = {1: b"commit", 2: b"tree", 3: b"blob", 4: b"tag"}
 _NUMBERS = {kind: number for number, kind in _KINDS.items()}
 _CACHED_TREE_BYTES = 40 * 1024 * 1024
 # From so many objects on, a batch is written as one pack: two files to sync, in place of one for each object.
-_PACK_FROM = 100
+_PACK_FROM = 20
 # A loose object of fewer bytes takes one block of the disk however well it is compressed.
 _COMPRESS_FROM = 4000
 
@@ -81,6 +81,8 @@ class Objects:
         self._trees: LRUCache[str, Tree] = LRUCache(_CACHED_TREE_BYTES, Tree.memory)
         self._roots: LRUCache[str, str] = LRUCache(256)
         self._cache_lock = threading.Lock()
+        # The objects of the `CommitGroup` that is being built, each with its kind.
+        self.unwritten: Mapping[str, tuple[bytes, bytes]] = {}
 
     def read(self, sha: str, kind: bytes = b"blob") -> bytes:
         try:
@@ -95,6 +97,8 @@ class Objects:
 
     def _read(self, sha: str) -> tuple[bytes, bytes]:
         """The kind and the content. A loose object is read here, which needs no lock."""
+        if found := self.unwritten.get(sha):
+            return found
         try:
             with open(f"{self.folder}/{sha[:2]}/{sha[2:]}", "rb", buffering=0) as file:
                 header, _, data = zlib.decompress(file.read()).partition(b"\0")
@@ -151,42 +155,55 @@ class Batch:
     """New objects that are not on disk yet."""
 
     def __init__(self, objects: Objects) -> None:
-        self._objects = objects
-        self._new: dict[str, tuple[bytes, bytes]] = {}
+        self._stored = objects
+        self.objects: dict[str, tuple[bytes, bytes]] = {}
         self._trees: dict[str, Tree] = {}
 
     @property
     def size(self) -> int:
         """Roughly what the batch takes on disk, where each loose object fills whole blocks."""
-        return sum(len(data) + 4096 for _, data in self._new.values())
+        return sum(len(data) + 4096 for _, data in self.objects.values())
+
+    @property
+    def is_packed(self) -> bool:
+        return len(self.objects) >= _PACK_FROM
 
     def add(self, kind: bytes, data: bytes) -> str:
         sha = _id(kind, data)
-        self._new[sha] = (kind, data)
+        self.objects[sha] = (kind, data)
         return sha
 
     def add_tree(self, tree: Tree) -> None:
         data = b"".join(tree.rows)
         tree.sha, tree.size = self.add(b"tree", data), len(data)
         self._trees[tree.sha] = tree
-        self._objects.remember_tree(tree)
+        self._stored.remember_tree(tree)
+
+    def extend(self, other: "Batch") -> None:
+        self.objects.update(other.objects)
+        self._trees.update(other._trees)
 
     def read(self, sha: str) -> bytes:
-        return self._new[sha][1] if sha in self._new else self._objects.read(sha)
+        return self.objects[sha][1] if sha in self.objects else self._stored.read(sha)
 
     def tree(self, sha: str) -> Tree:
-        return self._trees.get(sha) or self._objects.tree(sha)
+        return self._trees.get(sha) or self._stored.tree(sha)
 
     def stage(self, staging: Staging) -> list[tuple[str, str]]:
         """Write the objects to temporary files, and return where each belongs, in the order to place them."""
-        return self._stage_pack(staging) if len(self._new) >= _PACK_FROM else self._stage_loose(staging)
+        return self._stage_pack(staging) if self.is_packed else self._stage_loose(staging)
 
     def _stage_pack(self, staging: Staging) -> list[tuple[str, str]]:
-        pack, pack_index = io.BytesIO(), io.BytesIO()
-        objects = [ShaFile.from_raw_string(_NUMBERS[kind], data) for kind, data in self._new.values()]
-        entries, checksum = write_pack_objects(pack, objects, SHA1, deltify=False, compression_level=1)
-        write_pack_index(pack_index, sorted((sha, *place) for sha, place in entries.items()), checksum, version=2)
-        name = f"{self._objects.folder}/pack/pack-{checksum.hex()}"
+        pack, pack_index, entries = io.BytesIO(), io.BytesIO(), []
+        write_pack_header(pack.write, len(self.objects))
+        for sha, (kind, data) in self.objects.items():
+            offset, level = pack.tell(), 0 if kind == b"tree" else 1  # A tree is mostly hashes, which do not compress.
+            crc = write_pack_object(pack.write, _NUMBERS[kind], [data], SHA1, compression_level=level)
+            entries.append((bytes.fromhex(sha), offset, crc))
+        checksum = hashlib.sha1(pack.getvalue(), usedforsecurity=False).digest()
+        pack.write(checksum)
+        write_pack_index(pack_index, sorted(entries), checksum, version=2)
+        name = f"{self._stored.folder}/pack/pack-{checksum.hex()}"
         # Git finds a pack by its `.idx`, so that comes last.
         return [
             (staging.add(pack.getvalue(), 0o444), name + ".pack"),
@@ -195,9 +212,8 @@ class Batch:
 
     def _stage_loose(self, staging: Staging) -> list[tuple[str, str]]:
         staged = []
-        for sha, (kind, data) in self._new.items():
-            # A tree is mostly hashes, which do not compress.
+        for sha, (kind, data) in self.objects.items():
             level = 0 if kind == b"tree" or len(data) < _COMPRESS_FROM else 1
             name = staging.add(zlib.compress(_header(kind, data) + data, level), 0o444)
-            staged.append((name, f"{self._objects.folder}/{sha[:2]}/{sha[2:]}"))
+            staged.append((name, f"{self._stored.folder}/{sha[:2]}/{sha[2:]}"))
         return staged

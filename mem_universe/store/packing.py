@@ -5,7 +5,7 @@ import shutil
 import time
 
 from mem_universe import disk
-from mem_universe.store.git import Git
+from mem_universe.store.git import Git, GitError
 from mem_universe.store.store import Store
 
 _LOOSE_BYTES = 48 * 1024 * 1024
@@ -18,13 +18,13 @@ MODEST = ("pack.threads=1", "pack.windowMemory=32m", "pack.deltaCacheSize=32m", 
 
 def due(store: Store) -> bool:
     """Whether `pack` is likely to have work: a cheap guess from this process's own writes."""
-    return store.unpacked_bytes > _LOOSE_BYTES
+    return store.unpacked_bytes > _LOOSE_BYTES or store.new_packs > _PACKS
 
 
 def pack(store: Store, git: Git) -> None:
     """Pack loose objects, and join the packs, where there are enough of either and no other process is at it."""
     with contextlib.suppress(disk.LockTimeout), disk.Lock(store.repository.own / "pack-lock", seconds=0).held():
-        store.unpacked_bytes = 0
+        store.unpacked_bytes = store.new_packs = 0
         _remove_leftovers(store)
         _repack_if_due(git)
         for head in store.repository.mirrors.glob("*/HEAD"):
@@ -34,12 +34,18 @@ def pack(store: Store, git: Git) -> None:
 
 def _repack_if_due(git: Git) -> None:
     counts = dict(line.split(": ", 1) for line in git.text("count-objects", "-v").splitlines())
-    too_many_packs = int(counts["packs"]) > _PACKS
-    loose_bytes = int(counts["size"]) * 1024
-    if too_many_packs or loose_bytes > _LOOSE_BYTES // 2:
-        # An object that no ref reaches may belong to a write that is under way, so it is kept.
-        into_one = ["-a", "--keep-unreachable"] if too_many_packs else []
-        git.run("repack", "-d", "-q", "-n", *into_one, config=MODEST, seconds=_REPACK_SECONDS, background=True)
+
+    def repack(*options: str) -> None:
+        git.run("repack", "-d", "-q", "-n", *options, config=MODEST, seconds=_REPACK_SECONDS, background=True)
+
+    # An object that no ref reaches may belong to a write that is under way, so each of these keeps it.
+    if int(counts["packs"]) > _PACKS:
+        try:
+            repack("--geometric=2")  # It joins the small packs, and leaves the large ones alone.
+        except GitError:  # Git can do that since 2.32, and not in a partial clone.
+            repack("-a", "--keep-unreachable")
+    elif int(counts["size"]) * 1024 > _LOOSE_BYTES // 2:
+        repack()
 
 
 def _remove_leftovers(store: Store) -> None:

@@ -36,6 +36,10 @@ log = logging.getLogger(__name__)
 _LOCK_SECONDS = 60
 
 
+class NotOnDisk(Exception):
+    """A step needs git or the working files to show a commit that a `CommitGroup` has yet to write."""
+
+
 @contextlib.contextmanager
 def disk_errors() -> Iterator[None]:
     """Turn a failure of the disk or of a lock into an error that says what to do."""
@@ -61,8 +65,8 @@ class Store:
         self._journal = Journal(repository.own)
         self.git_index = GitIndex(repository, self.objects, self._journal)
         self.stale_files = StaleFiles(repository.own)
-        # What this process has written as loose objects since it last packed them.
-        self.unpacked_bytes = 0
+        # What this process has written since it last repacked.
+        self.unpacked_bytes = self.new_packs = 0
         # Called, with the lock still held, each time `advance` has moved the branch. It must be quick.
         self.on_branch_moved: Callable[[], None] = lambda: None
         self._sign = sign
@@ -174,6 +178,7 @@ class Store:
             _place_objects(staging, objects)
             staging.place(ref + ".lock", ref)
             self.unpacked_bytes += batch.size
+            self.new_packs += batch.is_packed
             self.on_branch_moved()
             files_are_current = self._try_to_apply(checkout, commit)
             _confirm(staging)

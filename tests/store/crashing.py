@@ -1,8 +1,10 @@
 """Run as a program: for each number on stdin, make one change to a home and die at that system call of it.
 
 With the argument `sync`, the change is followed by a round of sync, and only the steps that last are counted.
+With `group`, it is made by several writers who share their fsyncs.
 """
 
+import functools
 import itertools
 import os
 import signal
@@ -11,14 +13,23 @@ import time
 from pathlib import Path
 
 from mem_universe.store.git import Git
-from tests.support import Local
+from tests.support import Local, together
 
 CHANGE = [
     {"op": "write", "path": "shared/a.md", "content": "new"},
     {"op": "write", "path": "shared/deep/er/b.md", "content": "new"},
     {"op": "delete", "path": "shared/gone/c.md"},
 ]
+# The same in the end, by way of texts that never reach the working files. It has objects enough for a pack.
+_TEXTS = itertools.pairwise(["old", "first", "second", "third", "new"])
+GROUP = [{"op": "edit", "path": "shared/a.md", "old": old, "new": new} for old, new in _TEXTS] + CHANGE[1:]
 STEPS = ("open", "write", "pwrite", "fsync", "replace", "link", "unlink", "mkdir", "rmdir")
+
+
+def as_a_group(agent, operations):
+    """Each operation is a call of its own."""
+    calls = [functools.partial(agent.batch, operations=[operation]) for operation in operations]
+    return together(agent, *calls)
 
 
 def leaves_a_trace(name, arguments):
@@ -81,7 +92,10 @@ if __name__ == "__main__":
                 interrupt_sync(int(step), die)
             else:
                 interrupt(setattr, int(step), die, leaves_a_trace)
-            agent.batch(operations=CHANGE)
+            if sys.argv[1:] == ["group"]:
+                as_a_group(agent, GROUP)
+            else:
+                agent.batch(operations=CHANGE)
             os.close(os.open(f"{home}/acknowledged", os.O_CREAT))
             if syncing:
                 agent.memory.sync()

@@ -43,9 +43,10 @@ def whole_or_absent(agent):
     return notes == AFTER
 
 
-def test_a_kill_at_each_step_of_a_write_leaves_it_whole_or_absent(copies):
+@pytest.mark.parametrize("how", ["alone", "group"])
+def test_a_kill_at_each_step_of_a_write_leaves_it_whole_or_absent(copies, how):
     outcomes = []
-    command = [sys.executable, "-m", "tests.store.crashing"]
+    command = [sys.executable, "-m", "tests.store.crashing", how]
     with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as writer:
         for step, home in copies:
             print(step, home, file=writer.stdin, flush=True)

@@ -8,9 +8,9 @@ import os
 
 import pytest
 
-from tests.store.crashing import CHANGE
+from tests.store.crashing import CHANGE, GROUP, as_a_group
 
-# A hundred new objects are written as a pack.
+# So many new objects are written as a pack.
 MANY = [{"op": "write", "path": f"shared/many/{number}/a.md", "content": str(number)} for number in range(50)]
 
 
@@ -69,17 +69,20 @@ def faults(steps, store):
     yield from (f"the reply comes before {lost} is safe" for lost in unsynced_names)
 
 
-@pytest.mark.parametrize("operations", [CHANGE, MANY], ids=["loose", "packed"])
+@pytest.mark.parametrize("operations", [CHANGE, MANY, GROUP], ids=["loose", "packed", "group"])
 def test_a_write_syncs_all_that_it_needs_in_order_and_nothing_else(agent, operations):
     agent.by_hand({"shared/a.md": "old", "shared/gone/c.md": "old"})
     with pytest.MonkeyPatch.context() as patch:
         steps = trace(patch.setattr)
-        agent.batch(operations=operations)
-    assert any(step[-1].endswith(".pack") for step in steps) == (operations is MANY)
+        if operations is GROUP:
+            as_a_group(agent, operations)
+        else:
+            agent.batch(operations=operations)
+    assert any(step[-1].endswith(".pack") for step in steps) == (operations is not CHANGE)
     steps = [step for step in steps if step[1].startswith(f"{agent.store}/")]  # The cache can be rebuilt.
     assert list(faults(steps, agent.store)) == []
 
     syncs = [at for at, step in enumerate(steps) if step[0] == "sync"]
-    assert len(syncs) > 10
+    assert len(syncs) >= 10
     for at in syncs:
         assert list(faults(steps[:at] + steps[at + 1 :], agent.store)), f"nothing depends on {steps[at]}"

@@ -4,18 +4,24 @@ import logging
 import time
 
 from mem_universe.memory.events import BranchMoved
+from mem_universe.memory.home import Home
 from mem_universe.memory.jobs.job import Job
 
 log = logging.getLogger(__name__)
 
 _REPORT_SECONDS = 5
+# About how long a reply takes to leave, once it is ready.
+_REPLY_SECONDS = 0.002
 
 
 class Indexing(Job):
-    _next_report = 0.0
+    def __init__(self, home: Home) -> None:
+        super().__init__(home)
+        self._next_report = 0.0
+        home.indexer.on_changed = lambda: self.wake(within=_REPLY_SECONDS)
 
     def on_branch_moved(self, event: BranchMoved) -> None:
-        self.wake(within=0.2)  # Not at once: a write indexes its own note, and would only have to wait for us.
+        self.wake(within=0.2)  # Not at once, which would slow the reply to a write.
 
     def work(self) -> float:
         indexer = self.home.indexer

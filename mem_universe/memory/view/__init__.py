@@ -26,6 +26,7 @@ class View(Files):
 
     @cached_property
     def index(self) -> ScopedIndex:
+        self.check_on_disk()
         return ScopedIndex(self._home, self, self.usage)
 
     @cached_property
@@ -42,6 +43,7 @@ class View(Files):
 
     @cached_property
     def history(self) -> ChangesetHistory:
+        self.check_on_disk()
         return ChangesetHistory(self._home, self)
 
     @cached_property

@@ -14,7 +14,7 @@ from mem_universe.memory.view.usage import ScopedUsage
 from mem_universe.memory.warnings import WarningCode
 from mem_universe.note import paths, text
 from mem_universe.note.notes import read_note
-from mem_universe.search import Candidates, Filter, Hit, NoteRow
+from mem_universe.search import Candidates, Compared, Filter, Hit, NoteRow
 
 T = TypeVar("T")
 
@@ -130,6 +130,7 @@ class ScopedIndex:
 
     def rows(self, wanted: Sequence[str]) -> dict[str, NoteRow]:
         """What the index has on those of these paths that are visible."""
+        self._home.indexer.refresh(drain=False)
         return self._home.index.described([path for path in wanted if self._files.sees(path)])
 
     def text(self, note: NoteRow) -> str:
@@ -155,7 +156,7 @@ class ScopedIndex:
 
     def similar(self, path: str) -> list[str]:
         """Near copies of a note, the closest first."""
-        return self._home.index.similar(path, self._visible)
+        return self._on_index(lambda: self._home.searcher.similar(self._compared(path), self._visible))
 
     def related(self, path: str, known: Sequence[str] = ()) -> list[str]:
         """Up to two current notes on the same topic as this one, and not in `known`, that its author could change.
@@ -170,8 +171,15 @@ class ScopedIndex:
             current=True,
             scopes=None if self._caller.unscoped else self._files.folders(),
         )
-        found = self._on_index(lambda: self._home.searcher.related(path, where))
+        found = self._on_index(lambda: self._home.searcher.related(self._compared(path), where))
         return [other for other in found if other not in known and not paths.package_of(other)][:_MAX_RELATED]
+
+    def _compared(self, path: str) -> Compared:
+        """A stored note's terms, whether or not the index has them yet."""
+        blob = self._files.blob_of(path)
+        if not blob:
+            raise self._files.not_found(path)
+        return self._home.indexer.terms_of(path, blob)
 
     @cached_property
     def _visible(self) -> Filter:

@@ -74,6 +74,7 @@ class Linking:
 
     @classmethod
     def of(cls, home: Home, files: Files, snapshot: Snapshot, parse: Parse = Note.of) -> "Linking":
+        files.check_on_disk()
         home.indexer.refresh(drain=False)
         table = LinkTable(home.index)
         commit, behind = table.extent()

@@ -1,0 +1,196 @@
+"""Commits drafts. Changes that wait at the same time share one round of fsyncs, and each is still its own commit.
+
+The thread that finds nobody at work becomes the leader. It takes the store's lock, plans the waiting changes one on
+another, and writes their commits as a group. The other threads sleep until the leader has their outcomes, or until the
+store is free and one of them leads the next group. Nobody is answered before the group is on disk, not even with a
+refusal, since that may rest on an earlier change of the group.
+"""
+
+import collections
+import contextlib
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from mem_universe.access import Caller
+from mem_universe.errors import MemError
+from mem_universe.memory import proposals
+from mem_universe.memory.draft import Draft
+from mem_universe.memory.home import Home
+from mem_universe.memory.results import Committed, Outcome, Proposed, Saved, Written
+from mem_universe.memory.view import View
+from mem_universe.note import paths
+from mem_universe.store import File, Message
+from mem_universe.store.group import CommitGroup
+from mem_universe.store.store import NotOnDisk, disk_errors
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+# A group takes no further change once it has so many, holds so many bytes, or has kept its first waiting so long.
+_GROUP_CHANGES, _GROUP_BYTES, _GROUP_SECONDS = 32, 16 * 1024 * 1024, 0.25
+
+
+class _Planned(NamedTuple):
+    """`commit` is '' if the draft changed nothing, and `proposal` is the id of a draft that went to the inbox."""
+
+    draft: Draft
+    result: Any
+    commit: str = ""
+    proposal: str = ""
+
+
+class _Change(Generic[T]):
+    def __init__(self, caller: Caller, plan: Callable[[Draft], T]) -> None:
+        self.caller = caller
+        self.plan = plan
+        self.alone = False  # Set once a group that it was in has failed.
+        self.planned: _Planned | BaseException | None = None
+        self.settled = False  # Set once `planned` is final, and on disk.
+        self.outcome: Future[Outcome[T]] = Future()
+
+
+class ChangeQueue:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        # Any thread adds at the right. Only the leader takes from the left, or puts back there.
+        self._waiting: collections.deque[_Change[Any]] = collections.deque()
+        self._leadership = threading.Condition()
+        self._has_leader = False
+
+    def commit(self, caller: Caller, plan: Callable[[Draft], T]) -> Outcome[T]:
+        change = _Change(caller, plan)
+        self._waiting.append(change)
+        while self._become_leader(change):
+            try:
+                settled = self._commit_group()
+                for member in settled:
+                    member.settled = True
+            finally:
+                with self._leadership:
+                    self._has_leader = False
+                    self._leadership.notify_all()
+            # The next group can start meanwhile. One thread does this for all, since many would only be slower.
+            for member in settled:
+                self._answer(member)
+            self._home.indexer.on_changed()
+        return change.outcome.result()
+
+    def _become_leader(self, change: _Change[Any]) -> bool:
+        """Wait until nobody leads, and take over. False if the change is settled first."""
+        with self._leadership:
+            self._leadership.wait_for(lambda: change.settled or not self._has_leader)
+            if change.settled:
+                return False
+            self._has_leader = True
+            return True
+
+    def _commit_group(self) -> list[_Change[Any]]:
+        """Take changes from the line, and return those that are now committed or refused."""
+        store, already_waiting = self._home.store, len(self._waiting)
+        members: list[_Change[Any]] = []
+        try:
+            with store.changing(), CommitGroup(store) as group:
+                self._fill(group, members)
+                group.write()
+        except BaseException as error:
+            if not members:  # The store cannot be changed now, and each of the others would wait only to hear that.
+                members = [self._waiting.popleft() for _ in range(already_waiting)]
+            elif len(members) > 1 and self._is_unwritten(group):
+                # One file may be at fault, as in a read-only folder. So each change is tried again by itself.
+                for member in members:
+                    member.alone, member.planned = True, None
+                self._waiting.extendleft(reversed(members))
+                return []
+            for member in members:
+                if not isinstance(member.planned, BaseException):
+                    member.planned = error
+        return members
+
+    def _is_unwritten(self, group: CommitGroup) -> bool:
+        """Whether it is certain that the branch has not moved, so that no change can be made twice."""
+        with contextlib.suppress(MemError, OSError):
+            return bool(group.base and group.base.commit == self._home.store.head())
+        return False
+
+    def _fill(self, group: CommitGroup, members: list[_Change[Any]]) -> None:
+        """Plan waiting changes into the group, those that come meanwhile too, and add each to `members`."""
+        deadline = time.monotonic() + _GROUP_SECONDS
+        while self._waiting:
+            change = self._waiting.popleft()
+            try:
+                with disk_errors():
+                    change.planned = self._add(group, change)
+            except NotOnDisk:  # It will be the first of the next group.
+                self._waiting.appendleft(change)
+                return
+            except BaseException as error:
+                change.planned = error
+            members.append(change)
+            is_full = len(members) >= _GROUP_CHANGES or group.size > _GROUP_BYTES or time.monotonic() > deadline
+            if is_full or change.alone:
+                return
+
+    def _add(self, group: CommitGroup, change: _Change[Any]) -> _Planned:
+        draft, result = self._plan(group, change)
+        draft.finish()
+        if not draft.files:
+            return _Planned(draft, result)
+        if change.caller.role != "propose":
+            return _Planned(draft, result, group.add(draft.before, draft.files, draft.author, draft.message))
+        proposal = proposals.Proposal.of(draft.change)
+        files, message = {proposal.path: File(proposal.encode())}, Message(f"propose {proposal.id}")
+        return _Planned(draft, result, group.add(draft.before, files, change.caller.name, message), proposal.id)
+
+    def _plan(self, group: CommitGroup, change: _Change[T]) -> tuple[Draft, T]:
+        """A plan counts only if it saw the owner's edits by hand. Even its refusal may be due to one not committed."""
+        hand = self._home.hand
+        while True:
+            draft = Draft(self._home, change.caller, group.snapshot())
+            try:
+                result = change.plan(draft)
+            except MemError:
+                if hand.commit_before_change(draft.looked_at):
+                    continue
+                raise
+            if not hand.commit_before_change(draft.looked_at, draft.files):
+                return draft, result
+
+    def _answer(self, change: _Change[Any]) -> None:
+        """Wake the change's own thread, with its outcome or its error."""
+        try:
+            if isinstance(change.planned, BaseException):
+                raise change.planned
+            assert change.planned
+            change.outcome.set_result(self._outcome(change.planned))
+        except BaseException as error:
+            change.outcome.set_exception(error)
+
+    def _outcome(self, planned: _Planned) -> Outcome[Any]:
+        draft, result, commit, proposal = planned
+        if proposal:
+            return Proposed(proposal, draft.warnings)
+        commit = commit or draft.base.history.commit_showing()
+        similar, related = self._compare(draft, result, commit)
+        sync = self._home.sync_state(unscoped=draft.caller.unscoped)
+        return Committed(result, commit or None, sync, similar, related, draft.warnings)
+
+    def _compare(self, draft: Draft, result: object, commit: str) -> tuple[list[str], list[str]]:
+        """The near copies of the note that a change has saved, and the related notes."""
+        path = result.path if isinstance(result, Saved) else ""
+        if not draft.files.get(path) or paths.package_of(path):
+            return [], []
+        try:
+            # Only the other notes must be in the index. If they are, this one can wait until after the reply.
+            if len(draft.files) > 1 or not self._home.indexer.shows(draft.before.commit):
+                self._home.indexer.follow(patient=False)
+            index = View(self._home, draft.caller, self._home.store.snapshot(commit)).index
+            similar = index.similar(path)
+            return similar, index.related(path, similar) if isinstance(result, Written) else []
+        except (sqlite3.Error, MemError, OSError) as error:  # The commit stands, so the reply must say so.
+            log.warning("The search index cannot be updated: %s", error)
+            return [], []

@@ -1,0 +1,214 @@
+"""Changes that wait at the same time share their fsyncs, and are otherwise as if they had come one by one."""
+
+import errno
+import os
+import random
+from functools import partial
+
+import pytest
+
+from mem_universe.access import Caller
+from mem_universe.errors import MemError, NotFound, StaleVersion, Unavailable
+from mem_universe.store import packing, signing
+from mem_universe.store.trees import EMPTY
+from tests.store.crashing import can_meet_a_full_disk, interrupt
+from tests.support import put, together
+
+LESSON = "Staging deploys need the office network, since the bastion host refuses every other address."
+
+
+@pytest.fixture
+def agent(open_home):
+    agent = open_home(MEM_STAMPS="off")
+    agent.save("shared/log", "start")
+    return agent
+
+
+def writes(agent, count):
+    return [partial(agent.save, f"shared/note-{number}", f"text {number}") for number in range(count)]
+
+
+def appends(agent, *lines):
+    return [partial(agent.save, "shared/log", line, mode="append") for line in lines]
+
+
+def assert_sound(agent):
+    assert agent.git("status", "--porcelain") == ""
+    assert agent.git("fsck", "--strict", "--no-progress") in ("", f"dangling tree {EMPTY.sha}")
+
+
+def test_waiting_writes_share_their_fsyncs_and_each_is_its_own_signed_commit(agent, monkeypatch):
+    synced = interrupt(monkeypatch.setattr, 0, None, lambda name, _: name == "fsync")
+    agent.save("shared/alone", "text")
+    alone = len(synced)
+    authors = [agent.acting_as(Caller(f"agent-{number}")) for number in range(12)]
+    results = together(agent, *(partial(one.save, f"shared/{one.caller.name}", "beans") for one in authors))
+    # Each working file needs one of its own. The objects, the journal, the branch and the folders are shared.
+    assert len(synced) - alone <= alone + len(authors)
+
+    log = agent.git("log", "--reverse", "--format=%H %an", "--name-only", "-12").split()
+    assert log == [
+        word
+        for one, result in zip(authors, results, strict=True)
+        for word in (result["commit"], one.caller.name, result["path"])
+    ]
+    for result in results:
+        commit = agent.internals.store.objects.read(result["commit"], b"commit")
+        assert signing.signer_of(*signing.split_commit(commit)) == agent.internals.signer.public_key()
+    assert len(agent.found("beans", limit=50)) == 12
+    assert_sound(agent)
+
+
+def test_a_refusal_is_only_its_own_and_leaves_nothing_in_the_store(agent):
+    secret = "key ghp_" + "".join(random.Random(1).choices("abcdefghijABCDEFGHIJ0123456789", k=36))
+    read = agent.read(path="shared/log")["version"]
+    leaky = [
+        {"op": "write", "path": "shared/key", "content": secret},
+        {"op": "write", "path": "shared/b", "content": "b"},
+    ]
+    first, stale, missing, leak, bug, last = together(
+        agent,
+        partial(agent.save, "shared/log", "first", base_version=read),
+        partial(agent.save, "shared/log", "second", base_version=read),
+        partial(agent.delete, path="shared/nothing"),
+        partial(agent.batch, operations=leaky),
+        partial(agent.change, lambda draft: 1 / 0),
+        *appends(agent, "last"),
+    )
+    assert [type(error) for error in (stale, missing, bug)] == [StaleVersion, NotFound, ZeroDivisionError]
+    assert isinstance(leak, MemError)
+    assert agent.git("log", "--format=%H", "-2").split() == [last["commit"], first["commit"]]
+    assert agent.text("shared/log").split() == ["first", "last"]
+    assert_sound(agent)  # It would list a dangling blob.
+
+
+def test_a_file_that_cannot_be_written_fails_no_other_change(agent, monkeypatch):
+    agent.save("shared/locked/a", "old")
+    access = os.access  # File modes do not bind root, so the answer is given here.
+    monkeypatch.setattr(os, "access", lambda path, mode: not path.endswith("/locked") and access(path, mode))
+    before, locked, created, after = together(
+        agent,
+        *appends(agent, "before"),
+        partial(agent.save, "shared/locked/b", "new"),
+        partial(agent.save, "shared/locked/b", "other", mode="create"),
+        *appends(agent, "after"),
+    )
+    # The second is not told that the note exists, since it never came to.
+    assert all(isinstance(error, Unavailable) and "read-only" in error.message for error in (locked, created))
+    assert before["changed"] and after["changed"]
+    assert agent.text("shared/log").split() == ["start", "before", "after"]
+    assert_sound(agent)
+
+
+def test_a_disk_that_fails_once_at_any_step_gives_each_writer_a_true_answer(agent):
+    def full():
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    expected, step, unconfirmed = ["start"], 0, 0
+    while True:
+        step += 1
+        lines = [f"line-{step}-{number}" for number in range(2)]
+        with pytest.MonkeyPatch.context() as patch:
+            lock = f"{agent.store}/.git/mem/lock"  # `together` takes it too.
+            calls = interrupt(
+                patch.setattr,
+                step,
+                full,
+                lambda *call, lock=lock: can_meet_a_full_disk(*call) and str(call[1][0]) != lock,
+            )
+            results = together(agent, *appends(agent, *lines))
+        for line, result in zip(lines, results, strict=True):
+            is_unconfirmed = isinstance(result, Unavailable) and "is committed" in result.message
+            expected += [line] * (isinstance(result, dict) or is_unconfirmed)
+            unconfirmed += is_unconfirmed
+        assert agent.text("shared/log").split() == expected, calls[step - 1]
+        if len(calls) < step:
+            break
+    assert step > 20 and unconfirmed
+
+
+def test_a_busy_store_refuses_all_who_wait(agent):
+    (agent.store / ".git/MERGE_HEAD").touch()
+    assert all("git merge is under way" in error.message for error in together(agent, *writes(agent, 3)))
+    (agent.store / ".git/MERGE_HEAD").unlink()
+    assert all(result["changed"] for result in together(agent, *writes(agent, 3)))
+
+
+def test_an_edit_by_hand_is_committed_before_the_change_that_meets_it(agent):
+    put(agent.store, {"shared/log.md": "start\nby hand\n"})
+    together(agent, *writes(agent, 1), *appends(agent, "appended"))
+    assert agent.text("shared/log").split() == ["start", "by", "hand", "appended"]
+    assert agent.git("log", "--format=%an", "-3").split() == ["owner", "hand", "owner"]
+    assert_sound(agent)
+
+
+def test_a_lesson_that_two_write_at_once_is_named_to_the_later(agent):
+    first, second = together(agent, partial(agent.save, "shared/a", LESSON), partial(agent.save, "shared/b", LESSON))
+    assert (first["similar"], second["similar"]) == ([], ["shared/a.md"])
+
+
+def test_a_write_is_answered_before_it_is_indexed_and_the_next_read_finds_it(agent):
+    assert agent.found("start") == ["shared/log.md"]
+    commit = agent.save("shared/a", LESSON)["commit"]
+    assert not agent.internals.indexer.shows(commit)
+    assert list(agent.view().index.rows(["shared/a.md"])) == ["shared/a.md"]
+    assert agent.save("shared/b", LESSON)["similar"] == ["shared/a.md"]
+    assert sorted(agent.found("bastion")) == ["shared/a.md", "shared/b.md"]
+
+
+def random_call(noise):
+    one, other = (f"shared/{noise.choice(['', 'sub/'])}{noise.choice('abc')}.md" for _ in range(2))
+    text = f"word{noise.randrange(3)} [[{other.removesuffix('.md')}]]"
+    return noise.choice(
+        [
+            ("write", {"path": one, "content": text}),
+            ("write", {"path": one, "content": text, "mode": "append"}),
+            ("write", {"path": one, "content": text, "mode": "create"}),
+            ("write", {"path": one, "content": text, "supersedes": other}),
+            ("write", {"path": "shared/sub", "content": text}),
+            ("edit", {"path": one, "old": "word1", "new": "word2"}),
+            ("move", {"path": one, "to": other}),
+            ("move", {"path": "shared/sub", "to": f"shared/moved{noise.randrange(3)}"}),
+            ("delete", {"path": one}),
+            ("restore", {"path": one}),
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_changes_that_come_together_end_as_if_they_had_come_one_by_one(open_home, seed):
+    noise = random.Random(seed)
+    calls = [random_call(noise) for _ in range(45)]
+    serial, grouped = (open_home(name, MEM_STAMPS="off") for name in ("serial", "grouped"))
+
+    def alone(tool, arguments):
+        try:
+            return serial.call(tool, **arguments)
+        except MemError as error:
+            return error
+
+    def comparable(result):
+        if isinstance(result, MemError):
+            return type(result)
+        return [result.get(key) for key in ("path", "version", "changed", "links_mended")]
+
+    expected = [alone(*call) for call in calls]
+    results = together(grouped, *(partial(grouped.call, tool, **arguments) for tool, arguments in calls))
+    assert list(map(comparable, results)) == list(map(comparable, expected))
+    assert grouped.git("log", "--format=%T") == serial.git("log", "--format=%T")
+    assert_sound(grouped)
+
+
+def test_the_small_packs_of_many_groups_are_joined_and_a_large_one_is_left(agent, monkeypatch):
+    monkeypatch.setattr(packing, "_PACKS", 3)
+    store, packs = agent.internals.store, agent.store / ".git/objects/pack"
+    agent.by_hand({f"shared/many/{number}.md": str(number) for number in range(400)})
+    (large,) = packs.glob("*.pack")
+    for round_ in range(3):
+        assert not packing.due(store)
+        together(agent, *appends(agent, *(f"{round_}-{number}" for number in range(6))))
+    assert packing.due(store)
+    packing.pack(store, store.git)
+    assert large.exists() and len(list(packs.glob("*.pack"))) == 2
+    assert len(agent.text("shared/log").split()) == 19
+    assert_sound(agent)
