@@ -1,16 +1,51 @@
-"""Works off the index's queue."""
+"""Works off the index's queue, in its order, one batch of files in each transaction.
 
+With a long queue, worker processes parse the next batches while this thread writes. Nothing is kept but the queue, so
+after a stop, or with another process at the same queue, only some parsing is done twice.
+"""
+
+import logging
+import sqlite3
 import threading
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 
-from mem_universe.memory import unreadable
+from mem_universe.memory import unreadable, worker_pool
 from mem_universe.memory.file_reader import FileReader
+from mem_universe.memory.worker_pool import WorkerPool
 from mem_universe.note import notes
-from mem_universe.search import Index, Queued
+from mem_universe.search import Index, Queued, merging
+from mem_universe.search.document import Document, documents_of
 
-# Up to so many files are indexed in one transaction.
-_FILES_AT_ONCE = 100
-# A transaction of queued files also ends after so many characters, so that a write never waits long for it.
-_CHARACTERS_AT_ONCE = notes.MAX_NOTE // 4
+log = logging.getLogger(__name__)
+
+# A batch ends after so many files or bytes, so that a write never waits long for its transaction.
+_FILES_AT_ONCE = 250
+_BYTES_AT_ONCE = notes.MAX_NOTE // 4
+# With more files in the queue, merging is put off.
+_MANY_FILES = 2000
+# With more, workers start. Each takes about 70 MB, and a shorter queue is done in seconds without them.
+_FILES_FOR_WORKERS = 12_000
+# One thread writes all that they parse, and cannot keep up with more.
+_MAX_WORKERS = 4
+_BATCHES_PER_WORKER = 2
+_WORKER_SECONDS = 60
+
+
+@dataclass
+class _Batch:
+    """`queued` has the files as the queue lists them, and `read` as `FileReader.read` gave them."""
+
+    queued: list[Queued] = field(default_factory=list)
+    read: list[tuple[Queued, bytes]] = field(default_factory=list)
+    failed: list[Queued] = field(default_factory=list)
+    parsing: Future[list[Document]] | None = None
+
+    @property
+    def contents(self) -> list[tuple[str, bytes]]:
+        return [(item.path, data) for item, data in self.read]
 
 
 class Drainer:
@@ -18,27 +53,109 @@ class Drainer:
         self._index = index
         self._reader = reader
         self._draining = threading.Lock()
+        self._batches: deque[_Batch] = deque()  # Read, and not yet written.
+        self._workers: WorkerPool | None = None
+        self._workers_tried = False  # For this queue. If they fail, the rest of it is done without.
+        self._closed = False
 
     def drain(self) -> int:
-        """Index the next few queued files, and return how many."""
+        """Index the next few queued files, and return how many. A call that finds none ends the workers."""
         with self._draining:
             return self._index.db.rebuild_if_damaged(self._drain)
 
+    def merge(self) -> bool:
+        """Do a step of the merging that a long queue has put off, and say if there was any to do."""
+
+        def work() -> None:
+            with self._index.db.writing() as db:
+                merging.catch_up(db)
+
+        if wanted := self.has_merging_to_do():
+            self._index.db.rebuild_if_damaged(work)
+        return wanted
+
+    def has_merging_to_do(self) -> bool:
+        def work() -> bool:
+            with self._index.db.reading() as db:
+                return merging.is_put_off(db)
+
+        return self._index.db.rebuild_if_damaged(work)
+
+    def close(self) -> None:
+        self._closed = True
+        self._end_workers()
+
     def _drain(self) -> int:
         with self._index.db.reading() as db:
-            items = Index.queued(db, _FILES_AT_ONCE)
-        done, characters = [], 0
-        failed: list[Queued] = []
-        for queued in items:
-            item, document = self._reader.document(queued, failed)
-            done.append((queued, item, document))
-            characters += len(document.text)
-            if characters > _CHARACTERS_AT_ONCE:
+            length = Index.count_queued(db)
+            if length > _FILES_FOR_WORKERS and not self._workers_tried and not self._closed:
+                self._start_workers()
+            wanted = 1 + (self._workers.size * _BATCHES_PER_WORKER if self._workers else 0)
+            queue = Index.queued(db, wanted * _FILES_AT_ONCE)
+        if not queue:
+            self._end_workers()
+            self._batches.clear()
+            self._workers_tried = False
+            return 0
+        self._read_ahead(queue, wanted)
+        batch = self._batches.popleft()
+        parsed = zip(batch.read, self._documents(batch), strict=True)
+        files = [(self._reader.dated(item, document), document) for (item, _), document in parsed]
+        with self._index.db.writing() as db:
+            if length > _MANY_FILES:
+                merging.put_off(db)
+            _write(db, batch, files)
+        return len(files)
+
+    def _read_ahead(self, queue: list[Queued], wanted: int) -> None:
+        """Have up to so many batches under way, of which the first holds the head of the queue."""
+        # Otherwise another process has done the batch, or the queue is that of a new index.
+        while self._batches and queue[0] not in self._batches[0].queued:
+            self._batches.popleft()
+        under_way = {item for batch in self._batches for item in batch.queued}
+        waiting = (item for item in queue if item not in under_way)
+        while len(self._batches) < wanted and (batch := self._read(waiting)).queued:
+            if workers := self._workers:
+                batch.parsing = workers.submit(documents_of, batch.contents)
+            self._batches.append(batch)
+
+    def _read(self, waiting: Iterator[Queued]) -> _Batch:
+        batch, size = _Batch(), 0
+        for queued in waiting:
+            item, data = self._reader.read(queued, batch.failed)
+            batch.queued.append(queued)
+            batch.read.append((item, data))
+            size += len(data)
+            if size > _BYTES_AT_ONCE or len(batch.queued) == _FILES_AT_ONCE:
                 break
-        if done:
-            with self._index.db.writing() as db:
-                # A file that changed while it was being parsed has a newer entry, which this one must not replace.
-                current = {queued.path for queued, _, _ in done if Index.still_queued(db, queued)}
-                Index.put_all(db, [(item, document) for _, item, document in done if item.path in current])
-                unreadable.update(db, current, [item for item in failed if item.path in current])
-        return len(done)
+        return batch
+
+    def _documents(self, batch: _Batch) -> list[Document]:
+        if batch.parsing:
+            try:
+                return batch.parsing.result(_WORKER_SECONDS)
+            except worker_pool.FAILURES as error:
+                if self._workers:
+                    log.warning("A worker process has failed (%r), so indexing goes on without.", error)
+                self._end_workers()
+        return documents_of(batch.contents)
+
+    def _start_workers(self) -> None:
+        self._workers_tried = True
+        if (cores := worker_pool.usable_cores()) > 1:
+            try:
+                self._workers = WorkerPool(min(cores, _MAX_WORKERS))
+            except OSError as error:
+                log.warning("No worker process can start (%s), so indexing goes on without.", error)
+
+    def _end_workers(self) -> None:
+        workers, self._workers = self._workers, None
+        if workers:
+            workers.close()
+
+
+def _write(db: sqlite3.Connection, batch: _Batch, files: list[tuple[Queued, Document]]) -> None:
+    # A file that changed while it was being parsed has a newer entry, which this one must not replace.
+    current = {queued.path for queued in batch.queued if Index.still_queued(db, queued)}
+    Index.put_all(db, [(item, document) for item, document in files if item.path in current])
+    unreadable.update(db, current, [item for item in batch.failed if item.path in current])

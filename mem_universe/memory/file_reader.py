@@ -33,12 +33,15 @@ class FileReader:
         return self._parsed_ahead.get((path, blob))
 
     def document(self, item: Queued, failed: list[Queued]) -> tuple[Queued, Document]:
-        """What to put in the index for a file: the item with its final date, and the parsed text.
+        """What to put in the index for a file: the item with its final date, and the parsed text."""
+        document = self._parsed_ahead.pop((item.path, item.version), None)
+        if not document:
+            item, data = self.read(item, failed)
+            document = Document.of(read_note(item.path, data), len(data))
+        return self.dated(item, document), document
 
-        A note whose blob cannot be read is indexed by its name alone, and added to `failed`.
-        """
-        if document := self._parsed_ahead.pop((item.path, item.version), None):
-            return self._dated(item, document), document
+    def read(self, item: Queued, failed: list[Queued]) -> tuple[Queued, bytes]:
+        """A note whose blob cannot be read is empty, and so is indexed by its name alone. It is added to `failed`."""
         data = b""
         if item.path.startswith(paths.MOUNTS + "/"):
             file = self._mounts.read(item.path)
@@ -54,10 +57,9 @@ class FileReader:
             except MissingObject as error:
                 log.warning("%r is not indexed: %s", item.path, error.message)
                 failed.append(item)
-        document = Document.of(read_note(item.path, data), len(data))
-        return self._dated(item, document), document
+        return item, data
 
-    def _dated(self, item: Queued, document: Document) -> Queued:
+    def dated(self, item: Queued, document: Document) -> Queued:
         """The item with the date and author of the note's own stamps, where those are truer than its commit's.
 
         An imported note is committed today, but was written when its stamp says. An edit by hand also has an old

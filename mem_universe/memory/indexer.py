@@ -53,7 +53,7 @@ class Indexer:
         self._index = index
         self._mounts = mounts
         self._reader = FileReader(store, mounts)
-        self._drainer = Drainer(index, self._reader)
+        self.drainer = Drainer(index, self._reader)
         self._following = threading.Lock()
         self._following_since = 0.0
         # The mounted files as this process last indexed them, with the epoch, which is new in each rebuilt index.
@@ -243,4 +243,4 @@ class Indexer:
 
     def drain(self) -> int:
         """Index the next few queued files, and return how many."""
-        return self._drainer.drain()
+        return self.drainer.drain()

@@ -112,3 +112,5 @@ class Maintenance:
             while taken := step():
                 done += taken
                 progress(label, done, max(total, done))
+        while indexer.drainer.merge():
+            pass

@@ -80,9 +80,10 @@ def status_of(home: Home, *, serving: bool) -> Status:
         pending += embeddings.pending(in_this_process=serving)
         semantic = SemanticStatus("failing" if embeddings.error else "on", embeddings.error)
     conflicts = [LostText(change.path, change.other) for change in home.history.open_conflicts(wait=not pending)]
+    unfinished = home.dictionary_is_pending() + (serving and home.indexer.drainer.has_merging_to_do())
     return Status(
         notes=home.index.count_stored(),
-        index=IndexStatus(pending + home.dictionary_is_pending(), semantic),
+        index=IndexStatus(pending + unfinished, semantic),
         sync=SyncStatus(*home.sync_state(), home.sync.ahead() if home.sync else 0, conflicts),
         held=held_files(home),
         inbox=len(proposals.waiting(home.store.snapshot())),

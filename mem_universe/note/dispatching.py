@@ -57,7 +57,7 @@ class _Dispatcher(Ruler[R]):
         super().__init__()
         self._names = ruler.get_active_rules()
         named = list(zip(self._names, ruler.getRules(""), strict=True))
-        self._chains = {
+        self._chains: dict[str, list[R]] = {
             chain: [combine({name: rule for name, rule in named if rule in ruler.getRules(chain)})] for chain in chains
         }
 

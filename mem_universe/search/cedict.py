@@ -8,7 +8,7 @@ import functools
 import gzip
 import importlib.resources
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from mem_universe.search import analysis
@@ -23,13 +23,13 @@ _NO_MEANING = re.compile(r"\s*(?:CL:|surname |see |(?:\w+ )?(?:variant of|pr\.)|
 _FILLERS = frozenset(["to", "a", "an", "the", "be", "sb", "sth", "one", "oneself", "etc", "lit", "fig", "esp", "coll"])
 _ENGLISH_WORD = re.compile(r"[a-z0-9]+")
 MAX_GLOSS_WORDS = 3
+_CACHED_STEMS = 10_000
 _LONE_CHARACTER_SHARE = 0.5  # A single character has many senses, and is often part of another word.
 
 
-class Pair(NamedTuple):
-    key: str  # A Chinese word, or English stems with spaces between.
-    translations: str  # `term share term share ...`
-    rank: float  # Where a key has too many translations, those of low rank are kept.
+# A key, its translations and their rank. The key is a Chinese word, or English stems with spaces between. The
+# translations are `term share term share ...`. Where a key has too many, those of low rank are kept.
+Pair = tuple[str, str, float]
 
 
 class _Gloss(NamedTuple):
@@ -56,25 +56,46 @@ def lines_about(keys: Collection[str]) -> Iterator[str]:
             yield line
 
 
-def pairs(source: Iterable[str]) -> Iterator[Pair]:
-    """The translations in these lines, in both directions."""
-    for chinese, glosses in _entries(source):
-        share = _LONE_CHARACTER_SHARE if len(chinese) == 1 else 1
-        into_english = [f"{stem} {share / len(gloss.stems):.2g}" for gloss in glosses for stem in gloss.stems]
-        yield Pair(chinese, " ".join(into_english), 0)
-        for english, term, part, doubt in _into_chinese(chinese, glosses):
-            # The greater share ranks first, and doubt decides only among equal ones.
-            yield Pair(english, f"{term} {share * part:.2g}", doubt / 100 - share * part)
+def cuts(source: Iterable[str]) -> Iterator[str]:
+    """For each of these lines, how jieba cuts its Chinese word: the parts with spaces between, or '' for a common word.
 
-
-def _into_chinese(chinese: str, glosses: list[_Gloss]) -> Iterator[tuple[str, str, float, int]]:
-    """(English key, Chinese term, share, doubt). Doubt grows for a later sense, and for a word that looks rare."""
+    This is a step of its own because jieba takes 32 MB, which a worker process is spared.
+    """
     import rjieba
 
-    parts = rjieba.cut(chinese, False)  # By jieba's own word list, which has the words in common use.
-    rarity = 2 * abs(len(chinese) - 2) + 4 * (len(parts) > 1 or len(chinese) == 1)
-    # A word longer than a bigram is an index term only if jieba keeps it whole, as it may for a name that it guesses.
-    is_term = len(chinese) <= 2 or len(parts) == 1 or len(parts := rjieba.cut(chinese)) == 1
+    for line in source:
+        chinese = line.rstrip().partition(" ")[2].partition(" ")[0]
+        if len(rjieba.cut(chinese, False)) <= 1:  # By jieba's own word list, which has the words in common use.
+            yield ""
+        else:
+            # A bigram is always an index term. A longer word is one if jieba keeps it whole, as it may for a name.
+            yield chinese if len(chinese) <= 2 else " ".join(rjieba.cut(chinese))
+
+
+def pairs(source: Iterable[str], their_cuts: Iterable[str]) -> Iterator[Pair]:
+    """The translations in these lines, in both directions."""
+    stem_of = functools.lru_cache(maxsize=_CACHED_STEMS)(analysis.stem)
+    for line, cut in zip(source, their_cuts, strict=True):
+        chinese, glosses = _entry(line, stem_of)
+        if not glosses:
+            continue
+        share = _LONE_CHARACTER_SHARE if len(chinese) == 1 else 1
+        into_english = [f"{stem} {_rounded(share / len(gloss.stems))}" for gloss in glosses for stem in gloss.stems]
+        yield chinese, " ".join(into_english), 0
+        for english, term, part, doubt in _into_chinese(chinese, cut.split(), glosses):
+            # The greater share ranks first, and doubt decides only among equal ones.
+            yield english, f"{term} {_rounded(share * part)}", doubt / 100 - share * part
+
+
+@functools.cache
+def _rounded(share: float) -> str:
+    return f"{share:.2g}"
+
+
+def _into_chinese(chinese: str, parts: list[str], glosses: list[_Gloss]) -> Iterator[tuple[str, str, float, int]]:
+    """(English key, Chinese term, share, doubt). Doubt grows for a later sense, and for a word that looks rare."""
+    rarity = 2 * abs(len(chinese) - 2) + 4 * (bool(parts) or len(chinese) == 1)
+    is_term = len(parts) <= 1
     for sense, gloss in enumerate(glosses):
         doubt = rarity + sense
         if is_term:
@@ -86,22 +107,22 @@ def _into_chinese(chinese: str, glosses: list[_Gloss]) -> Iterator[tuple[str, st
             yield from ((gloss.stems[0], part, 1 / len(parts), doubt) for part in parts if len(part) > 1)
 
 
-def _entries(source: Iterable[str]) -> Iterator[tuple[str, list[_Gloss]]]:
-    """Each Chinese word that has glosses short enough to be translations, with those glosses."""
-    stem = functools.cache(analysis.stem)
-    for entry in filter(None, map(_ENTRY.match, source)):
-        chinese, pinyin, senses = entry.groups()
-        if not analysis.is_chinese(chinese) or chinese in STOP_WORDS:
-            continue
-        is_name = pinyin[:1].isupper()
-        glosses = []
-        for sense in _REMARK.sub("", senses).replace(";", "/").split("/"):
-            words = _words(sense.partition(",")[0] if is_name else sense)  # Warsaw, capital of Poland
-            topical = [word for word in words if word not in STOP_WORDS]
-            if 0 < len(topical) <= MAX_GLOSS_WORDS:
-                glosses.append(_Gloss(list(map(stem, topical)), len(words)))
-        if glosses:
-            yield chinese, glosses
+def _entry(line: str, stem: Callable[[str], str]) -> tuple[str, list[_Gloss]]:
+    """A line's Chinese word, and those of its glosses that are short enough to be translations."""
+    entry = _ENTRY.match(line)
+    if not entry:
+        return "", []
+    chinese, pinyin, senses = entry.groups()
+    if not analysis.is_chinese(chinese) or chinese in STOP_WORDS:
+        return "", []
+    is_name = pinyin[:1].isupper()
+    glosses = []
+    for sense in _REMARK.sub("", senses).replace(";", "/").split("/"):
+        words = _words(sense.partition(",")[0] if is_name else sense)  # Warsaw, capital of Poland
+        topical = [word for word in words if word not in STOP_WORDS]
+        if 0 < len(topical) <= MAX_GLOSS_WORDS:
+            glosses.append(_Gloss(list(map(stem, topical)), len(words)))
+    return chinese, glosses
 
 
 def _words(sense: str) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mem_universe.note import frontmatter, journal, paths
-from mem_universe.note.notes import Note
+from mem_universe.note.notes import Note, read_note
 from mem_universe.note.resolving import key_of
 from mem_universe.search import analysis, minhash, passages
 from mem_universe.search.analysis import CHARACTER
@@ -89,6 +89,11 @@ class Document(NamedTuple):
             links=links,
             spending=list(_spending(note.text)) if is_journal else [],
         )
+
+
+def documents_of(files: Iterable[tuple[str, bytes]]) -> list[Document]:
+    """The documents of files that are given as their path and content."""
+    return [Document.of(read_note(path, data), len(data)) for path, data in files]
 
 
 def _own_words(note: Note) -> dict[str, object]:

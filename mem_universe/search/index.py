@@ -109,6 +109,10 @@ class Index:
         return [Queued(*row) for row in db.execute("SELECT * FROM queue ORDER BY rowid LIMIT ?", (limit,))]
 
     @staticmethod
+    def count_queued(db: sqlite3.Connection) -> int:
+        return int(db.execute("SELECT count(*) FROM queue").fetchone()[0])
+
+    @staticmethod
     def still_queued(db: sqlite3.Connection, item: Queued) -> bool:
         return bool(db.execute("SELECT 1 FROM queue WHERE path = ? AND version = ?", item[:2]).fetchone())
 

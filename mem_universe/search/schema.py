@@ -11,11 +11,12 @@ VERSION = 9
 # - `words` has the terms that a misspelled word is compared with. It only grows.
 # - `spending` has what each turn of a journal records of a model's usage.
 # - `links` has each note's links. Its `name`, like that of `notes`, is a `key_of`: see `LinkTable`.
+AUTOMERGE, CRISISMERGE = 2, 4  # See `merging`.
 _FULL_TEXT = """
 CREATE VIRTUAL TABLE {0}fts USING fts5(
     head, body, keys, content=terms, content_rowid=id, columnsize=0, tokenize="ascii tokenchars '_.-+#~/'"
 );
-INSERT INTO {0}fts({0}fts, rank) VALUES ('automerge', 2), ('crisismerge', 4);
+INSERT INTO {0}fts({0}fts, rank) VALUES ('automerge', {1}), ('crisismerge', {2});
 CREATE VIRTUAL TABLE {0}vocabulary USING fts5vocab({0}fts, row);
 CREATE VIRTUAL TABLE {0}occurrences USING fts5vocab({0}fts, instance);
 """
@@ -42,7 +43,7 @@ CREATE TABLE spending(id INTEGER, time REAL, model TEXT, input_tokens INTEGER, o
 CREATE INDEX spending_by_journal ON spending(id);
 CREATE TABLE texts(id INTEGER PRIMARY KEY, spans BLOB, text TEXT);
 CREATE TABLE terms(id INTEGER PRIMARY KEY, lengths BLOB, in_chinese BLOB, head TEXT, body TEXT, keys TEXT);
-{_FULL_TEXT.format(NOTES)}{_FULL_TEXT.format(JOURNALS)}
+{_FULL_TEXT.format(NOTES, AUTOMERGE, CRISISMERGE)}{_FULL_TEXT.format(JOURNALS, AUTOMERGE, CRISISMERGE)}
 CREATE TABLE words(word TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE queue(path TEXT UNIQUE, version TEXT, updated REAL, author TEXT, earlier TEXT)
 """

@@ -1,13 +1,16 @@
 """Search across English and Chinese, and the owner's glossary."""
 
 import sqlite3
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 
 from mem_universe.access import Caller
 from mem_universe.console.highlight import Highlighter
 from mem_universe.memory import Selection
+from mem_universe.memory.jobs.dictionary import CompileDictionary
 from mem_universe.search import cedict, dictionary
 from tests import compiled_dictionary
 from tests.support import Local, eventually
@@ -112,15 +115,38 @@ def test_a_daemon_compiles_the_dictionary_before_it_is_asked(serve):
     assert eventually(lambda: compiled(daemon.home))
 
 
-def test_homes_that_open_at_once_compile_the_dictionary_once(open_home, monkeypatch):
-    fills, entries = [], ["貓 猫 [mao1] /cat/"]
+def test_a_server_has_a_worker_process_compile_the_dictionary(bilingual, agent, monkeypatch):
+    keys = {"librari", "ice cream", "华沙", "缓存", "cach"}
+    expected = bilingual.internals.translator.dictionary.look_up(keys)
     monkeypatch.setattr(dictionary.Dictionary, "is_compiled", compiled_dictionary.really_check)
-    monkeypatch.setattr(cedict, "lines", lambda: fills.append(1) or entries)
+    monkeypatch.setattr(dictionary, "_fill", None)  # This process cannot.
+    job, own = CompileDictionary(agent.internals), agent.internals.translator.dictionary
+    own.asked = True
+    job.work()
+    assert own.is_compiled()
+    assert own.look_up(keys) == expected
+
+
+def test_a_server_compiles_the_dictionary_itself_if_no_worker_can_start(agent, monkeypatch):
+    monkeypatch.setattr(dictionary.Dictionary, "is_compiled", compiled_dictionary.really_check)
+    monkeypatch.setattr(cedict, "lines", lambda: ["貓 猫 [mao1] /cat/"])
+    monkeypatch.setattr(sys, "executable", str(agent.home / "gone"))
+    job, own = CompileDictionary(agent.internals), agent.internals.translator.dictionary
+    own.asked = True
+    job.work()
+    assert own.is_compiled()
+
+
+def test_homes_that_open_at_once_compile_the_dictionary_once(open_home, monkeypatch):
+    fill = mock.Mock(wraps=dictionary._fill)
+    monkeypatch.setattr(dictionary, "_fill", fill)
+    monkeypatch.setattr(dictionary.Dictionary, "is_compiled", compiled_dictionary.really_check)
+    monkeypatch.setattr(cedict, "lines", lambda: ["貓 猫 [mao1] /cat/"])
     agents = [open_home() for _ in range(4)]
     agents[0].save("shared/a", "cat")
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda agent: agent.found("猫"), agents)) == [["shared/a.md"]] * 4
-    assert len(fills) == 1
+    assert fill.call_count == 1
 
 
 def test_until_its_job_has_compiled_the_dictionary_a_server_answers_from_the_source(bilingual, agent, monkeypatch):
@@ -145,7 +171,7 @@ def test_a_damaged_dictionary_is_compiled_again(open_home):
 
 
 def test_search_goes_on_when_the_dictionary_cannot_be_written(agent, monkeypatch, caplog):
-    def full(_):
+    def full(*_):
         raise sqlite3.OperationalError("database or disk is full")
 
     monkeypatch.setattr(dictionary.Dictionary, "is_compiled", compiled_dictionary.really_check)

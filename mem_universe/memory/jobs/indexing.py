@@ -12,6 +12,7 @@ log = logging.getLogger(__name__)
 _REPORT_SECONDS = 5
 # About how long a reply takes to leave, once it is ready.
 _REPLY_SECONDS = 0.002
+_REST_BETWEEN_MERGES = 0.002  # A writer that waits gets its turn.
 
 
 class Indexing(Job):
@@ -28,6 +29,9 @@ class Indexing(Job):
         if not self.home.scanned.wait(1):  # Until then the mounts look empty, and their notes would be dropped.
             return 0
         if not indexer.pending():
+            indexer.drain()  # It ends its workers, whoever has emptied the queue.
+            if indexer.drainer.merge():
+                return _REST_BETWEEN_MERGES
             if self._next_report:
                 log.info("The index is complete.")
             self._next_report = 0
