@@ -17,6 +17,7 @@ from benchmarks import (
     parsers,
     prompts,
     quality,
+    rebuild,
     related,
     speed,
     tending,
@@ -43,6 +44,7 @@ def main() -> None:
         "peer": lambda: speed.against_peer(Writer(sets)),
         "translation": lambda: speed.translation(Writer(sets)),
         "growth": lambda: speed.growth(Writer(sets), given.largest),
+        "rebuild": lambda: rebuild.against_release(Writer(sets), given.largest),
         "meaning": lambda: speed.with_meaning(Writer(sets), model),
         "history": lambda: speed.history(Writer(sets)),
         "import": lambda: speed.importing(Writer(sets)),
@@ -67,7 +69,7 @@ def main() -> None:
     parser.add_argument("--vectors", type=Path, help="a file that keeps embeddings between runs")
     parser.add_argument("--peer-notes", type=int, default=200, help="the largest set that the peer gets in `hybrid`")
     parser.add_argument("--vault", type=Path, action="append", help="in `vaults`, a folder of linked notes")
-    parser.add_argument("--largest", type=int, default=100_000, help="the most notes in `growth`")
+    parser.add_argument("--largest", type=int, default=100_000, help="the most notes in `growth` and `rebuild`")
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--histories", type=int, default=300, help="how many seeded histories `sync` plays")
     given = parser.parse_args()
