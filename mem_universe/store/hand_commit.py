@@ -13,7 +13,7 @@ from mem_universe.store.git import GitError
 from mem_universe.store.messages import Message
 from mem_universe.store.snapshot import Delta, File
 from mem_universe.store.store import Store
-from mem_universe.store.trees import Entry, to_bytes
+from mem_universe.store.trees import Entry, to_bytes, to_text
 from mem_universe.store.worktree import Obstacle, checked_out
 
 log = logging.getLogger(__name__)
@@ -73,9 +73,11 @@ class HandCommit:
         self._conflicts: list[tuple[str, str]] = []
         self._size = 0
         self._filters: dict[str, str] = {}
+        self._candidates: Collection[str] = ()
 
     def run(self, candidates: Collection[str]) -> dict[str, str]:
         """Commit the files that differ from the branch. Returns those that are held back, each with the reason."""
+        self._candidates = candidates
         self._filters = attributes.filters_of(self._store.repository, candidates)
         for path in candidates:
             self._consider(path)
@@ -121,9 +123,7 @@ class HandCommit:
         return self._store.git_index.unmerged()
 
     def _reason_to_hold(self, path: str, found: File, committed: Entry | None) -> str | None:
-        # A stale file with no base was the owner's own, untracked, when a pull brought another of the same name.
-        was_untracked = committed and self._stale.get(path) == ""
-        if (was_untracked or (self._check_ignores and not committed)) and self._is_ignored(path):
+        if self._may_be_ignored(path) and path in self._ignored:
             return _IGNORED
         if secret := self._find_secret(found.data, self._snapshot.read(committed) if committed else b""):
             return f"{_SECRET} ({secret})"
@@ -131,15 +131,28 @@ class HandCommit:
             return _SECRET_NAME
         return None
 
-    def _is_ignored(self, path: str) -> bool:
+    def _may_be_ignored(self, path: str) -> bool:
+        if checked_out(path, self._snapshot.entry(path)):
+            # A stale file with no base was the owner's own, untracked, when a pull brought another of the same name.
+            return self._stale.get(path) == ""
+        return self._check_ignores
+
+    @functools.cached_property
+    def _ignored(self) -> set[str]:
+        """Git is asked once for all. It would refuse the whole question for one file that lies behind a symlink."""
+        suspects = filter(self._may_be_ignored, filter(paths.safe, self._candidates))
+        files = (path for path in suspects if self._store.worktree.read(path) is not Obstacle.LINK)
         # check-ignore refuses --literal-pathspecs, so `./` keeps a leading colon from reading as a pattern.
+        asked = b"".join(b"./" + to_bytes(path) + b"\0" for path in files)
         arguments = ("--no-literal-pathspecs", "check-ignore", "--no-index", "-z", "--stdin")
         try:
-            return bool(self._store.git.run(*arguments, stdin=b"./" + to_bytes(path) + b"\0"))
+            return {
+                to_text(name).removeprefix("./") for name in self._store.git.run(*arguments, stdin=asked).split(b"\0")
+            }
         except GitError as error:
-            if error.status != 1:  # Status 1 means that it is not ignored.
+            if error.status != 1:  # Status 1 means that none is ignored.
                 raise
-            return False
+            return set()
 
     def _merge_stale_file(self, path: str, found: File | None, committed: Entry) -> File | None:
         """Merge into a working file what was committed since its edit began. None if it was saved again meanwhile."""

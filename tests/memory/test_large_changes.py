@@ -10,6 +10,7 @@ from mem_universe.memory import File, decisions, operations
 from mem_universe.memory.decisions import Decision, Wish
 from mem_universe.memory.view.files import Files
 from mem_universe.note import scanning
+from mem_universe.store.git import Git
 from mem_universe.store.trees import Tree
 from tests.support import put
 
@@ -126,3 +127,13 @@ def test_restoring_deleted_files_does_not_list_their_folder_for_each(agent, call
     agent.restore(path="shared/n")
     assert len(listed) < 25
     assert len(agent.paths()) == 51
+
+
+def test_git_is_asked_once_which_of_many_new_files_are_ignored(agent, calls):
+    names = [f"shared/{name}.md" for name in (*range(10), ":odd é")]
+    put(agent.store, dict.fromkeys(names, "By hand.") | {".git/info/exclude": "3.md\n*odd*"})
+    started = calls(Git, "run")
+    with agent.internals.store.changing():
+        agent.internals.hand.commit_before_merge(names)
+    assert sum("check-ignore" in arguments for arguments in started) == 1
+    assert set(names) - set(agent.paths()) == {"shared/3.md", "shared/:odd é.md"}
