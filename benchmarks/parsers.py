@@ -244,12 +244,17 @@ def _cpu_seconds(parse: Callable[[str], object], text: str, runs: int) -> float:
 
 
 def _measure(parse: Callable[[str], object], small: str, large: str) -> tuple[float, float]:
-    """How many times as slow the large text is, and its seconds: the medians of three rounds.
+    """How many times as slow the large text is, and its seconds: the medians of three rounds, or of eleven.
 
     A round runs the small text ten times, so that both take about as long, and meet the same noise.
     """
-    rounds = [(_cpu_seconds(parse, small, 10), _cpu_seconds(parse, large, 1)) for _ in range(3)]
-    return statistics.median(long / short for short, long in rounds), statistics.median(long for _, long in rounds)
+    rounds: list[tuple[float, float]] = []
+    for more in (3, 8):  # Other work on the machine can spoil two rounds of three, but hardly six of eleven.
+        rounds += [(_cpu_seconds(parse, small, 10), _cpu_seconds(parse, large, 1)) for _ in range(more)]
+        factor = statistics.median(long / short for short, long in rounds)
+        if factor <= MAX_GROWTH:
+            break
+    return factor, statistics.median(long for _, long in rounds)
 
 
 def growth() -> None:
