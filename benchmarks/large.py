@@ -1,6 +1,7 @@
 """What a large change costs, and how long it holds the store's lock, for which every other write waits."""
 
 import contextlib
+import functools
 import logging
 import os
 import random
@@ -15,7 +16,7 @@ from benchmarks.report import table
 from benchmarks.systems import git
 from mem_universe import inbox
 from mem_universe.access import OWNER, Caller
-from mem_universe.memory import Json, Memory, decisions
+from mem_universe.memory import Json, Memory, decisions, operations
 from mem_universe.note.merge import merge_text
 from mem_universe.settings import Settings
 from mem_universe.tools import TOOLS, Call
@@ -77,6 +78,13 @@ def _row(name: str, *seconds: float) -> Row:
     return [name, *(f"{each:.2f}" for each in seconds)]
 
 
+def _move_past_a_write(memory: Memory, name: str, to: str) -> None:
+    """As on a busy server, where the branch has moved on by the time that the move gets the lock."""
+    plan = memory.rehearsed(OWNER, lambda draft: operations.move(draft, f"shared/{name}", f"shared/{to}"))
+    _call(memory, "write", path="shared/meanwhile", content="Another agent's note.")
+    memory.change(OWNER, plan)
+
+
 def _linked_notes() -> Notes:
     """Short notes, each with two links to the hub and two to other notes."""
     noise, notes = random.Random(1), {"shared/hub.md": "# Hub\n"}
@@ -99,13 +107,15 @@ def _among_linked_notes(folder: Path) -> Iterator[Row]:
             "edits": [{"op": "edit", "path": path, "old": "See", "new": "Read"} for path in hundred],
             "moves": [{"op": "move", "path": path, "to": f"{path}-old.md"} for path in hundred],
         }
-        for name, operations in batches.items():
-            yield _timed(f"a batch of 100 {name}", memory, lambda: _call(memory, "batch", operations=operations))  # noqa: B023
+        for name, steps in batches.items():
+            yield _timed(f"a batch of 100 {name}", memory, functools.partial(_call, memory, "batch", operations=steps))
             _catch_up(memory)
 
         before = memory.view(OWNER).commit
         name = f"move a note that {_NOTES:,} notes link to"
         yield _timed(name, memory, lambda: _call(memory, "move", path="shared/hub", to="shared/centre"))
+        _catch_up(memory)
+        yield _timed("the same, with a write meanwhile", memory, lambda: _move_past_a_write(memory, "centre", "core"))
         name = f"restore a folder of {_NOTES:,} notes"
         yield _timed(name, memory, lambda: _call(memory, "restore", path="shared/notes", commit=before))
         _catch_up(memory)
@@ -124,13 +134,14 @@ def _among_linked_notes(folder: Path) -> Iterator[Row]:
 
 def _many_links(folder: Path) -> Iterator[Row]:
     with _home(folder) as memory:
-        text = "- [[hub]]\n" * (_LINKS // _NOTES_WITH_LINKS)
+        text = ("[[hub]] " * 10 + "\n") * (_LINKS // _NOTES_WITH_LINKS // 10)
         _by_hand(
             memory, {"shared/hub.md": "# Hub\n"} | {Writer.path(n): f"{n}\n{text}" for n in range(_NOTES_WITH_LINKS)}
         )
         _catch_up(memory)
         name = f"move a note with {_LINKS:,} links to it, in {_NOTES_WITH_LINKS} notes"
         yield _timed(name, memory, lambda: _call(memory, "move", path="shared/hub", to="shared/centre"))
+        yield _timed("the same, with a write meanwhile", memory, lambda: _move_past_a_write(memory, "centre", "core"))
 
 
 def _undoing_an_import(folder: Path) -> Iterator[Row]:
