@@ -6,7 +6,7 @@ A commit waits for the store's lock, and a prompt must not. So a hook only write
 import contextlib
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -104,11 +104,12 @@ class Spool:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with self._locks[conversation.id[0]].held():
             waiting = _read(path) or Waiting(conversation, scopes)
+            before = replace(waiting, entries=list(waiting.entries), orders=list(waiting.orders))
             yield waiting
-            if waiting.entries or waiting.orders or waiting.open_turn:
-                StateFile(path).write(**vars(waiting))
-            else:
+            if not (waiting.entries or waiting.orders or waiting.open_turn):
                 files.remove(path)
+            elif waiting != before:
+                StateFile(path).write(**vars(waiting))
 
 
 def _read(path: Path) -> Waiting | None:

@@ -1,7 +1,8 @@
 """`View`: the only way to read. It shows the memory to one caller, and what lies outside their scope does not exist."""
 
 import itertools
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property, partial
 
 from mem_universe.memory.view import projects, successors
 from mem_universe.memory.view.census import Census
@@ -78,10 +79,15 @@ class View(Files):
 
         `repository` is the git repository of that working directory, where a hook has told us.
         """
-        found = projects.resolve(self._snapshot, self.caller, given, repository) if given.strip() else None
+        found = self._resolve_project(given, repository) if given.strip() else None
         if found and not found.known:
             self.warn(WarningCode.UNKNOWN_PROJECT, found.hint)
         return found
+
+    @cached_property
+    def _resolve_project(self) -> Callable[[str, projects.Repository | None], projects.Project | None]:
+        """It remembers its answers, since a hook asks both for its journal and for its pack."""
+        return cache(partial(projects.resolve, self._snapshot, self.caller))
 
     def at(self, commit: str) -> "View":
         """The same caller's view of an earlier commit, whose id may be shortened."""
