@@ -73,15 +73,13 @@ class CacheDb:
                 f"{self.path} is in use by another version of mem-universe. Restart the daemon and any stdio servers."
             ) from None
 
-    @contextlib.contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
+    def reading(self) -> contextlib.AbstractContextManager[sqlite3.Connection]:
         """A consistent view, whatever is written meanwhile."""
-        with self._transaction("BEGIN") as db:
-            yield db
+        return self.connected("BEGIN")
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        with self._writer, self._transaction("BEGIN IMMEDIATE") as db:
+        with self._writer, self.connected("BEGIN IMMEDIATE") as db:
             yield db
 
     def reset(self) -> None:
@@ -100,14 +98,20 @@ class CacheDb:
             self._inode = self._in_memory = None
 
     @contextlib.contextmanager
-    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+    def connected(self, begin: str = "") -> Iterator[sqlite3.Connection]:
+        """A connection from the pool, in the transaction that `begin` starts. A single statement needs none."""
         with self._pool:
             if self._inode != self._current_inode():
                 self.close()
-            db = self._idle.pop() if self._idle else self._connect()
-            inode = self._inode = self._current_inode()
+            if self._idle:
+                db = self._idle.pop()
+            else:
+                db = self._connect()
+                self._inode = self._current_inode()
+            inode = self._inode
         try:
-            db.execute(begin)
+            if begin:
+                db.execute(begin)
             yield db
             db.commit()
         except BaseException:

@@ -44,6 +44,14 @@ class _State(NamedTuple):
     commit: str
     has_queue: bool
     mounts_current: bool
+    has_unreadable: bool
+
+
+class Backlog(NamedTuple):
+    """What the index lacks: the number of files that are `pending`, and the paths of those it could not read."""
+
+    pending: int
+    unreadable: list[str]
 
 
 class Indexer:
@@ -63,9 +71,10 @@ class Indexer:
 
     def _state(self) -> _State:
         sql = """SELECT (SELECT value FROM meta WHERE key = 'commit'), (SELECT value FROM meta WHERE key = 'epoch'),
-            EXISTS(SELECT 1 FROM queue)"""
-        commit, epoch, has_queue = self._index.select(sql)[0]
-        return _State(commit or "", bool(has_queue), self._indexed_mounts == (epoch, self._mounts.files))
+            EXISTS(SELECT 1 FROM queue), EXISTS(SELECT 1 FROM meta WHERE key = ? AND value != '[]')"""
+        commit, epoch, has_queue, has_unreadable = self._index.select(sql, (unreadable.KEY,))[0]
+        mounts_current = self._indexed_mounts == (epoch, self._mounts.files)
+        return _State(commit or "", bool(has_queue), mounts_current, bool(has_unreadable))
 
     def pending(self) -> int:
         """The number of queued files, plus one if `follow` has work to do. 0 means that the index is current."""
@@ -84,6 +93,12 @@ class Indexer:
         if not document and (indexed := self._index.compared(path, blob)):
             return indexed
         return Compared.of(path, document or self._reader.parse_ahead(path, blob))
+
+    def catch_up_to(self, commit: str) -> Backlog:
+        """As `refresh`, for a request that began at this commit. An index that shows it is asked only one question."""
+        if self._state() == _State(commit, has_queue=False, mounts_current=True, has_unreadable=False):
+            return Backlog(0, [])
+        return Backlog(self.refresh(), self.unreadable_paths())
 
     def refresh(self, *, drain: bool = True) -> int:
         """Catch up as far as a request can afford to, and return what is still pending."""

@@ -8,11 +8,11 @@ from mem_universe.disk.cache_db import get_meta, set_meta
 from mem_universe.note.text import count
 from mem_universe.search import Queued
 
-_KEY = "unreadable"
+KEY = "unreadable"
 
 
 def listed(db: sqlite3.Connection) -> list[Queued]:
-    return [Queued(*fields) for fields in json.loads(get_meta(db, _KEY) or "[]")]
+    return [Queued(*fields) for fields in json.loads(get_meta(db, KEY) or "[]")]
 
 
 def warning(paths: list[str]) -> str:
@@ -27,4 +27,4 @@ def update(db: sqlite3.Connection, indexed_paths: Iterable[str], failed: Iterabl
     known, done = listed(db), set(indexed_paths)
     now = [item for item in known if item.path not in done] + list(failed)
     if now != known:
-        set_meta(db, _KEY, json.dumps(now))
+        set_meta(db, KEY, json.dumps(now))

@@ -1,11 +1,12 @@
 """Turns text into index terms, alike for notes and queries. A change here must raise the caches' versions."""
 
 import functools
+import itertools
 import operator
 import re
 import threading
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 import Stemmer
@@ -145,6 +146,12 @@ def terms(text: str) -> list[str]:
         # The comparison spares most words the slower test: all unspaced scripts come after U+0E00.
         found += run_terms(word) if word[0] > "\u0e00" and unspaced(word) else _WORD_TERMS[word]
     return found
+
+
+def spaced_terms(text: str) -> Iterator[str]:
+    """Those of `terms` that are quick to find: all but the ones in unspaced scripts."""
+    spaced = words(text) if text.isascii() else itertools.filterfalse(_UNSPACED_CHARACTER.match, words(text))
+    return itertools.chain.from_iterable(map(_WORD_TERMS.__getitem__, spaced))
 
 
 def is_stop(term: str) -> bool:

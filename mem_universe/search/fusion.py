@@ -33,6 +33,7 @@ def fuse(hits: list[Hit], nearness: Nearness) -> list[Hit]:
                     match=KEYWORD_SHARE * by_keyword + (1 - KEYWORD_SHARE) * by_meaning,
                     passages=hit.passages or [Passage(similarity, passage)],
                     similarity=similarity,
+                    by_meaning_alone=not hit.passages,
                 )
             )
     return fused

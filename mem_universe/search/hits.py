@@ -24,6 +24,7 @@ class Hit:
     passages: list[Passage] = field(default_factory=list)  # Those that match, best first.
     prior: float = 1  # How likely the note is to be wanted, whatever the query. See `prior`.
     similarity: float = 0  # With search by meaning, that of the nearest passage: 0 if unrelated, 1 if the same.
+    by_meaning_alone: bool = False  # Its passage holds no word of the query.
     phrases: int = 0  # How many of the quoted phrases the note holds.
     text: str = ""
     spans: list[tuple[int, int]] = field(default_factory=list)  # Of the passages in `text`; 0 is the frontmatter.

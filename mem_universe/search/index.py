@@ -139,7 +139,7 @@ class Index:
 
     def select(self, sql: str, values: Sequence[object] | Mapping[str, object] = ()) -> list[sqlite3.Row]:
         def work() -> list[sqlite3.Row]:
-            with self.db.reading() as db:
+            with self.db.connected() as db:
                 return db.execute(sql, values).fetchall()
 
         return self.db.rebuild_if_damaged(work)

@@ -25,7 +25,11 @@ TRANSLATION_IN_CHINESE = 0.5
 # Translations lose this share of their weight when one passage has all the words as they were typed.
 NEEDLESS_TRANSLATION = 0.3
 
+# Up to so many terms, it is quicker to seek each in a text than to look up each of the text's words.
+_FEW_TERMS = 16
+
 Floats = NDArray[np.float64]
+Positions = NDArray[np.intp]
 
 
 class Passage(NamedTuple):
@@ -120,21 +124,36 @@ def _count(lines: list[str], groups: Sequence[TermGroup]) -> Floats:
     """How often each group occurs in each line of terms, with a row for each line and a column for each group."""
     # An entry is one term of one group. A term has several where it translates more than one word.
     entries = [(term, column, share) for column, group in enumerate(groups) for term, share in group.terms.items()]
-    entries_of: dict[str, list[int]] = {}
-    for entry, (term, _, _) in enumerate(entries):
-        entries_of.setdefault(term, []).append(entry)
-    # This is where a search spends its time. Each term is looked up once, however many translations there are.
-    found = [[*itertools.chain(*filter(None, map(entries_of.get, line.split())))] for line in lines]
-
-    _, entry_columns, entry_shares = map(np.array, zip(*entries, strict=True))
-    found_entries = np.fromiter(itertools.chain(*found), np.intp)
-    found_rows = np.repeat(np.arange(len(lines)), list(map(len, found)))
+    terms, entry_columns, entry_shares = zip(*entries, strict=True)
+    found_rows, found_entries = (_by_seeking if len(terms) <= _FEW_TERMS else _by_splitting)(lines, terms)
     counts = np.zeros((len(lines), len(groups)))
-    np.add.at(counts, (found_rows, entry_columns[found_entries]), entry_shares[found_entries])
+    np.add.at(counts, (found_rows, np.take(entry_columns, found_entries)), np.take(entry_shares, found_entries))
     for term, column, _ in entries:
         if term.startswith(CHARACTER):
             counts[:, column] = [line.count(term[1:]) for line in lines]
     return counts
+
+
+def _by_splitting(lines: list[str], terms: Sequence[str]) -> tuple[Positions, Positions]:
+    """For each occurrence of any of the terms: its line's position, and its term's. The time grows with the lines."""
+    positions_of: dict[str, list[int]] = {}
+    for position, term in enumerate(terms):
+        positions_of.setdefault(term, []).append(position)
+    found = [[*itertools.chain(*filter(None, map(positions_of.get, line.split())))] for line in lines]
+    return np.repeat(np.arange(len(lines)), list(map(len, found))), np.fromiter(itertools.chain(*found), np.intp)
+
+
+def _by_seeking(lines: list[str], terms: Sequence[str]) -> tuple[Positions, Positions]:
+    """The same, by one pass over the text for each term. That makes no string of each word, so few terms are quick."""
+    text = f" {' '.join(lines)} "
+    offsets, found_terms = [], []
+    for position, term in enumerate(terms):
+        needle, at = f" {term} ", -1
+        while (at := text.find(needle, at + 1)) >= 0:
+            offsets.append(at)
+            found_terms.append(position)
+    line_ends = np.cumsum([len(line) + 1 for line in lines])
+    return np.searchsorted(line_ends, offsets, side="right"), np.array(found_terms, np.intp)
 
 
 class _WholeNotes(BM25Okapi):  # type: ignore[misc]

@@ -1,7 +1,6 @@
 """The piece of a note that shows why it matched."""
 
 import bisect
-import itertools
 import re
 from collections.abc import Mapping
 
@@ -22,7 +21,9 @@ def show_match(hit: Hit, query: Query) -> None:
     phrase_starts = (_phrase_start(hit.text, hit.spans, phrase) for phrase in query.phrases if hit.phrases)
     start = next((start for start in phrase_starts if start is not None), None)
     if start is None:
-        start = _best_line_start(hit.text, hit.spans[_shown_passage(hit)], query.weights)
+        span = hit.spans[_shown_passage(hit)]
+        has_words = hit.passages and not hit.by_meaning_alone
+        start = _best_line_start(hit.text, span, query.weights) if has_words else span[0]
     longest_phrase = max(map(len, query.phrases), default=0)
     _show(hit, start, overrun=2 * longest_phrase)
 
@@ -48,23 +49,26 @@ def _shown_passage(hit: Hit) -> int:
 
 
 def _best_line_start(text: str, span: tuple[int, int], weights: Mapping[str, float]) -> int:
-    """The start of the passage's first line that matches at least half as well as its best line."""
+    """The start of a matching passage's first line that matches at least half as well as its best line."""
     start, end = span
-    rows = lines(text[start:end])
+    rows = lines(text[start:end].rstrip())
     if len(rows) < 2:
         return start
     # Cutting Chinese into words is slow, and a line holds such a term if it holds its characters.
     pieces = {term: piece for term in weights if analysis.unspaced(piece := term.lstrip(CHARACTER + analysis.STOP))}
 
     def worth(row: str) -> float:
-        spaced = (word for word in analysis.words(row) if word.isascii() or not analysis.unspaced(word))
-        held = weights.keys() & itertools.chain.from_iterable(map(analysis.word_terms, spaced))
+        if row.isspace():
+            return 0
+        held = weights.keys() & analysis.spaced_terms(row)
         if pieces and not row.isascii():
             plain = analysis.simplified(unicode.normalize("NFKC", row))
             held.update(term for term, piece in pieces.items() if piece in plain)
         return sum(weights[term] for term in sorted(held))
 
-    worths = list(map(worth, rows))
+    # If no earlier line matches, as under a heading, it must be the last that does.
+    worths = list(map(worth, rows[:-1]))
+    worths.append(worth(rows[-1]) if any(worths) else 1)
     first = next(number for number, value in enumerate(worths) if value * 2 >= max(worths))
     return start + sum(map(len, rows[:first]))
 

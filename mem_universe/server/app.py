@@ -13,7 +13,7 @@ from mem_universe.memory import Memory
 from mem_universe.memory.workers import Workers
 from mem_universe.server.bodies import JsonBodies
 from mem_universe.server.direct_calls import DirectCalls
-from mem_universe.server.gate import MAX_BODY, Gate, base_url
+from mem_universe.server.gate import MAX_BODY, Gate
 from mem_universe.server.mcp import MemoryServer
 from mem_universe.server.oauth import OAuth
 from mem_universe.server.routes import Routes
@@ -32,7 +32,7 @@ def build_app(memory: Memory, settings: Settings) -> ASGIApp:
 
     def call_of(request: Request) -> Call:
         caller: Caller = request.scope["caller"]
-        return Call(memory, caller, base_url(settings, request), functools.partial(tickets.issue, caller.id))
+        return Call(memory, caller, request.scope["base_url"], functools.partial(tickets.issue, caller.id))
 
     def identify(token: str) -> Caller | None:
         if caller := tokens.identify(token) or (oauth.identify(token) if oauth else None):

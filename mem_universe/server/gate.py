@@ -69,7 +69,7 @@ def base_url(settings: Settings, request: HTTPConnection) -> str:
     host = request.headers.get("host", "")
     if settings.mem_public_url or not _HOST.fullmatch(host):
         return settings.base_url
-    behind_tls = request.headers.get("x-forwarded-proto", request.url.scheme) == "https"
+    behind_tls = request.headers.get("x-forwarded-proto", request.scope["scheme"]) == "https"
     return f"{'https' if behind_tls else 'http'}://{host}"
 
 

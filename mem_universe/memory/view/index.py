@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 from mem_universe.errors import TooLarge
 from mem_universe.memory import unreadable
 from mem_universe.memory.home import Home
+from mem_universe.memory.indexer import Backlog
 from mem_universe.memory.view.files import Files
 from mem_universe.memory.view.usage import ScopedUsage
 from mem_universe.memory.warnings import WarningCode
@@ -130,7 +131,8 @@ class ScopedIndex:
 
     def rows(self, wanted: Sequence[str]) -> dict[str, NoteRow]:
         """What the index has on those of these paths that are visible."""
-        self._home.indexer.refresh(drain=False)
+        if not self._home.indexer.shows(self._files.commit):
+            self._home.indexer.refresh(drain=False)
         return self._home.index.described([path for path in wanted if self._files.sees(path)])
 
     def text(self, note: NoteRow) -> str:
@@ -215,15 +217,15 @@ class ScopedIndex:
         return self._home.index.has_any(paths.MOUNTS + "/")
 
     @cached_property
-    def _pending(self) -> int:
-        return self._home.indexer.refresh()
+    def _backlog(self) -> Backlog:
+        return self._home.indexer.catch_up_to(self._files.commit)
 
     def _catch_up(self) -> None:
-        if self._pending:
+        if pending := self._backlog.pending:
             # The number would tell a scoped token of changes elsewhere.
-            left = f" ({text.count(self._pending, 'file')} to go)" if self._caller.unscoped else ""
+            left = f" ({text.count(pending, 'file')} to go)" if self._caller.unscoped else ""
             self._files.warn(WarningCode.INDEX_BEHIND, f"The index is catching up{left}, so results may be incomplete.")
-        if damaged := list(filter(self._files.sees, self._home.indexer.unreadable_paths())):
+        if damaged := list(filter(self._files.sees, self._backlog.unreadable)):
             self._files.warn(WarningCode.UNREADABLE_NOTES, unreadable.warning(damaged))
 
     def _on_index(self, work: Callable[[], T]) -> T:
