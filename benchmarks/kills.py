@@ -3,10 +3,14 @@
 import contextlib
 import http.client
 import itertools
+import multiprocessing
+import os
 import random
 import signal
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from benchmarks.clients import Client
 from benchmarks.notes import Writer
@@ -16,6 +20,37 @@ from benchmarks.writes import Writes
 from mem_universe.store.journal import Journal
 
 _WRITERS = 16
+# Python's imports would take most of the run. So they are made once, and each start is a fork.
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(
+    [__name__, "mem_universe.cli", "mem_universe.server.run", "mem_universe.memory.jobs", "rjieba"]
+)
+
+
+def _serve(env: dict[str, str], log: Path) -> None:
+    from mem_universe.cli import main
+
+    with log.open("ab") as file:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(file.fileno(), stream.fileno())
+    os.environ.clear()
+    os.environ.update(env)
+    sys.argv = ["mem", "serve"]
+    main()
+
+
+class _Forked(Ours):
+    def launch(self) -> None:
+        self._fork = _FORKS.Process(target=_serve, args=(self.env | {"MEM_PORT": str(self.port)}, self.home / "log"))
+        self._fork.start()
+
+    def is_running(self) -> bool:
+        return self._fork.is_alive()
+
+    def stop(self, how: int = signal.SIGTERM) -> None:
+        if self._fork.pid and self.is_running():
+            os.kill(self._fork.pid, how)
+        self._fork.join()
 
 
 def play(writer: Writer, rounds: int) -> None:
@@ -27,13 +62,17 @@ def play(writer: Writer, rounds: int) -> None:
             for write in mix:
                 write(client)
 
-    with Ours({}) as ours, ThreadPoolExecutor(_WRITERS) as pool:
+    with _Forked({}) as ours, ThreadPoolExecutor(_WRITERS) as pool:
         cut_short = 0
         for _ in range(rounds):
             # Few writers leave loose objects, and many leave packs.
             clients = [ours.connect() for _ in range(chance.randint(2, _WRITERS))]
             writers = [pool.submit(write_until_killed, client) for client in clients]
-            time.sleep(chance.uniform(0.05, 0.6))
+            # A start's first write is slow, and would otherwise get most of the kills. It still gets a tenth.
+            before = len(writes) if chance.random() > 0.1 else -1
+            while len(writes) == before and not any(done.done() for done in writers):
+                time.sleep(0.01)
+            time.sleep(chance.uniform(0, 0.4))
             ours.stop(signal.SIGKILL)
             for done in writers:
                 done.result()

@@ -118,13 +118,19 @@ class Server(System):
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.port: int = probe.getsockname()[1]
-        self.process = self.spawn(*self.command())
-        while self.process.poll() is None:
+        self.launch()
+        while self.is_running():
             try:
                 return self.reconnect()
             except ConnectionRefusedError:
                 time.sleep(0.01)
         raise SystemExit(f"{self.name} did not start:\n{(self.home / 'log').read_text()}")
+
+    def launch(self) -> None:
+        self.process = self.spawn(*self.command())
+
+    def is_running(self) -> bool:
+        return self.process.poll() is None
 
     def connect(self) -> Http:
         return Http(self.port, self.token)
