@@ -26,7 +26,7 @@ _FILES_AT_ONCE = 250
 _BYTES_AT_ONCE = notes.MAX_NOTE // 4
 # With more files in the queue, merging is put off.
 _MANY_FILES = 2000
-# With more, workers start. Each takes about 70 MB, and a shorter queue is done in seconds without them.
+# With more, workers start. Each takes about 90 MB, which would double what a server needs for a smaller store.
 _FILES_FOR_WORKERS = 12_000
 # One thread writes all that they parse, and cannot keep up with more.
 _MAX_WORKERS = 4

@@ -185,7 +185,8 @@ class Index:
 
     def count_stored(self) -> int:
         """How many of the store's files are indexed or queued. Paths in mounts sort before the two layers."""
-        sql = "SELECT count(*) FROM (SELECT path FROM notes UNION SELECT path FROM queue) WHERE path >= 'personal/'"
+        sql = """SELECT (SELECT count(*) FROM notes WHERE path >= 'personal/') + count(*) FROM queue q
+            WHERE path >= 'personal/' AND NOT EXISTS (SELECT 1 FROM notes WHERE path = q.path)"""
         return int(self.select(sql)[0][0])
 
     def compared(self, path: str, version: str) -> Compared | None:
