@@ -1,10 +1,9 @@
-import os
 import re
+import shutil
 import signal
-import subprocess
 
 from mem_universe.disk.lock import Lock
-from tests.support import ROOT, TOKEN, eventually, git, mem, need
+from tests.support import TOKEN, eventually, git, mem, purge
 
 CAPTURING = "/hook?client=claude-code&capture=1"
 
@@ -52,17 +51,16 @@ def test_a_turn_that_cannot_be_kept_is_not_acknowledged_and_its_prompt_still_get
     assert "A turn could not be kept" in daemon.log and "quince" not in daemon.log
 
 
-def test_a_stop_commits_what_waits_and_the_manuals_recipe_purges_it(serve):
-    need("git-filter-repo")
+def test_a_stop_commits_what_waits_and_the_manuals_recipe_purges_it(serve, tmp_path):
     daemon = serve()
     daemon.save("shared/leeks.md", "Plant leeks in April.")
     turn(daemon, "Why does the relay chatter?", "The float switch bounced.")
     daemon.stop()
     assert "float switch" in git(daemon.store, "log", "-p")
-    recipe = re.search(r"With no remote:\s+```sh\n(.*?)```", (ROOT / "docs/capture.md").read_text(), re.DOTALL)[1]
 
-    variables = {"MEM_HOME": str(daemon.home), "gone": "personal/journal/garden/"}
-    subprocess.run(["sh", "-ec", recipe], env=os.environ | variables, check=True, capture_output=True)
+    purge("journal", "With no remote", tmp_path, store=daemon.store)
+    shutil.rmtree(daemon.home / "cache")
+    shutil.rmtree(daemon.home / "state/capture")
 
     assert "leeks.md" in mem(daemon.home, "search", "leeks").stdout
     assert "float switch" not in git(daemon.store, "cat-file", "--batch-all-objects", "--batch")

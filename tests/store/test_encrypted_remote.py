@@ -20,7 +20,7 @@ from mem_universe.store import packing
 from mem_universe.store.encrypted import bundles, layout
 from mem_universe.store.encrypted.transport import EncryptedTransport
 from mem_universe.store.git import Git
-from tests.support import BIN, ROOT, git, mem, need, put
+from tests.support import BIN, ROOT, git, mem, need, purge, put
 
 KEY = new_identity()
 FIRST, SECOND, THIRD, FOURTH = (layout.path_of(number) for number in range(1, 5))
@@ -138,13 +138,14 @@ def test_the_recipe_in_the_docs_recovers_every_commit_with_age_and_git(machine, 
 
 
 def test_the_recipe_in_the_docs_purges_a_secret_and_a_journal_onto_a_fresh_remote(machine, tmp_path):
-    need("git-filter-repo")
     old = machine()
     old.by_hand({"shared/db.md": "It is THE-SECRET.", "personal/journal/day.md": "THE-DIARY"})
     push(old, "shared/kept", "kept")
     old.memory.close()
 
-    run_recipe("Purging a secret or a journal", tmp_path, store=old.store)
+    for what in ("secret", "journal"):
+        purge(what, "With an encrypted remote", tmp_path, store=old.store)
+        shutil.rmtree(f"{old.store}.old")
     shutil.rmtree(old.home / "cache")
     fresh = {"remote": bare(tmp_path / "fresh.git"), "key": new_identity()}
     purged, other = machine(**fresh), machine("other", **fresh)
