@@ -1,5 +1,6 @@
 """Commits what waits in the spool, in the background."""
 
+import contextlib
 import logging
 import time
 from collections import defaultdict
@@ -72,6 +73,9 @@ class Committer(Background):
             failure = error.message
         if failure and any(waiting.failure != failure for waiting in batch):
             log.warning("Turns wait for their journal: %s", failure)
+        # A briefing looks in the spool and in the index, so a turn must be indexed before it leaves the spool.
+        with contextlib.suppress(MemError):
+            self._memory.maintenance.refresh_index()
         for waiting in batch:
             self._settle(waiting, failure)
 

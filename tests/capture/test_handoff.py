@@ -3,6 +3,7 @@ import time
 import pytest
 
 from mem_universe.access import Caller
+from mem_universe.memory import Selection
 from mem_universe.recall.hooks import BRIEFING_BUDGET, PROMPT_BUDGET
 from tests.recall.support import GARDEN, dated, forms
 
@@ -210,3 +211,11 @@ def test_the_tool_finds_conversations_of_no_project(server):
 
     assert CAUSE in server.agent.recall(task="float switch debounce")["context"]
     assert CAUSE in server.agent.recall(task="what did we do today")["context"]
+
+
+def test_a_turn_that_is_committed_during_a_request_is_still_seen(server):
+    server.session().turn(ASKED, CAUSE)
+    view = server.agent.view()
+    view.index.pins(Selection(), 1)  # The request has found the index current, and will not ask again.
+    server.commit()
+    assert [entry.prompt for talk in view.journals.talks(Selection()) for entry in talk.entries] == [ASKED]
