@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 # The longest that one call makes the next wait. It is several ordinary searches, so that those seldom overlap.
 _TURN_SECONDS = 0.04
+# Longer than it takes a line of 32 ordinary calls to move through.
+_URGENT_SECONDS = 0.5
 _THREADS = 32
 
 
@@ -26,6 +28,7 @@ class Workers:
     def __init__(self) -> None:
         self._line = asyncio.Lock()  # It is given to those who wait for it in the order in which they came.
         self._read_threads = anyio.CapacityLimiter(_THREADS)
+        self._urgent_threads = anyio.CapacityLimiter(_THREADS)
         self._change_threads = anyio.CapacityLimiter(_THREADS)
         # While a change is in the line: the event that is set when its turn comes.
         self._changes_may_start: asyncio.Event | None = None
@@ -34,6 +37,18 @@ class Workers:
         await self._line.acquire()
         with self._turn():
             return await anyio.to_thread.run_sync(work, limiter=self._read_threads)
+
+    async def urgent_read(self, work: Callable[[], T]) -> T:
+        """A read whose caller soon gives up, as a hook does. It leaves a line that is held up by many slow calls."""
+        turn: contextlib.AbstractContextManager[None]
+        try:
+            async with asyncio.timeout(_URGENT_SECONDS):
+                await self._line.acquire()
+            turn = self._turn()
+        except TimeoutError:
+            turn = contextlib.nullcontext()
+        with turn:
+            return await anyio.to_thread.run_sync(work, limiter=self._urgent_threads)
 
     async def change(self, work: Callable[[], T]) -> T:
         """A change that finds another in the line starts together with it, so that they can share their fsyncs."""

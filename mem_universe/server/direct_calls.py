@@ -13,6 +13,7 @@ import pydantic
 import pydantic_core
 from mcp.server.streamable_http import check_accept_headers
 from mcp.shared import inbound
+from mcp_types import methods
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.requests import Request
 from starlette.responses import Response
@@ -65,10 +66,13 @@ class DirectCalls:
         return await Response(body, media_type="application/json")(scope, receive, send)
 
 
+def _version(request: Request) -> str:
+    return request.headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER, mcp_types.DEFAULT_NEGOTIATED_VERSION)
+
+
 def _has_handshake(request: Request) -> bool:
     """Whether it is in a version of the protocol that starts with `initialize`. Later ones have no such step."""
-    version = request.headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER)
-    return version is None or version in HANDSHAKE_PROTOCOL_VERSIONS
+    return _version(request) in HANDSHAKE_PROTOCOL_VERSIONS
 
 
 def _plain_call(request: Request) -> _ToolCall | None:
@@ -80,7 +84,9 @@ def _plain_call(request: Request) -> _ToolCall | None:
     try:
         decoded = pydantic_core.from_json(request.scope["body"])
         message = _ToolCall.model_validate(decoded)
-    except ValueError:
+        methods.validate_client_request(message.method, _version(request), decoded["params"])
+        mcp_types.CallToolRequestParams.model_validate(decoded["params"], by_name=False)
+    except (ValueError, KeyError):  # The second is for a version that the library does not know.
         return None
     if message.params.name not in TOOLS:
         return None

@@ -83,7 +83,7 @@ class Routes:
 
         repository = request.headers.get(git_header.NAME, "")
         try:
-            reply = await self._workers.read(
+            reply = await self._workers.urgent_read(
                 lambda: hook_calls.reply_to(given, context_for, repository, request.query_params)
             )
             return JSONResponse(reply)

@@ -48,6 +48,18 @@ def test_slow_calls_hold_up_no_other(slow, quick):
     assert asyncio.run(crowd()) == [True, True, True, None]
 
 
+def test_a_hook_leaves_a_line_that_does_not_move(endless_turns, monkeypatch):
+    monkeypatch.setattr(workers, "_URGENT_SECONDS", 0.01)
+    hook_is_done = threading.Event()
+
+    async def crowd():
+        pool = Workers()
+        stuck = pool.read(lambda: hook_is_done.wait(60))
+        return await asyncio.gather(stuck, pool.urgent_read(hook_is_done.set), pool.read(lambda: "next"))
+
+    assert asyncio.run(crowd()) == [True, None, "next"]
+
+
 def test_a_call_that_fails_or_is_given_up_passes_its_turn_on(endless_turns):
     async def crowd():
         pool, release = Workers(), threading.Event()

@@ -43,6 +43,11 @@ LEFT_TO_THE_LIBRARY = {
     "no id": ({key: value for key, value in call().items() if key != "id"}, {}),
     "an id of true": (call(id=True), {}),
     "arguments in a list": (call(arguments=[1]), {}),
+    "a progress token of null": (call(meta={"progressToken": None}), {}),
+    "capabilities that are a number": (
+        call(meta=ENVELOPE | {"io.modelcontextprotocol/clientCapabilities": 5}),
+        ROUTING,
+    ),
     "a task": (call(params=call()["params"] | {"task": {}}), {}),
     "a list of calls": ([call()], {}),
     "half a surrogate pair": (call(arguments={"path": "\ud800"}), {}),
