@@ -17,7 +17,7 @@ from concurrent.futures import Future
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from mem_universe.access import Caller
-from mem_universe.errors import MemError
+from mem_universe.errors import MemError, Unavailable
 from mem_universe.memory import proposals
 from mem_universe.memory.draft import Draft
 from mem_universe.memory.home import Home
@@ -33,6 +33,7 @@ T = TypeVar("T")
 
 # A group takes no further change once it has so many, holds so many bytes, or has kept its first waiting so long.
 _GROUP_CHANGES, _GROUP_BYTES, _GROUP_SECONDS = 32, 16 * 1024 * 1024, 0.25
+_CLOSING_SECONDS = 1
 
 
 class _Planned(NamedTuple):
@@ -45,22 +46,30 @@ class _Planned(NamedTuple):
 
 
 class _Change(Generic[T]):
+    """It is `settled` once it is on disk or refused for good, and from then on its thread need not lead a group.
+
+    Its `outcome` comes a little later, since finding its related notes must not keep the next group waiting.
+    """
+
     def __init__(self, caller: Caller, plan: Callable[[Draft], T]) -> None:
         self.caller = caller
         self.plan = plan
         self.alone = False  # Set once a group that it was in has failed.
         self.planned: _Planned | BaseException | None = None
-        self.settled = False  # Set once `planned` is final, and on disk.
+        self.settled = False
         self.outcome: Future[Outcome[T]] = Future()
 
 
 class ChangeQueue:
+    """The line of one process. The store's lock orders its groups with those of any other."""
+
     def __init__(self, home: Home) -> None:
         self._home = home
         # Any thread adds at the right. Only the leader takes from the left, or puts back there.
         self._waiting: collections.deque[_Change[Any]] = collections.deque()
         self._leadership = threading.Condition()
         self._has_leader = False
+        self._closed = False
 
     def commit(self, caller: Caller, plan: Callable[[Draft], T]) -> Outcome[T]:
         change = _Change(caller, plan)
@@ -89,26 +98,42 @@ class ChangeQueue:
             self._has_leader = True
             return True
 
+    def close(self) -> None:
+        """Refuse the changes that wait and all later ones, and give the group in hand a moment to finish."""
+        self._closed = True
+        with self._leadership:
+            self._leadership.wait_for(lambda: not self._has_leader, _CLOSING_SECONDS)
+
     def _commit_group(self) -> list[_Change[Any]]:
         """Take changes from the line, and return those that are now committed or refused."""
         store, already_waiting = self._home.store, len(self._waiting)
-        members: list[_Change[Any]] = []
+        group, members = CommitGroup(store), list[_Change[Any]]()
         try:
-            with store.changing(), CommitGroup(store) as group:
+            if self._closed:
+                raise Unavailable("the server is stopping, and nothing was changed. Retry when it is back.")
+            with store.changing(), group:
                 self._fill(group, members)
                 group.write()
         except BaseException as error:
-            if not members:  # The store cannot be changed now, and each of the others would wait only to hear that.
-                members = [self._waiting.popleft() for _ in range(already_waiting)]
-            elif len(members) > 1 and self._is_unwritten(group):
-                # One file may be at fault, as in a read-only folder. So each change is tried again by itself.
-                for member in members:
-                    member.alone, member.planned = True, None
-                self._waiting.extendleft(reversed(members))
-                return []
+            # With no member, the store cannot be changed now, and each of the others would wait only to hear that.
+            return self._after_failure(
+                group, members or [self._waiting.popleft() for _ in range(already_waiting)], error
+            )
+        return members
+
+    def _after_failure(
+        self, group: CommitGroup, members: list[_Change[Any]], error: BaseException
+    ) -> list[_Change[Any]]:
+        """Give the members the error and return them, or put them back in the line."""
+        if len(members) > 1 and self._is_unwritten(group):
+            # One file may be at fault, as in a read-only folder. So each change is tried again by itself.
             for member in members:
-                if not isinstance(member.planned, BaseException):
-                    member.planned = error
+                member.alone, member.planned = True, None
+            self._waiting.extendleft(reversed(members))
+            return []
+        for member in members:
+            if not isinstance(member.planned, BaseException):
+                member.planned = error
         return members
 
     def _is_unwritten(self, group: CommitGroup) -> bool:

@@ -67,6 +67,7 @@ class Memory:
     def close(self) -> None:
         """Finish the change in hand, try a last push, and leave the working copy clean."""
         with self._closing:
+            self._changes.close()
             if self._jobs:
                 self._jobs.stop()
             else:

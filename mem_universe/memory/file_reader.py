@@ -20,21 +20,21 @@ class FileReader:
     def __init__(self, store: Store, mounts: Mounts) -> None:
         self._store = store
         self._mounts = mounts
-        self._parsed_ahead: dict[tuple[str, str], Document] = {}  # By path and blob. It holds one at most.
+        self._kept: dict[tuple[str, str], Document] = {}  # By path and blob. It holds one at most.
 
-    def parse_ahead(self, path: str, blob: str) -> Document:
+    def parse_and_keep(self, path: str, blob: str) -> Document:
         """Parse a file that is about to be indexed, so that `document` need not."""
         data = self._store.objects.read(blob)
         document = Document.of(read_note(path, data), len(data))
-        self._parsed_ahead = {(path, blob): document}
+        self._kept = {(path, blob): document}
         return document
 
-    def parsed_ahead(self, path: str, blob: str) -> Document | None:
-        return self._parsed_ahead.get((path, blob))
+    def kept(self, path: str, blob: str) -> Document | None:
+        return self._kept.get((path, blob))
 
     def document(self, item: Queued, failed: list[Queued]) -> tuple[Queued, Document]:
         """What to put in the index for a file: the item with its final date, and the parsed text."""
-        document = self._parsed_ahead.pop((item.path, item.version), None)
+        document = self._kept.pop((item.path, item.version), None)
         if not document:
             item, data = self.read(item, failed)
             document = Document.of(read_note(item.path, data), len(data))

@@ -89,13 +89,13 @@ class Indexer:
 
     def terms_of(self, path: str, blob: str) -> Compared:
         """A note as it is compared with others, whether or not it is in the index yet."""
-        document = self._reader.parsed_ahead(path, blob)
+        document = self._reader.kept(path, blob)
         if not document and (indexed := self._index.compared(path, blob)):
             return indexed
-        return Compared.of(path, document or self._reader.parse_ahead(path, blob))
+        return Compared.of(path, document or self._reader.parse_and_keep(path, blob))
 
     def catch_up_to(self, commit: str) -> Backlog:
-        """As `refresh`, for a request that began at this commit. An index that shows it is asked only one question."""
+        """As `refresh`, for a request that began at this commit. An index that shows it is left behind any later."""
         if self._state() == _State(commit, has_queue=False, mounts_current=True, has_unreadable=False):
             return Backlog(0, [])
         return Backlog(self.refresh(), self.unreadable_paths())

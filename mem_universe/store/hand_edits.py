@@ -10,7 +10,7 @@ from mem_universe.store import attributes, git_index
 from mem_universe.store.git import GitError
 from mem_universe.store.hand_commit import FindSecret, HandCommit, mend_for
 from mem_universe.store.snapshot import Snapshot
-from mem_universe.store.store import NotOnDisk, Store
+from mem_universe.store.store import Store
 from mem_universe.store.trees import to_bytes, to_text
 from mem_universe.store.worktree import Obstacle
 
@@ -102,8 +102,7 @@ class HandEdits:
         edited = [path for path in looked_at if self._is_edited(path, snapshot, will_write=path in changing)]
         if not edited:
             return False
-        if self._store.objects.unwritten:  # The branch must not move under a group of commits.
-            raise NotOnDisk
+        self._store.check_no_group_waits()
         if any(self._store.worktree.read(path) is None for path in edited):
             # A file that is gone may have been moved. Only if both halves are in one commit does history see a move.
             HandCommit(self._store, self._find_secret, check_ignores=False).run(self._candidates())

@@ -26,7 +26,9 @@ _KINDS = {1: b"commit", 2: b"tree", 3: b"blob", 4: b"tag"}
 _NUMBERS = {kind: number for number, kind in _KINDS.items()}
 _CACHED_TREE_BYTES = 40 * 1024 * 1024
 # From so many objects on, a batch is written as one pack: two files to sync, in place of one for each object.
-_PACK_FROM = 20
+_PACK_FROM, _ALWAYS_PACK_FROM = 20, 500
+# Every reader keeps files open for each pack. So while there are this many, only a very large batch makes another.
+MAX_PACKS = 24
 # A loose object of fewer bytes takes one block of the disk however well it is compressed.
 _COMPRESS_FROM = 4000
 
@@ -145,6 +147,9 @@ class Objects:
         with self._cache_lock:
             self._roots[commit] = tree
 
+    def count_packs(self) -> int:
+        return sum(1 for _ in self.folder.glob("pack/*.pack"))
+
     def forget_packs(self) -> None:
         """Let go of pack files, so that those a repack removed free their space."""
         with self._packs_lock:
@@ -163,10 +168,6 @@ class Batch:
     def size(self) -> int:
         """Roughly what the batch takes on disk, where each loose object fills whole blocks."""
         return sum(len(data) + 4096 for _, data in self.objects.values())
-
-    @property
-    def is_packed(self) -> bool:
-        return len(self.objects) >= _PACK_FROM
 
     def add(self, kind: bytes, data: bytes) -> str:
         sha = _id(kind, data)
@@ -191,7 +192,9 @@ class Batch:
 
     def stage(self, staging: Staging) -> list[tuple[str, str]]:
         """Write the objects to temporary files, and return where each belongs, in the order to place them."""
-        return self._stage_pack(staging) if self.is_packed else self._stage_loose(staging)
+        count = len(self.objects)
+        as_pack = count >= _ALWAYS_PACK_FROM or (count >= _PACK_FROM and self._stored.count_packs() < MAX_PACKS)
+        return self._stage_pack(staging) if as_pack else self._stage_loose(staging)
 
     def _stage_pack(self, staging: Staging) -> list[tuple[str, str]]:
         pack, pack_index, entries = io.BytesIO(), io.BytesIO(), []

@@ -6,10 +6,11 @@ import time
 
 from mem_universe import disk
 from mem_universe.store.git import Git, GitError
+from mem_universe.store.objects import MAX_PACKS
 from mem_universe.store.store import Store
 
 _LOOSE_BYTES = 48 * 1024 * 1024
-_PACKS = 24
+_PACKS = MAX_PACKS // 2
 _LEFTOVER_SECONDS = 3600
 _REPACK_SECONDS = 3 * 3600
 # Left to itself, a repack takes every core and gigabytes of memory.
@@ -17,16 +18,17 @@ MODEST = ("pack.threads=1", "pack.windowMemory=32m", "pack.deltaCacheSize=32m", 
 
 
 def due(store: Store) -> bool:
-    """Whether `pack` is likely to have work: a cheap guess from this process's own writes."""
-    return store.unpacked_bytes > _LOOSE_BYTES or store.new_packs > _PACKS
+    """Whether `pack` is likely to have work: a guess that starts no git."""
+    return store.unpacked_bytes > _LOOSE_BYTES or store.objects.count_packs() > max(_PACKS, store.packs_left)
 
 
 def pack(store: Store, git: Git) -> None:
     """Pack loose objects, and join the packs, where there are enough of either and no other process is at it."""
     with contextlib.suppress(disk.LockTimeout), disk.Lock(store.repository.own / "pack-lock", seconds=0).held():
-        store.unpacked_bytes = store.new_packs = 0
+        store.unpacked_bytes = 0
         _remove_leftovers(store)
         _repack_if_due(git)
+        store.packs_left = store.objects.count_packs()
         for head in store.repository.mirrors.glob("*/HEAD"):
             _repack_if_due(git.in_repository(head.parent))
     store.objects.forget_packs()

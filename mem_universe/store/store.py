@@ -34,6 +34,9 @@ from mem_universe.store.worktree import Checkout, Worktree
 log = logging.getLogger(__name__)
 
 _LOCK_SECONDS = 60
+_MENDS = dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Free some disk space") | {
+    errno.EMFILE: "Raise the server's limit on open files (`ulimit -n`)"
+}
 
 
 class NotOnDisk(Exception):
@@ -48,8 +51,7 @@ def disk_errors() -> Iterator[None]:
     except disk.LockTimeout:
         raise Unavailable("another process has held the store for too long. Retry, or run `mem doctor`.") from None
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        mend = "Free some disk space" if full else "Make the store writable (`mem doctor` helps)"
+        mend = _MENDS.get(error.errno or 0, "Make the store writable (`mem doctor` helps)")
         raise Unavailable(f"the store cannot be written: {error.strerror}. {mend}, and retry.") from error
 
 
@@ -66,12 +68,24 @@ class Store:
         self.git_index = GitIndex(repository, self.objects, self._journal)
         self.stale_files = StaleFiles(repository.own)
         # What this process has written since it last repacked.
-        self.unpacked_bytes = self.new_packs = 0
+        self.unpacked_bytes = 0
+        # How many packs that repack left. Git joins none that the owner has marked to be kept.
+        self.packs_left = 0
         # Called, with the lock still held, each time `advance` has moved the branch. It must be quick.
         self.on_branch_moved: Callable[[], None] = lambda: None
         self._sign = sign
         self._conversions_are_off = False
         self._lock = disk.Lock(repository.own / "lock", _LOCK_SECONDS)
+
+    def check_on_disk(self, commit: str) -> None:
+        """Refuse a commit that is still in a group, and so unknown to git, the working files and the indexes."""
+        if commit in self.objects.unwritten:
+            raise NotOnDisk
+
+    def check_no_group_waits(self) -> None:
+        """Refuse to commit by itself what a group's commits would not build on. Call inside `changing`."""
+        if self.objects.unwritten:
+            raise NotOnDisk
 
     def head(self) -> str:
         """The branch's commit, or '' before the first."""
@@ -178,7 +192,6 @@ class Store:
             _place_objects(staging, objects)
             staging.place(ref + ".lock", ref)
             self.unpacked_bytes += batch.size
-            self.new_packs += batch.is_packed
             self.on_branch_moved()
             files_are_current = self._try_to_apply(checkout, commit)
             _confirm(staging)

@@ -9,7 +9,7 @@ import pytest
 
 from mem_universe.access import Caller
 from mem_universe.errors import MemError, NotFound, StaleVersion, Unavailable
-from mem_universe.store import packing, signing
+from mem_universe.store import objects, packing, signing
 from mem_universe.store.trees import EMPTY
 from tests.store.crashing import can_meet_a_full_disk, interrupt
 from tests.support import put, together
@@ -125,6 +125,30 @@ def test_a_disk_that_fails_once_at_any_step_gives_each_writer_a_true_answer(agen
         if len(calls) < step:
             break
     assert step > 20 and unconfirmed
+
+
+def test_overwrites_share_a_group_and_each_is_told_whose_text_it_dropped(agent):
+    together(agent.acting_as(Caller("first")), *writes(agent.acting_as(Caller("first")), 4))
+    moves = []
+    agent.internals.events.subscribe(moves.append)
+    results = together(agent, *(partial(agent.save, f"shared/note-{number}", "new") for number in range(4)))
+    assert all("which first wrote last" in result["warning"] for result in results)
+    assert len(moves) == 1
+
+
+def test_a_memory_that_is_closing_refuses_changes(agent):
+    agent.memory.close()
+    with pytest.raises(Unavailable, match="is stopping"):
+        agent.save("shared/late", "text")
+    assert not (agent.store / ".git/index.lock").exists()
+
+
+def test_while_no_repack_runs_groups_stop_adding_packs(agent, monkeypatch):
+    monkeypatch.setattr(objects, "MAX_PACKS", 2)
+    for round_ in range(4):
+        together(agent, *appends(agent, *(f"{round_}-{number}" for number in range(6))))
+    assert agent.internals.store.objects.count_packs() == 2
+    assert len(agent.text("shared/log").split()) == 25
 
 
 def test_a_busy_store_refuses_all_who_wait(agent):

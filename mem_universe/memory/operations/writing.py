@@ -205,13 +205,7 @@ def _warn_of_losses(draft: Draft, path: str, old: str, new: str, *, was_read: bo
 
 
 def _last_author(draft: Draft, path: str) -> str:
-    if path in draft.files:
-        return draft.author
-    row = draft.base.index.rows([path]).get(path)
-    if row and row.version == draft.base.blob_of(path):
-        return row.author
-    last = draft.base.history.last_change(path)  # Slower, and needed only while the index lags.
-    return last.by if last else ""
+    return draft.author if path in draft.files else draft.base.last_author(path)
 
 
 def _share_dropped(old: str, new: str) -> float:

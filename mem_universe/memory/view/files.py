@@ -13,7 +13,6 @@ from mem_universe.memory.home import Home
 from mem_universe.memory.warnings import MemWarning, WarningCode
 from mem_universe.note import paths
 from mem_universe.store import File, Snapshot
-from mem_universe.store.store import NotOnDisk
 from mem_universe.store.worktree import Obstacle
 
 _VERSION_LENGTH = 16
@@ -146,9 +145,7 @@ class Files:
         return self.sees(path) and self._home.store.worktree.read(path) is not None
 
     def check_on_disk(self) -> None:
-        """The working files, history and the index know nothing yet of a commit whose group is still being planned."""
-        if self.commit in self._home.store.objects.unwritten:
-            raise NotOnDisk
+        self._home.store.check_on_disk(self.commit)
 
     def not_found(self, path: str) -> MemError:
         """The error for a path that has no note, with the likeliest reason."""
