@@ -141,6 +141,7 @@ def _many_links(folder: Path) -> Iterator[Row]:
         _catch_up(memory)
         name = f"move a note with {_LINKS:,} links to it, in {_NOTES_WITH_LINKS} notes"
         yield _timed(name, memory, lambda: _call(memory, "move", path="shared/hub", to="shared/centre"))
+        _catch_up(memory)
         yield _timed("the same, with a write meanwhile", memory, lambda: _move_past_a_write(memory, "centre", "core"))
 
 
