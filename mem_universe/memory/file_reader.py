@@ -23,7 +23,7 @@ class FileReader:
         self._kept: dict[tuple[str, str], Document] = {}  # By path and blob. It holds one at most.
 
     def parse_and_keep(self, path: str, blob: str) -> Document:
-        """Parse a file that is about to be indexed, so that `document` need not."""
+        """Parse a file that is about to be indexed, so that `documents` need not."""
         data = self._store.objects.read(blob)
         document = Document.of(read_note(path, data), len(data))
         self._kept = {(path, blob): document}
@@ -32,13 +32,22 @@ class FileReader:
     def kept(self, path: str, blob: str) -> Document | None:
         return self._kept.get((path, blob))
 
-    def document(self, item: Queued, failed: list[Queued]) -> tuple[Queued, Document]:
-        """What to put in the index for a file: the item with its final date, and the parsed text."""
-        document = self._kept.pop((item.path, item.version), None)
-        if not document:
-            item, data = self.read(item, failed)
-            document = Document.of(read_note(item.path, data), len(data))
-        return self.dated(item, document), document
+    def documents(self, items: list[Queued], failed: list[Queued], budget: int) -> list[tuple[Queued, Document]]:
+        """What to put in the index for the first of these files, as many as take `budget` bytes of parsing.
+
+        Each has its item with its final date, and its parsed text.
+        """
+        found = []
+        for item in items:
+            document = self._kept.pop((item.path, item.version), None)
+            if not document:
+                item, data = self.read(item, failed)
+                budget -= len(data)
+                if budget < 0:
+                    break
+                document = Document.of(read_note(item.path, data), len(data))
+            found.append((self.dated(item, document), document))
+        return found
 
     def read(self, item: Queued, failed: list[Queued]) -> tuple[Queued, bytes]:
         """A note whose blob cannot be read is empty, and so is indexed by its name alone. It is added to `failed`."""

@@ -25,8 +25,8 @@ from mem_universe.store.objects import CommitInfo, MissingObject
 
 log = logging.getLogger(__name__)
 
-# Up to so many files are indexed in one transaction. A larger change goes to the queue.
-_FILES_AT_ONCE = 100
+# `follow` indexes up to so many files and bytes itself, since writes wait for it. More go to the queue.
+_FILES_AT_ONCE, _BYTES_AT_ONCE = 100, 256 * 1024
 # Up to so many new commits are read one by one, which needs no git process.
 _RECENT_COMMITS = 100
 # A request works off a queue of up to so many files. With a longer one, it answers from what is indexed so far.
@@ -172,17 +172,15 @@ class Indexer:
                 changes |= self._mount_changes()
             removed = [path for path, item in changes.items() if not item]
             items = [item for item in changes.values() if item]
-            index_now = len(items) <= _FILES_AT_ONCE
             failed: list[Queued] = []
             # Notes are read and parsed before the transaction, which keeps other writers out while it lasts.
-            documents = [self._reader.document(item, failed) for item in items] if index_now else []
+            documents = self._reader.documents(items, failed, _BYTES_AT_ONCE) if len(items) <= _FILES_AT_ONCE else []
             with self._index.db.writing() as db:
                 if Index.commit(db) != state.commit:  # Another process has moved the index on, so start again.
                     continue
                 for path in removed:
                     Index.remove(db, path)
-                if not index_now:
-                    Index.enqueue(db, items)
+                Index.enqueue(db, items[len(documents) :])
                 for item, document in documents:
                     Index.put(db, item, document)
                 unreadable.update(db, changes, failed)

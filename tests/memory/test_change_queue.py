@@ -180,6 +180,13 @@ def test_a_write_is_answered_before_it_is_indexed_and_the_next_read_finds_it(age
     assert sorted(agent.found("bastion")) == ["shared/a.md", "shared/b.md"]
 
 
+def test_a_write_does_not_wait_for_a_large_note_to_be_indexed_and_a_search_does(agent):
+    agent.by_hand({"shared/large.md": "giraffe\n" + "a b c\n" * 50_000})
+    agent.save("shared/small", "text")
+    assert agent.internals.indexer.pending() == 2
+    assert (agent.found("giraffe"), agent.found("text")) == (["shared/large.md"], ["shared/small.md"])
+
+
 def random_call(noise):
     one, other = (f"shared/{noise.choice(['', 'sub/'])}{noise.choice('abc')}.md" for _ in range(2))
     text = f"word{noise.randrange(3)} [[{other.removesuffix('.md')}]]"
