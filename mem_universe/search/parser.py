@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from mem_universe.search import analysis, glossary, phrases
@@ -61,14 +61,14 @@ class Parser:
         sequence = [distinct.setdefault(word.term, word) for word in topical or every_word]
         words = list(distinct.values())
         typed = _typed_weights(text, sequence)
-        notes = self._collection.frequencies(typed)
 
         self._add_synonyms(sequence)
         if topical:
-            self._add_translations(sequence)
+            self._add_translations(sequence, typed)
         if guess:
             self._add_guesses(words, typed)
 
+        notes = self._collection.frequencies(typed)
         groups = self._typed_groups(typed, notes, words)
         groups += [self._other_group(word, source, shares) for word in words for source, shares in word.others]
         return Query(text, phrases.quoted_in(text), list(map(self._finished, words)), groups, notes)
@@ -87,7 +87,7 @@ class Parser:
             for at in positions:
                 self._add(sequence[at], Source.GLOSSARY, dict.fromkeys(synonym, 1 / len(synonym)))
 
-    def _add_translations(self, sequence: list[_Word]) -> None:
+    def _add_translations(self, sequence: list[_Word], typed: Iterable[str]) -> None:
         terms = [word.term for word in sequence]
         languages = set(map(analysis.language_of_word, terms))
         words = {word.term: word for word in sequence}
@@ -96,8 +96,8 @@ class Parser:
                 translated = list(self._translator.translate(terms, source).items())
                 # A long prompt says what it wants at its start or its end.
                 del translated[_MAX_TRANSLATED_WORDS // 2 : -_MAX_TRANSLATED_WORDS // 2]
-                # One lookup for all the words is faster than one for each.
-                self._collection.frequencies(term for _, shares in translated for term in shares)
+                # One lookup for all the terms that will be needed is faster than one for each word.
+                self._collection.frequencies([*typed, *(term for _, shares in translated for term in shares)])
                 for term, shares in translated:
                     self._add(words[term], Source.TRANSLATION, shares)
 

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import Enum
 
+from mem_universe.search import analysis
+
 
 class Source(Enum):
     """How a term came to stand for a word of the query."""
@@ -72,3 +74,9 @@ class Query:
             for term, share in group.terms.items():
                 weights[term] = weights.get(term, 0) + share * group.weight
         return weights
+
+    @functools.cached_property
+    def unspaced_terms(self) -> dict[str, str]:
+        """Those of `weights` in a script without spaces, each with its characters as a text has them."""
+        bare = {term: term.lstrip(analysis.CHARACTER + analysis.STOP) for term in self.weights}
+        return {term: characters for term, characters in bare.items() if analysis.unspaced(characters)}

@@ -2,12 +2,10 @@
 
 import bisect
 import re
-from collections.abc import Mapping
 
 from mem_universe.note import unicode
 from mem_universe.note.text import clip, line_at, lines
 from mem_universe.search import analysis, passages
-from mem_universe.search.analysis import CHARACTER
 from mem_universe.search.hits import Hit
 from mem_universe.search.phrases import flat, has_phrase
 from mem_universe.search.query import Query
@@ -23,7 +21,7 @@ def show_match(hit: Hit, query: Query) -> None:
     if start is None:
         span = hit.spans[_shown_passage(hit)]
         has_words = hit.passages and not hit.by_meaning_alone
-        start = _best_line_start(hit.text, span, query.weights) if has_words else span[0]
+        start = _best_line_start(hit.text, span, query) if has_words else span[0]
     longest_phrase = max(map(len, query.phrases), default=0)
     _show(hit, start, overrun=2 * longest_phrase)
 
@@ -48,29 +46,31 @@ def _shown_passage(hit: Hit) -> int:
     return next((passage.number for passage in hit.passages if passage.number), 0)
 
 
-def _best_line_start(text: str, span: tuple[int, int], weights: Mapping[str, float]) -> int:
+def _best_line_start(text: str, span: tuple[int, int], query: Query) -> int:
     """The start of a matching passage's first line that matches at least half as well as its best line."""
     start, end = span
-    rows = lines(text[start:end].rstrip())
-    if len(rows) < 2:
-        return start
-    # Cutting Chinese into words is slow, and a line holds such a term if it holds its characters.
-    pieces = {term: piece for term in weights if analysis.unspaced(piece := term.lstrip(CHARACTER + analysis.STOP))}
-
-    def worth(row: str) -> float:
-        if row.isspace():
-            return 0
-        held = weights.keys() & analysis.spaced_terms(row)
-        if pieces and not row.isascii():
-            plain = analysis.simplified(unicode.normalize("NFKC", row))
-            held.update(term for term, piece in pieces.items() if piece in plain)
-        return sum(weights[term] for term in sorted(held))
-
+    passage = text[start:end].rstrip()
+    *earlier, last = rows = lines(passage) or [""]
+    most = sum(weight for term, weight in query.weights.items() if term.isascii() or not passage.isascii())
+    worths: list[float] = []
+    for row in earlier:
+        worth = 0 if row.isspace() else _worth(row, query)
+        if worth * 2 >= most and not any(worths):  # No line can be twice as good, so the rest need not be read.
+            return start + sum(map(len, rows[: len(worths)]))
+        worths.append(worth)
     # If no earlier line matches, as under a heading, it must be the last that does.
-    worths = list(map(worth, rows[:-1]))
-    worths.append(worth(rows[-1]) if any(worths) else 1)
+    worths.append(_worth(last, query) if any(worths) else 1)
     first = next(number for number, value in enumerate(worths) if value * 2 >= max(worths))
     return start + sum(map(len, rows[:first]))
+
+
+def _worth(row: str, query: Query) -> float:
+    held = query.weights.keys() & analysis.spaced_terms(row)
+    # Cutting Chinese into words is slow, and a line holds such a term if it holds its characters.
+    if not row.isascii() and query.unspaced_terms:
+        plain = analysis.simplified(unicode.normalize("NFKC", row))
+        held.update(term for term, characters in query.unspaced_terms.items() if characters in plain)
+    return sum(query.weights[term] for term in sorted(held))
 
 
 def _phrase_start(text: str, spans: list[tuple[int, int]], phrase: str) -> int | None:
