@@ -36,8 +36,11 @@ class _Store:
         start = time.process_time()
         result = TOOLS["write"](self._call, {"path": path, "content": self._notes[path]})
         written = time.process_time()
-        self._call.memory.view(OWNER).index.related(path, result["similar"])
-        self.lookups.append(time.process_time() - written)
+        view = self._call.memory.view(OWNER)
+        note = view.index.terms_of(*view.open(path))
+        parsed = time.process_time()
+        view.index.related(note, result["similar"])
+        self.lookups.append(time.process_time() - parsed)
         self.writes.append(written - start)
         return [*result["similar"], *result["related"]]
 

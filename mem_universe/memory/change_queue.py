@@ -8,8 +8,6 @@ refusal, since that may rest on an earlier change of the group.
 
 import collections
 import contextlib
-import logging
-import sqlite3
 import threading
 import time
 from collections.abc import Callable
@@ -19,16 +17,14 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from mem_universe.access import Caller
 from mem_universe.errors import MemError, Unavailable
 from mem_universe.memory import proposals
+from mem_universe.memory.comparing import Comparer, Comparison
 from mem_universe.memory.draft import Draft
 from mem_universe.memory.home import Home
-from mem_universe.memory.results import Committed, Outcome, Proposed, Saved, Written
-from mem_universe.memory.view import View
-from mem_universe.note import paths
+from mem_universe.memory.results import Committed, Outcome, Proposed
 from mem_universe.store import File, Message
 from mem_universe.store.group import CommitGroup
 from mem_universe.store.store import NotOnDisk, disk_errors
 
-log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 # A group takes no further change once it has so many, holds so many bytes, or has kept its first waiting so long.
@@ -37,12 +33,16 @@ _CLOSING_SECONDS = 1
 
 
 class _Planned(NamedTuple):
-    """`commit` is '' if the draft changed nothing, and `proposal` is the id of a draft that went to the inbox."""
+    """`commit` is '' if the draft changed nothing, and `proposal` is the id of a draft that went to the inbox.
+
+    `comparison` is set if that is already under way.
+    """
 
     draft: Draft
     result: Any
     commit: str = ""
     proposal: str = ""
+    comparison: Future[Comparison] | None = None
 
 
 class _Change(Generic[T]):
@@ -65,6 +65,7 @@ class ChangeQueue:
 
     def __init__(self, home: Home) -> None:
         self._home = home
+        self._comparer = Comparer(home)
         # Any thread adds at the right. Only the leader takes from the left, or puts back there.
         self._waiting: collections.deque[_Change[Any]] = collections.deque()
         self._leadership = threading.Condition()
@@ -166,7 +167,10 @@ class ChangeQueue:
         if not draft.files:
             return _Planned(draft, result)
         if change.caller.role != "propose":
-            return _Planned(draft, result, group.add(draft.before, draft.files, draft.author, draft.message))
+            is_first = not group.base
+            commit = group.add(draft.before, draft.files, draft.author, draft.message)
+            early = self._comparer.start_early(draft, result) if is_first else None
+            return _Planned(draft, result, commit, comparison=early)
         proposal = proposals.Proposal.of(draft.change)
         files, message = {proposal.path: File(proposal.encode())}, Message(f"propose {proposal.id}")
         return _Planned(draft, result, group.add(draft.before, files, change.caller.name, message), proposal.id)
@@ -196,26 +200,10 @@ class ChangeQueue:
             change.outcome.set_exception(error)
 
     def _outcome(self, planned: _Planned) -> Outcome[Any]:
-        draft, result, commit, proposal = planned
+        draft, result, commit, proposal, early = planned
         if proposal:
             return Proposed(proposal, draft.warnings)
         commit = commit or draft.base.history.commit_showing()
-        similar, related = self._compare(draft, result, commit)
+        similar, related = early.result() if early else self._comparer.compare(draft, result)
         sync = self._home.sync_state(unscoped=draft.caller.unscoped)
         return Committed(result, commit or None, sync, similar, related, draft.warnings)
-
-    def _compare(self, draft: Draft, result: object, commit: str) -> tuple[list[str], list[str]]:
-        """The near copies of the note that a change has saved, and the related notes."""
-        path = result.path if isinstance(result, Saved) else ""
-        if not draft.files.get(path) or paths.package_of(path):
-            return [], []
-        try:
-            # Only the other notes must be in the index. If they are, this one can wait until after the reply.
-            if len(draft.files) > 1 or not self._home.indexer.shows(draft.before.commit):
-                self._home.indexer.follow(patient=False)
-            index = View(self._home, draft.caller, self._home.store.snapshot(commit)).index
-            similar = index.similar(path)
-            return similar, index.related(path, similar) if isinstance(result, Written) else []
-        except (sqlite3.Error, MemError, OSError) as error:  # The commit stands, so the reply must say so.
-            log.warning("The search index cannot be updated: %s", error)
-            return [], []

@@ -7,7 +7,7 @@ from mem_universe.note import paths
 from mem_universe.note.notes import read_note
 from mem_universe.search import Queued
 from mem_universe.search.document import Document
-from mem_universe.store import Store
+from mem_universe.store import File, Store
 from mem_universe.store.objects import MissingObject
 
 log = logging.getLogger(__name__)
@@ -22,15 +22,11 @@ class FileReader:
         self._mounts = mounts
         self._kept: dict[tuple[str, str], Document] = {}  # By path and blob. It holds one at most.
 
-    def parse_and_keep(self, path: str, blob: str) -> Document:
+    def parse_and_keep(self, path: str, file: File) -> Document:
         """Parse a file that is about to be indexed, so that `documents` need not."""
-        data = self._store.objects.read(blob)
-        document = Document.of(read_note(path, data), len(data))
-        self._kept = {(path, blob): document}
+        document = Document.of(read_note(path, file.data), len(file.data))
+        self._kept = {(path, file.entry.sha): document}
         return document
-
-    def kept(self, path: str, blob: str) -> Document | None:
-        return self._kept.get((path, blob))
 
     def documents(self, items: list[Queued], failed: list[Queued], budget: int) -> list[tuple[Queued, Document]]:
         """What to put in the index for the first of these files, as many as take `budget` bytes of parsing.

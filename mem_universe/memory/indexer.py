@@ -20,7 +20,7 @@ from mem_universe.memory.file_reader import FileReader
 from mem_universe.memory.mounts import Mounts
 from mem_universe.note import paths
 from mem_universe.search import Compared, Index, Queued
-from mem_universe.store import History, Store
+from mem_universe.store import File, History, Store
 from mem_universe.store.objects import CommitInfo, MissingObject
 
 log = logging.getLogger(__name__)
@@ -87,12 +87,9 @@ class Indexer:
         state = self._state()
         return state.commit == commit and state.mounts_current
 
-    def terms_of(self, path: str, blob: str) -> Compared:
+    def terms_of(self, path: str, file: File) -> Compared:
         """A note as it is compared with others, whether or not it is in the index yet."""
-        document = self._reader.kept(path, blob)
-        if not document and (indexed := self._index.compared(path, blob)):
-            return indexed
-        return Compared.of(path, document or self._reader.parse_and_keep(path, blob))
+        return self._index.compared(path, file.entry.sha) or Compared.of(path, self._reader.parse_and_keep(path, file))
 
     def catch_up_to(self, commit: str) -> Backlog:
         """As `refresh`, for a request that began at this commit. An index that shows it is left behind any later."""

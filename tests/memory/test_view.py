@@ -14,7 +14,7 @@ READS = {
     "pins": lambda view: [row.path for row in view.index.pins(Selection(), 50)],
     "latest": lambda view: [row.path for row in view.index.latest(Selection(), 50)],
     "rows": lambda view: list(view.index.rows(["shared/garden/pin.md", "personal/pin.md"])),
-    "similar": lambda view: view.index.similar("shared/garden/beans.md"),
+    "similar": lambda view: view.index.similar(view.index.terms_of(*view.open("shared/garden/beans.md"))),
     "backlinks": lambda view: [path for path, _ in view.backlinks("shared/garden/beans.md", 50)],
     "listing": lambda view: view.listing.paths,
     "changes": lambda view: [entry.path for entry in view.history.changes(limit=50).entries],

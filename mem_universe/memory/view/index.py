@@ -16,6 +16,7 @@ from mem_universe.memory.warnings import WarningCode
 from mem_universe.note import paths, text
 from mem_universe.note.notes import read_note
 from mem_universe.search import Candidates, Compared, Filter, Hit, NoteRow
+from mem_universe.store import File
 
 T = TypeVar("T")
 
@@ -156,16 +157,20 @@ class ScopedIndex:
                 described.append(FileInfo(path, note.type, note.title, len(data), note.updated or 0))
         return described
 
-    def similar(self, path: str) -> list[str]:
-        """Near copies of a note, the closest first."""
-        return self._on_index(lambda: self._home.searcher.similar(self._compared(path), self._visible))
+    def terms_of(self, path: str, file: File) -> Compared:
+        """A note as `similar` and `related` take it. It may be one that the index does not have yet."""
+        return self._home.indexer.terms_of(path, file)
 
-    def related(self, path: str, known: Sequence[str] = ()) -> list[str]:
+    def similar(self, note: Compared) -> list[str]:
+        """Near copies of a note, the closest first."""
+        return self._on_index(lambda: self._home.searcher.similar(note, self._visible))
+
+    def related(self, note: Compared, known: Sequence[str] = ()) -> list[str]:
         """Up to two current notes on the same topic as this one, and not in `known`, that its author could change.
 
         A project's note is compared with that project's, and any other with those of no project.
         """
-        project = paths.project_of(path)
+        project = paths.project_of(note.path)
         folders = self._files.folders(paths.nfc(f"{paths.PROJECTS}{project}/") if project else "")
         where = Filter(
             [folder for folder in folders if not folder.startswith(paths.MOUNTS + "/")],
@@ -173,15 +178,8 @@ class ScopedIndex:
             current=True,
             scopes=None if self._caller.unscoped else self._files.folders(),
         )
-        found = self._on_index(lambda: self._home.searcher.related(self._compared(path), where))
+        found = self._on_index(lambda: self._home.searcher.related(note, where))
         return [other for other in found if other not in known and not paths.package_of(other)][:_MAX_RELATED]
-
-    def _compared(self, path: str) -> Compared:
-        """A stored note's terms, whether or not the index has them yet."""
-        blob = self._files.blob_of(path)
-        if not blob:
-            raise self._files.not_found(path)
-        return self._home.indexer.terms_of(path, blob)
 
     @cached_property
     def _visible(self) -> Filter:
