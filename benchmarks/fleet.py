@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks.clients import Client, Stdio
+from benchmarks.clients import Client, Http, Stdio
 from benchmarks.notes import Writer
 from benchmarks.report import table
 from benchmarks.systems import BIN, Ours
@@ -55,7 +55,7 @@ def throughput(writer: Writer) -> None:
 
 
 def crowd(writer: Writer) -> None:
-    """Half searches, a fifth reads, a tenth lists, and a fifth writes, of which half append to one note."""
+    """Of ten calls, four are searches, two reads, one a list, one a prompt's hook, one a new note and one an append."""
     writes = Writes(writer)
 
     def search(client: Client) -> None:
@@ -67,21 +67,23 @@ def crowd(writer: Writer) -> None:
     def list_(client: Client) -> None:
         client.call("list", prefix=f"shared/notes/topic-{writer.random.randrange(100)}")
 
-    shares: list[tuple[str, Callable[[Client], None], int]] = [
-        ("search", search, 5),
-        ("read", read, 2),
-        ("list", list_, 1),
-    ]
-    shares += [("write", writes.new_note, 1), ("write", writes.append, 1)]
+    def hook(client: Client) -> None:
+        assert isinstance(client, Http)
+        event = {"hook_event_name": "UserPromptSubmit", "session_id": str(id(client)), "cwd": "/work/project"}
+        client.post("/hook", event | {"prompt": writer.random.choice(writer.questions)})
+
+    shares: list[tuple[str, Callable[[Client], None], int]] = [("search", search, 4), ("read", read, 2)]
+    shares += [("list", list_, 1), ("write", writes.new_note, 1), ("write", writes.append, 1), ("hook", hook, 1)]
     mix = [(tool, call) for tool, call, tenths in shares for _ in range(tenths)]
-    calls = itertools.islice(itertools.cycle(mix), _CROWD_CALLS)
-    times = collections.defaultdict[str, list[float]](list)
+    numbers = iter(range(_CROWD_CALLS))
+    times = collections.defaultdict[tuple[type[Client], str], list[float]](list)
 
     def work(client: Client) -> None:
-        for tool, call in calls:
-            start = time.perf_counter()
+        own_mix = [(tool, call) for tool, call in mix if tool != "hook" or isinstance(client, Http)]
+        for _ in numbers:
+            (tool, call), start = writer.random.choice(own_mix), time.perf_counter()
             call(client)
-            times[tool].append(1000 * (time.perf_counter() - start))
+            times[type(client), tool].append(1000 * (time.perf_counter() - start))
 
     with Ours(writer.notes(1000)) as ours:
         with ours.spawn(BIN / "mem-server", piped=True) as one, ours.spawn(BIN / "mem-server", piped=True) as two:
@@ -91,13 +93,14 @@ def crowd(writer: Writer) -> None:
                 list(pool.map(work, clients))
             rate = _CROWD_CALLS / (time.perf_counter() - start)
         lost = writes.lost(ours)
-    medians = {tool: statistics.median(times[tool]) for tool, _ in mix}
-    slow = {tool: statistics.quantiles(times[tool], n=100)[-1] for tool in medians}
-    rows = [
-        [tool, f"{len(times[tool]):,}", round(median), round(slow[tool]), f"{median / medians['search']:.2f}"]
-        for tool, median in medians.items()
-    ]
-    header = ["tool", "calls", "median, ms", "99th percentile, ms", "median against a search's"]
+    # A stdio server has one client, who waits in no line. Taken together with the others, it would halve the medians.
+    rows = []
+    for (kind, name), tool in itertools.product([(Http, "HTTP"), (Stdio, "stdio")], dict(mix)):
+        if taken := times[kind, tool]:
+            median, slowest = statistics.median(taken), statistics.quantiles(taken, n=100, method="inclusive")[-1]
+            ratio = median / statistics.median(times[kind, "search"])
+            rows.append([name, tool, f"{len(taken):,}", round(median), round(slowest), f"{ratio:.2f}"])
+    header = ["over", "call", "calls", "median, ms", "99th percentile, ms", "median against a search's"]
     table(f"{CLIENTS} clients and two stdio servers: {rate:.0f} calls a second, {lost} writes lost", header, rows)
     if lost:
         raise SystemExit(1)
