@@ -24,7 +24,7 @@ from mem_universe.search.schema import JOURNALS, NOTES
 
 Ids = NDArray[np.int64]
 
-_CACHED_SCOPES = 32
+_CACHED_SCOPES, _CACHED_TERMS = 32, 5000
 # In these statistics, all journals together count as no more than so many notes: enough to rank them among themselves.
 JOURNALS_AS_NOTES = 10
 # A term is common among the journals if more than this share of them hold it, and more than a few.
@@ -55,6 +55,7 @@ class _Scope(NamedTuple):
     contains: NDArray[np.bool_] | None  # By note id. None stands for every note.
     folders: Sequence[str] | None
     on_shelves: dict[shelves.Shelf, int]  # The passages on each, counted when first asked for.
+    frequencies: dict[str, dict[str, int]]  # By the prefix of a full-text index, its terms that were asked for.
 
 
 def idf(notes: float, all_notes: float) -> float:
@@ -71,12 +72,15 @@ def _numbers(joined: str | None) -> Ids:
 class Postings:
     """One of the two full-text indexes, whose tables start with `prefix`: that of the notes, or of the journals."""
 
-    def __init__(self, db: sqlite3.Connection, prefix: str, contains: NDArray[np.bool_] | None) -> None:
+    def __init__(self, db: sqlite3.Connection, prefix: str, scope: _Scope) -> None:
         self.fts = f"{prefix}fts"
         self._db = db
         self._prefix = prefix
-        self._contains = contains
-        self._frequencies: dict[str, int] = {}
+        self._contains = scope.contains
+        # Other requests share the counts until the index changes. Once there are many, later ones start afresh.
+        if len(scope.frequencies.setdefault(prefix, {})) > _CACHED_TERMS:
+            scope.frequencies[prefix] = {}
+        self._frequencies = scope.frequencies[prefix]
 
     def frequencies(self, terms: Iterable[str]) -> dict[str, int]:
         """How many visible notes hold each term."""
@@ -117,8 +121,8 @@ class Collection:
     def __init__(self, db: sqlite3.Connection, scope: _Scope, lengths: Ids) -> None:
         self.db = db
         self.lengths = lengths  # By note id.
-        self.notes = Postings(db, NOTES, scope.contains)
-        self.journals = Postings(db, JOURNALS, scope.contains) if scope.of_journals.notes else None
+        self.notes = Postings(db, NOTES, scope)
+        self.journals = Postings(db, JOURNALS, scope) if scope.of_journals.notes else None
         self._scope = scope
         self._journal_weight = JOURNALS_AS_NOTES / max(scope.of_journals.notes, JOURNALS_AS_NOTES)
         sums = zip(scope.of_notes, scope.of_journals, strict=True)
@@ -172,7 +176,7 @@ class Collections:
         self._lock = threading.Lock()
         self._epoch = ""
         self._lengths: Ids = np.zeros(1, np.int64)
-        self._scopes: cachetools.LRUCache[object, _Scope] = cachetools.LRUCache(_CACHED_SCOPES)
+        self._scopes: cachetools.LRUCache[object, tuple[object, _Scope]] = cachetools.LRUCache(_CACHED_SCOPES)
 
     def open(self, db: sqlite3.Connection, scopes: Sequence[str] | None) -> Collection:
         """The notes in these folders, or with None all notes."""
@@ -184,14 +188,17 @@ class Collections:
         with self._lock:
             lengths = self._lengths_up_to(db, epoch, last_id)
             # A write raises the last id, and a deletion lowers the count.
-            key = (None if scopes is None else tuple(scopes), epoch, last_id, of_notes.notes + of_journals.notes)
-            if key not in self._scopes:
-                self._scopes[key] = (
-                    _Scope(of_notes, of_journals, None, None, {})
+            state = (epoch, last_id, of_notes.notes + of_journals.notes)
+            key = None if scopes is None else tuple(scopes)
+            known_state, scope = self._scopes.get(key, (None, None))
+            if scope is None or known_state != state:
+                scope = (
+                    _Scope(of_notes, of_journals, None, None, {}, {})
                     if scopes is None
                     else _read_scope(db, scopes, last_id)
                 )
-            return Collection(db, self._scopes[key], lengths)
+                self._scopes[key] = state, scope
+            return Collection(db, scope, lengths)
 
     def _lengths_up_to(self, db: sqlite3.Connection, epoch: str, last_id: int) -> Ids:
         if epoch != self._epoch:
@@ -214,4 +221,4 @@ def _read_scope(db: sqlite3.Connection, scopes: Sequence[str], last_id: int) -> 
         ids, *sums = db.execute(sql, values).fetchone()
         contains[_numbers(ids)] = True
         totals.append(Totals(*sums))
-    return _Scope(totals[0], totals[1], contains, scopes, {})
+    return _Scope(totals[0], totals[1], contains, scopes, {}, {})

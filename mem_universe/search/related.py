@@ -100,7 +100,9 @@ def _candidates(
         return []
     found = collection.notes.occurrences(terms)
     # A note's id and a term's position are packed into one number, so that a term counts once in each note.
-    holders, held = np.divmod(np.unique(found.ids * len(terms) + found.terms), len(terms))
+    # The index gives a term's occurrences note by note, so repeats stand together.
+    pairs = found.ids * len(terms) + found.terms
+    holders, held = np.divmod(pairs[np.diff(pairs, prepend=-1) != 0], len(terms))
     ids, note_of_holder = np.unique(holders, return_inverse=True)
     shared = np.bincount(note_of_holder, np.take([weights[term] for term in terms], held))
     ranked = ids[np.argsort(shared / np.sqrt(collection.lengths[ids].clip(1)), kind="stable")[::-1]]
@@ -109,11 +111,13 @@ def _candidates(
 
 def _closeness(collection: Collection, own_length: int, ids: list[int], weights: dict[str, float]) -> list[_Neighbour]:
     """Each note's share of the weight. Scaling by both lengths makes that about a cosine."""
-    sql = f"""SELECT n.path, n.length, substr(t.body, 1, {_COMPARED})
+    # The terms stay bytes, which are quicker to split and to look up than text.
+    sql = f"""SELECT n.path, n.length, CAST(substr(t.body, 1, {_COMPARED}) AS BLOB)
         FROM json_each(?) j CROSS JOIN notes n ON n.id = j.value JOIN terms t ON t.id = n.id"""
+    encoded = {term.encode(): weight for term, weight in weights.items()}
     whole, scored = sum(weights.values()), []
     for path, length, body in collection.db.execute(sql, (json.dumps(ids),)):
-        shared = weights.keys() & body.split()
-        share = math.fsum(weights[term] for term in shared) / whole
+        shared = encoded.keys() & body.split()
+        share = math.fsum(map(encoded.__getitem__, shared)) / whole
         scored.append(_Neighbour(share * math.sqrt(own_length / max(length, 1)), len(shared), path))
     return scored
