@@ -8,7 +8,6 @@ refusal, since that may rest on an earlier change of the group.
 
 import collections
 import contextlib
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -20,6 +19,7 @@ from mem_universe.memory import proposals
 from mem_universe.memory.comparing import Comparer, Comparison
 from mem_universe.memory.draft import Draft
 from mem_universe.memory.home import Home
+from mem_universe.memory.leadership import Leadership
 from mem_universe.memory.results import Committed, Outcome, Proposed
 from mem_universe.store import File, Message
 from mem_universe.store.group import CommitGroup
@@ -29,6 +29,8 @@ T = TypeVar("T")
 
 # A group takes no further change once it has so many, holds so many bytes, or has kept its first waiting so long.
 _GROUP_CHANGES, _GROUP_BYTES, _GROUP_SECONDS = 32, 16 * 1024 * 1024, 0.25
+# If one answer takes longer, as that for a huge note does, the next group starts beside it.
+_ANSWER_SECONDS = 0.2
 _CLOSING_SECONDS = 1
 
 
@@ -48,7 +50,7 @@ class _Planned(NamedTuple):
 class _Change(Generic[T]):
     """It is `settled` once it is on disk or refused for good, and from then on its thread need not lead a group.
 
-    Its `outcome` comes a little later, since finding its related notes must not keep the next group waiting.
+    Its `outcome` comes a little later, when its related notes have been found.
     """
 
     def __init__(self, caller: Caller, plan: Callable[[Draft], T]) -> None:
@@ -68,42 +70,30 @@ class ChangeQueue:
         self._comparer = Comparer(home)
         # Any thread adds at the right. Only the leader takes from the left, or puts back there.
         self._waiting: collections.deque[_Change[Any]] = collections.deque()
-        self._leadership = threading.Condition()
-        self._has_leader = False
+        self._leadership = Leadership()
         self._closed = False
 
     def commit(self, caller: Caller, plan: Callable[[Draft], T]) -> Outcome[T]:
         change = _Change(caller, plan)
         self._waiting.append(change)
-        while self._become_leader(change):
+        while self._leadership.take(unless=lambda: change.settled):
             try:
                 settled = self._commit_group()
                 for member in settled:
                     member.settled = True
+                # Several threads at this would get less done than one, and the next group grows meanwhile.
+                for member in settled:
+                    self._leadership.keep_for(_ANSWER_SECONDS)
+                    self._answer(member)
             finally:
-                with self._leadership:
-                    self._has_leader = False
-                    self._leadership.notify_all()
-            # The next group can start meanwhile. One thread does this for all, since many would only be slower.
-            for member in settled:
-                self._answer(member)
+                self._leadership.give_up()
             self._home.indexer.on_changed()
         return change.outcome.result()
-
-    def _become_leader(self, change: _Change[Any]) -> bool:
-        """Wait until nobody leads, and take over. False if the change is settled first."""
-        with self._leadership:
-            self._leadership.wait_for(lambda: change.settled or not self._has_leader)
-            if change.settled:
-                return False
-            self._has_leader = True
-            return True
 
     def close(self) -> None:
         """Refuse the changes that wait and all later ones, and give the group in hand a moment to finish."""
         self._closed = True
-        with self._leadership:
-            self._leadership.wait_for(lambda: not self._has_leader, _CLOSING_SECONDS)
+        self._leadership.wait_until_free(_CLOSING_SECONDS)
 
     def _commit_group(self) -> list[_Change[Any]]:
         """Take changes from the line, and return those that are now committed or refused."""

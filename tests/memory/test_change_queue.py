@@ -3,6 +3,8 @@
 import errno
 import os
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
@@ -134,6 +136,25 @@ def test_overwrites_share_a_group_and_each_is_told_whose_text_it_dropped(agent):
     results = together(agent, *(partial(agent.save, f"shared/note-{number}", "new") for number in range(4)))
     assert all("which first wrote last" in result["warning"] for result in results)
     assert len(moves) == 1
+
+
+def test_a_slow_answer_holds_up_no_later_change(agent, monkeypatch):
+    comparing, later_is_done = threading.Event(), threading.Event()
+    similar = agent.internals.searcher.similar
+
+    def slow_for_one(note, where):
+        if note.path == "shared/slow.md":
+            comparing.set()
+            assert later_is_done.wait(60)
+        return similar(note, where)
+
+    monkeypatch.setattr(agent.internals.searcher, "similar", slow_for_one)
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(agent.save, "shared/slow", LESSON)
+        assert comparing.wait(60)
+        assert agent.save("shared/later", LESSON)["similar"] == ["shared/slow.md"]
+        later_is_done.set()
+        assert slow.result()["changed"]
 
 
 def test_a_memory_that_is_closing_refuses_changes(agent):
