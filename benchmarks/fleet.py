@@ -76,7 +76,7 @@ def crowd(writer: Writer) -> None:
     shares += [("list", list_, 1), ("write", writes.new_note, 1), ("write", writes.append, 1), ("hook", hook, 1)]
     mix = [(tool, call) for tool, call, tenths in shares for _ in range(tenths)]
     numbers = iter(range(_CROWD_CALLS))
-    times = collections.defaultdict[tuple[type[Client], str], list[float]](list)
+    times = collections.defaultdict[tuple[type, str], list[float]](list)
 
     def work(client: Client) -> None:
         own_mix = [(tool, call) for tool, call in mix if tool != "hook" or isinstance(client, Http)]

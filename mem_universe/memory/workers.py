@@ -18,7 +18,7 @@ T = TypeVar("T")
 # The longest that one call makes the next wait. It is several ordinary searches, so that those seldom overlap.
 _TURN_SECONDS = 0.04
 # Longer than it takes a line of 32 ordinary calls to move through.
-_URGENT_SECONDS = 0.5
+_URGENT_SECONDS = 1
 _THREADS = 32
 
 
