@@ -19,7 +19,6 @@ from mem_universe.memory import proposals
 from mem_universe.memory.comparing import Comparer, Comparison
 from mem_universe.memory.draft import Draft
 from mem_universe.memory.home import Home
-from mem_universe.memory.leadership import Leadership
 from mem_universe.memory.results import Committed, Outcome, Proposed
 from mem_universe.store import File, Message
 from mem_universe.store.group import CommitGroup
@@ -70,7 +69,7 @@ class ChangeQueue:
         self._comparer = Comparer(home)
         # Any thread adds at the right. Only the leader takes from the left, or puts back there.
         self._waiting: collections.deque[_Change[Any]] = collections.deque()
-        self._leadership = Leadership()
+        self._leadership = home.leadership
         self._closed = False
 
     def commit(self, caller: Caller, plan: Callable[[Draft], T]) -> Outcome[T]:

@@ -11,6 +11,7 @@ from mem_universe.access import Tokens
 from mem_universe.errors import MemError, Unavailable
 from mem_universe.memory.events import BranchEvents
 from mem_universe.memory.indexer import Indexer
+from mem_universe.memory.leadership import Leadership
 from mem_universe.memory.mounts import Mounts
 from mem_universe.memory.results import SyncState
 from mem_universe.memory.spool import Spool
@@ -66,6 +67,8 @@ class Home:
         self.mounts = Mounts(settings)
         self.indexer = Indexer(self.store, self.history, self.index, self.mounts)
         self.usage = Ledger(settings.state_dir, self.store, self.mounts)
+        # Held by the thread that commits and answers a group of changes. Work that a burst can share waits for it.
+        self.leadership = Leadership()
         self.spool = Spool(settings.state_dir)
         self.blocked: str | None = None
         self.scanned = threading.Event()

@@ -84,6 +84,7 @@ class Indexer:
         return queued + int(behind)
 
     def shows(self, commit: str) -> bool:
+        """Whether the index is at this commit, apart from its queue."""
         state = self._state()
         return state.commit == commit and state.mounts_current
 

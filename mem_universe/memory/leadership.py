@@ -36,6 +36,9 @@ class Leadership:
     def give_up(self) -> None:
         self.keep_for(0)
 
+    def is_free(self) -> bool:
+        return self._until <= time.monotonic()
+
     def wait_until_free(self, seconds: float) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self._until <= time.monotonic(), seconds)
+            self._changed.wait_for(self.is_free, seconds)

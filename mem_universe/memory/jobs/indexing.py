@@ -10,6 +10,7 @@ from mem_universe.memory.jobs.job import Job
 log = logging.getLogger(__name__)
 
 _REPORT_SECONDS = 5
+_HISTORY_PAUSE = 0.3
 # About how long a reply takes to leave, once it is ready.
 _REPLY_SECONDS = 0.002
 _REST_BETWEEN_MERGES = 0.002  # A writer that waits gets its turn.
@@ -47,8 +48,10 @@ class IndexingHistory(Job):
     """Each round starts git, so a burst of writes shares one."""
 
     def on_branch_moved(self, event: BranchMoved) -> None:
-        self.postpone(0.3)
+        self.postpone(_HISTORY_PAUSE)
 
     def work(self) -> float:
+        if not self.home.leadership.is_free():
+            return _HISTORY_PAUSE
         self.home.history.catch_up()
         return 5
