@@ -22,7 +22,7 @@ from mem_universe.search.document import Document, documents_of
 log = logging.getLogger(__name__)
 
 # A batch ends after so many files or bytes, so that a write never waits long for its transaction.
-_FILES_AT_ONCE = 100
+_FILES_AT_ONCE = 250
 _BYTES_AT_ONCE = notes.MAX_NOTE // 4
 # With more files in the queue, merging is put off.
 _MANY_FILES = 2000

@@ -4,6 +4,7 @@
 and the server then does the work itself.
 """
 
+import gc
 import importlib.util
 import os
 import pickle
@@ -31,6 +32,7 @@ def _answer(function: Callable[..., object], arguments: tuple[object, ...]) -> N
 
 def main() -> None:
     os.nice(_NICENESS)
+    gc.set_threshold(100_000)  # Parsing makes many small objects, and few cycles.
     _skip_the_package()
     from mem_universe.search import schema
 
