@@ -62,7 +62,8 @@ def play(writer: Writer, rounds: int) -> None:
             for write in mix:
                 write(client)
 
-    with _Forked({}) as ours, ThreadPoolExecutor(_WRITERS) as pool:
+    # Each start would begin to compile the dictionary anew, and leave little time for writes.
+    with _Forked({}, translate=False) as ours, ThreadPoolExecutor(_WRITERS) as pool:
         cut_short = 0
         for _ in range(rounds):
             # Few writers leave loose objects, and many leave packs.
@@ -72,11 +73,16 @@ def play(writer: Writer, rounds: int) -> None:
             before = len(writes) if chance.random() > 0.1 else -1
             while len(writes) == before and not any(done.done() for done in writers):
                 time.sleep(0.01)
-            time.sleep(chance.uniform(0, 0.4))
+            time.sleep(chance.uniform(0, 0.3))
+            # Writing a group takes only a tenth of the time, so half of the kills wait for one to begin.
+            if chance.random() < 0.5:
+                while not _is_committing(ours) and not any(done.done() for done in writers):
+                    time.sleep(0.0005)
+                time.sleep(chance.uniform(0, 0.005))
             ours.stop(signal.SIGKILL)
             for done in writers:
                 done.result()
-            cut_short += _was_committing(ours)
+            cut_short += _is_committing(ours)
             ours.start()
         ours.wait_for_index()
         unindexed = len(git(ours.store, "ls-tree", "-r", "HEAD").splitlines()) - ours.client.get("/status")["notes"]
@@ -89,6 +95,6 @@ def play(writer: Writer, rounds: int) -> None:
         raise SystemExit(1)
 
 
-def _was_committing(ours: Ours) -> bool:
-    """Whether the store's journal names a move of the branch that was not finished."""
+def _is_committing(ours: Ours) -> bool:
+    """Whether the store's journal names a move of the branch that is not finished."""
     return Journal(ours.store / ".git/mem").read().new is not None
