@@ -1,6 +1,5 @@
 """Changes that wait at the same time share their fsyncs, and are otherwise as if they had come one by one."""
 
-import errno
 import os
 import random
 import threading
@@ -13,7 +12,7 @@ from mem_universe.access import Caller
 from mem_universe.errors import MemError, NotFound, StaleVersion, Unavailable
 from mem_universe.store import objects, packing, signing
 from mem_universe.store.trees import EMPTY
-from tests.store.crashing import can_meet_a_full_disk, interrupt
+from tests.store.crashing import interrupt, is_unconfirmed, with_a_full_disk_at_each_step
 from tests.support import put, together
 
 LESSON = "Staging deploys need the office network, since the bastion host refuses every other address."
@@ -103,30 +102,17 @@ def test_a_file_that_cannot_be_written_fails_no_other_change(agent, monkeypatch)
 
 
 def test_a_disk_that_fails_once_at_any_step_gives_each_writer_a_true_answer(agent):
-    def full():
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    def append_both(copy):
+        return together(copy, *appends(copy, "first", "second"))
 
-    expected, step, unconfirmed = ["start"], 0, 0
-    while True:
-        step += 1
-        lines = [f"line-{step}-{number}" for number in range(2)]
-        with pytest.MonkeyPatch.context() as patch:
-            lock = f"{agent.store}/.git/mem/lock"  # `together` takes it too.
-            calls = interrupt(
-                patch.setattr,
-                step,
-                full,
-                lambda *call, lock=lock: can_meet_a_full_disk(*call) and str(call[1][0]) != lock,
-            )
-            results = together(agent, *appends(agent, *lines))
-        for line, result in zip(lines, results, strict=True):
-            is_unconfirmed = isinstance(result, Unavailable) and "is committed" in result.message
-            expected += [line] * (isinstance(result, dict) or is_unconfirmed)
-            unconfirmed += is_unconfirmed
-        assert agent.text("shared/log").split() == expected, calls[step - 1]
-        if len(calls) < step:
-            break
-    assert step > 20 and unconfirmed
+    agent.memory.close()
+    unconfirmed = 0
+    for copy, results, failed_call in with_a_full_disk_at_each_step(agent.home, append_both):
+        answers = dict(zip(["first", "second"], results, strict=True))
+        expected = [line for line, result in answers.items() if isinstance(result, dict) or is_unconfirmed(result)]
+        assert copy.text("shared/log").split() == ["start", *expected], failed_call
+        unconfirmed += sum(map(is_unconfirmed, results))
+    assert unconfirmed == 4  # Both writers, at the sync of the branch's folder and at that of the note's.
 
 
 def test_overwrites_share_a_group_and_each_is_told_whose_text_it_dropped(agent):

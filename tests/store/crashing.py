@@ -4,14 +4,20 @@ With the argument `sync`, the change is followed by a round of sync, and only th
 With `group`, it is made by several writers who share their fsyncs.
 """
 
+import contextlib
+import errno
 import functools
 import itertools
 import os
+import shutil
 import signal
 import sys
 import time
 from pathlib import Path
 
+import pytest
+
+from mem_universe.errors import Unavailable
 from mem_universe.store.git import Git
 from tests.support import Local, together
 
@@ -38,7 +44,13 @@ def leaves_a_trace(name, arguments):
 
 
 def can_meet_a_full_disk(name, arguments):
-    return name == "fsync" or leaves_a_trace(name, arguments)
+    """Left out are the store's lock, which `together` takes too, and the caches, which other threads open any time."""
+    is_left_out = str(arguments[0]).endswith(("/.git/mem/lock", "/cache"))
+    return name == "fsync" or (leaves_a_trace(name, arguments) and not is_left_out)
+
+
+def is_unconfirmed(result):
+    return isinstance(result, Unavailable) and "is committed" in result.message
 
 
 def interrupt(patch, step, fault, counts):
@@ -58,6 +70,38 @@ def interrupt(patch, step, fault, counts):
     for name in STEPS:
         patch(os, name, counted(name, getattr(os, name)))
     return calls
+
+
+def with_a_full_disk_at_each_step(home, change):
+    """Run `change(agent)` on a new copy of a closed home for each of its calls to the disk, and fail that one call.
+
+    Yields the copy's agent, what `change` returned, and the call that failed.
+    """
+    now = time.time()
+
+    def full():
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    def run(step):
+        agent = Local(shutil.copytree(home, home.with_name(f"full-at-{step}")), MEM_STAMPS="off")
+        with pytest.MonkeyPatch.context() as patch:
+            stop_the_clock(patch.setattr, now)
+            calls = interrupt(patch.setattr, step, full, can_meet_a_full_disk)
+            return agent, change(agent), calls
+
+    agent, _, unhindered = run(0)
+    agent.memory.close()
+    for step in range(1, len(unhindered) + 1):
+        agent, result, calls = run(step)
+        # If the runs took different steps, some would never be tried.
+        assert [name for name, _ in calls[:step]] == [name for name, _ in unhindered[:step]]
+        with contextlib.closing(agent.memory):
+            yield agent, result, calls[step - 1]
+
+
+def stop_the_clock(patch, now):
+    """With one time, each run makes the same commit. Else its id would vary, and so whether its folder is new."""
+    patch(time, "time", lambda: now)
 
 
 def interrupt_sync(step, fault):
@@ -82,8 +126,7 @@ def die():
 
 
 if __name__ == "__main__":
-    # With one time, each run makes the same commit. Else its id, and so whether its folder must be made, would vary.
-    time.time = itertools.repeat(time.time()).__next__
+    stop_the_clock(setattr, time.time())
     for line in sys.stdin:
         step, home = line.rstrip("\n").split(" ", 1)
         if not os.fork():

@@ -1,4 +1,3 @@
-import errno
 import itertools
 import os
 import resource
@@ -13,7 +12,7 @@ import pytest
 from mem_universe.encryption import new_identity
 from mem_universe.errors import MemError, Unavailable
 from mem_universe.store import packing
-from tests.store.crashing import CHANGE, can_meet_a_full_disk, interrupt
+from tests.store.crashing import CHANGE, is_unconfirmed, with_a_full_disk_at_each_step
 from tests.support import ROOT, Local, git
 
 BEFORE = {"shared/a.md": "old", "shared/gone/c.md": "old"}
@@ -21,12 +20,17 @@ AFTER = {"shared/a.md": "new", "shared/deep/er/b.md": "new"}
 
 
 @pytest.fixture
-def copies(tmp_path):
-    """Numbered copies of one small home."""
+def small_home(tmp_path):
     first = Local(tmp_path / "first")
     first.by_hand(BEFORE)
     first.memory.close()
-    return ((step, shutil.copytree(first.home, tmp_path / str(step))) for step in itertools.count(1))
+    return first.home
+
+
+@pytest.fixture
+def copies(small_home, tmp_path):
+    """Numbered copies of that home."""
+    return ((step, shutil.copytree(small_home, tmp_path / str(step))) for step in itertools.count(1))
 
 
 def whole_or_absent(agent):
@@ -97,22 +101,19 @@ def test_a_kill_at_each_step_of_a_write_and_its_encrypted_sync_loses_nothing(tmp
     assert outcomes == sorted(outcomes) and outcomes.count(False) > 0 and outcomes.count(True) > 15
 
 
-def test_a_disk_that_fills_at_any_step_gives_a_true_answer(copies):
-    def full():
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+def test_a_disk_that_fills_at_any_step_gives_a_true_answer(small_home):
+    def write(agent):
+        try:
+            return agent.batch(operations=CHANGE)
+        except Unavailable as error:
+            return error
 
-    for step, home in copies:
-        agent = Local(home, MEM_STAMPS="off")
-        with pytest.MonkeyPatch.context() as patch:
-            calls = interrupt(patch.setattr, step, full, can_meet_a_full_disk)
-            try:
-                accepted = bool(agent.batch(operations=CHANGE))
-            except Unavailable as error:
-                accepted = "is committed" in error.message
-        assert whole_or_absent(agent) == accepted, calls[step - 1]
-        if len(calls) < step:
-            break
-    assert step > 20
+    answers = set()
+    for agent, result, failed_call in with_a_full_disk_at_each_step(small_home, write):
+        answer = "written" if isinstance(result, dict) else "unconfirmed" if is_unconfirmed(result) else "refused"
+        assert whole_or_absent(agent) == (answer != "refused"), failed_call
+        answers.add(answer)
+    assert answers == {"written", "unconfirmed", "refused"}
 
 
 def test_a_daemon_that_cannot_write_goes_on_reading_and_heals(serve):
