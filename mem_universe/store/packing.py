@@ -27,8 +27,10 @@ def pack(store: Store, git: Git) -> None:
     with contextlib.suppress(disk.LockTimeout), disk.Lock(store.repository.own / "pack-lock", seconds=0).held():
         store.unpacked_bytes = 0
         _remove_leftovers(store)
-        _repack_if_due(git)
-        store.packs_left = store.objects.count_packs()
+        try:
+            _repack_if_due(git)
+        finally:
+            store.packs_left = store.objects.count_packs()
         for head in store.repository.mirrors.glob("*/HEAD"):
             _repack_if_due(git.in_repository(head.parent))
     store.objects.forget_packs()

@@ -12,6 +12,7 @@ import pytest
 from mem_universe.encryption import new_identity
 from mem_universe.errors import MemError, Unavailable
 from mem_universe.store import packing
+from mem_universe.store.git import GitError
 from tests.store.crashing import CHANGE, is_unconfirmed, with_a_full_disk_at_each_step
 from tests.support import ROOT, Local, git
 
@@ -171,6 +172,17 @@ def test_a_stop_under_load_loses_nothing_that_was_acknowledged(serve, open_home,
     assert git(daemon.store, "status", "--porcelain") == ""
     open_home(MEM_STORE_REMOTE=str(remote)).memory.sync()  # On a slow machine, the last push runs out of time.
     assert git(remote, "rev-parse", "main") == git(daemon.store, "rev-parse", "main")
+
+
+def test_a_repack_that_fails_is_not_due_again_until_there_is_more_to_pack(agent, monkeypatch):
+    monkeypatch.setattr(packing, "_PACKS", 0)
+    store = agent.memory.maintenance.store
+    agent.by_hand({f"shared/{number}.md": str(number) for number in range(30)})
+    agent.git("config", "pack.depth", "not a number")
+    assert packing.due(store)
+    with pytest.raises(GitError):
+        packing.pack(store, store.git)
+    assert not packing.due(store)
 
 
 def test_packing_goes_on_beside_writes_and_drops_nothing(agent, monkeypatch):
