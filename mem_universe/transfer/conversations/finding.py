@@ -47,6 +47,10 @@ _SIGN_OF_A_HOME = re.compile(rf"projects/{_DASHED}/|(archived_)?sessions/(.*/)?r
 _BESIDE_CHATS = {"chat.html", "export_manifest.json", "user.json", "users.json"}
 _CREDENTIALS = {".credentials.json", "auth.json"}
 _BESIDE_TRANSCRIPTS = {"config.toml", "history.jsonl", "settings.json", *_CREDENTIALS}
+# What an agent writes by itself as it runs, and so no repository's `.claude` or `.codex` has.
+_LEFT_BY_AN_AGENT = re.compile(
+    r"history\.jsonl|backups/\.claude\.json|(projects|(archived_)?sessions|shell-snapshots|telemetry)/"
+)
 _ZIPS_DEEP = 2
 _HEAD = 1 << 16
 _FIRST_ROWS = 200
@@ -128,7 +132,7 @@ def _is_home(folder: str, names: set[str]) -> bool:
     if any(map(_SIGN_OF_A_HOME.match, names)):
         return folder in _HOMES or bool(names & _BESIDE_TRANSCRIPTS)
     if folder in _HOMES:
-        return bool(names & _CREDENTIALS) or any(map(_SESSIONS_IN_A_HOME.match, names))
+        return bool(names & _CREDENTIALS) or any(map(_LEFT_BY_AN_AGENT.match, names))
     return names >= {"auth.json", "config.toml"} or names >= {".credentials.json", "settings.json"}
 
 

@@ -1,5 +1,7 @@
 """Claude Code's and Codex's transcripts."""
 
+import pytest
+
 from mem_universe.note.journal import Usage
 from mem_universe.transfer.conversations.files import zstd
 from tests.support import git, put
@@ -185,6 +187,12 @@ def test_of_an_agents_whole_folder_only_transcripts_and_memories_are_taken(agent
 def test_an_agents_folder_with_no_transcript_gives_away_no_credential(agent, tmp_path):
     put(tmp_path / "backup", {"auth.json": '{"token": "plain"}', "config.toml": "a = 1", "AGENTS.md": "# Rules"})
     assert bring(agent, tmp_path / "backup")["imported"] == []
+
+
+@pytest.mark.parametrize("trace", ["history.jsonl", "backups/.claude.json.backup.1", "shell-snapshots/zsh-1.sh"])
+def test_an_agents_folder_whose_credentials_are_in_a_keychain_is_not_taken_for_notes(agent, tmp_path, trace):
+    put(tmp_path / ".claude", {trace: "{}", "settings.json": "{}", "CLAUDE.md": "# Rules"})
+    assert bring(agent, tmp_path / ".claude")["imported"] == []
 
 
 def test_into_places_the_memories_as_it_always_did_and_not_the_journals(agent, tmp_path):
