@@ -135,7 +135,9 @@ def create(
     if not settings.store_dir.exists() and not (with_state and settings.state_dir.exists()):
         raise NotFound(f"there is no store at {settings.store_dir}. Check MEM_HOME.")
     _clean_up_when_stopped()
-    with open_memory() as memory, progress_bar() as progress:
+    with open_memory(clone=not encrypt) as memory, progress_bar() as progress:
+        if encrypt:
+            memory.maintenance.keep_key_from_plain_remote()
         made = backups.create(memory.maintenance, file, progress, with_state=with_state, encrypt=encrypt)
         made = with_warnings(made, memory.view(OWNER).warnings)
     if not printed_as_json(made, as_json):

@@ -69,6 +69,11 @@ class Maintenance:
         """Commit the edits by hand now, as a server does in the background."""
         self._home.take_in_edits()
 
+    def keep_key_from_plain_remote(self) -> None:
+        """With a plain remote, MEM_STORE_KEY can only be meant for a backup. So sync goes on without it."""
+        if self._home.sync:
+            self._home.sync = self._home.sync.as_remote_is_known()
+
     def reach_remote(self, seconds: float) -> None:
         """Ask the remote for its branches, and raise whatever stands in the way."""
         if self._home.sync:

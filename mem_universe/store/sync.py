@@ -92,6 +92,11 @@ class Sync:
         """Whether the remote's notes have ever been taken in."""
         return bool(self._record.read().get("cloned"))
 
+    def as_remote_is_known(self) -> "Sync":
+        """This sync, or one without the key if the remote has only ever synced in plain."""
+        plain = Sync(self._store, self._hand, self.remote)
+        return plain if plain.cloned and not self.cloned else self
+
     @property
     def unpushed(self) -> bool:
         return self._store.head() != self._last_synced()

@@ -1,5 +1,6 @@
 import errno
 import io
+import json
 import subprocess
 
 import pytest
@@ -26,6 +27,17 @@ def test_an_encrypted_backup_is_verified_and_restored_with_the_key_and_age_reads
     subprocess.run([need("age"), "-d", "-i", "store.key", "-o", "plain", file], cwd=tmp_path, check=True)
     git(tmp_path, "clone", "plain", "clone")
     assert git(tmp_path / "clone", "rev-parse", "HEAD") == agent.git("rev-parse", "HEAD")
+
+
+def test_a_key_for_backups_alone_leaves_a_plain_remote_syncing(open_home, remote, tmp_path):
+    agent = open_home(MEM_STORE_REMOTE=str(remote))
+    agent.save("shared/a", "text")
+    agent.memory.sync()
+    put(agent.store, {"shared/b.md": "by hand"})
+    settings = {"MEM_STORE_REMOTE": remote, "MEM_STORE_KEY": KEY}
+    done = mem(agent.home, "backup", "create", tmp_path / "memory.age", "--encrypt", "--json", **settings)
+    assert (done.stderr, json.loads(done.stdout).get("warning")) == ("", None)
+    assert git(remote, "show", "main:shared/b.md") == "by hand"
 
 
 def test_a_missing_key_a_wrong_one_and_damage_are_told_apart(open_home, tmp_path):
