@@ -2,7 +2,6 @@
 
 from typing import Self
 
-from mem_universe.store import attributes
 from mem_universe.store.messages import Message
 from mem_universe.store.objects import Batch
 from mem_universe.store.snapshot import Edits, Snapshot
@@ -39,9 +38,8 @@ class CommitGroup:
 
     def add(self, parent: Snapshot, edits: Edits, author: str, message: Message) -> str:
         """Add a signed commit on the group's `snapshot`, and return its id. If this fails, the group is as it was."""
-        attributes.refuse_filtered(self._store.repository, edits.keys())
         batch = Batch(self._store.objects)
-        commit = self._store.build(batch, parent, edits, author, message, [parent.commit] if parent.commit else [])
+        commit = self._store.build_on(batch, parent, edits, author, message)
         self._batch.extend(batch)
         self.base, self._tip = self.base or parent, self._store.snapshot(commit)
         return commit

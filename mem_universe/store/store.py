@@ -69,7 +69,7 @@ class Store:
         self.stale_files = StaleFiles(repository.own)
         # What this process has written since it last repacked.
         self.unpacked_bytes = 0
-        # How many packs that repack left. Git joins none that the owner has marked to be kept.
+        # How many packs that repack left. It may have failed, and git joins none that the owner has marked to keep.
         self.packs_left = 0
         # Called, with the lock still held, each time `advance` has moved the branch. It must be quick.
         self.on_branch_moved: Callable[[], None] = lambda: None
@@ -120,11 +120,11 @@ class Store:
 
         Unavailable while the owner is busy in git. Working files may be taken for edits by hand only in here.
         """
-        with self.locked():
-            self.recover()
+        with self._recovered():
+            self.repository.pin_branch()
             self.git_index.hold_once_git_is_done()
             try:
-                self.repository.refuse_if_busy()  # A checkout that we have waited for has left the branch.
+                self.repository.refuse_if_busy()  # A checkout that we have waited for may have left the branch.
                 self._turn_off_conversions()
                 yield
             finally:
@@ -143,11 +143,15 @@ class Store:
 
         Edits that were read from the working files need no `check_out`.
         """
-        attributes.refuse_filtered(self.repository, edits.keys())
         batch, parent = Batch(self.objects), self.snapshot()
-        commit = self.build(batch, parent, edits, author, message, [parent.commit] if parent.commit else [])
+        commit = self.build_on(batch, parent, edits, author, message)
         self.advance(parent, commit, batch, check_out=check_out)
         return commit
+
+    def build_on(self, batch: Batch, parent: Snapshot, edits: Edits, author: str, message: Message) -> str:
+        """As `build`, for a change made on this machine: it has one parent, and no file with a git filter."""
+        attributes.refuse_filtered(self.repository, edits.keys())
+        return self.build(batch, parent, edits, author, message, [parent.commit] if parent.commit else [])
 
     def build(
         self, batch: Batch, base: Snapshot, edits: Edits, author: str, message: Message, parents: Sequence[str]
