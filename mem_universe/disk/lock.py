@@ -21,10 +21,11 @@ class Lock:
 
     A thread that holds this object may take it again, and other threads wait their turn at it without limit. `seconds`
     limits the wait for any other holder of the file, in this process or another; with 0, there is a single try.
+    A change to it also holds for a wait that has begun.
     """
 
     def __init__(self, path: Path, seconds: float = math.inf, *, mode: int = 0o644) -> None:
-        self._path, self._seconds, self._mode = path, seconds, mode
+        self._path, self.seconds, self._mode = path, seconds, mode
         self._threads = threading.RLock()
         self._taken = False
 
@@ -48,10 +49,10 @@ class Lock:
 
     def _take(self, descriptor: int) -> None:
         # `flock` cannot wait for a limited time, so it is asked not to wait, again and again.
-        deadline = time.monotonic() + self._seconds
+        started = time.monotonic()
         while True:
             with contextlib.suppress(BlockingIOError):
                 return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if time.monotonic() >= deadline:
+            if time.monotonic() >= started + self.seconds:
                 raise LockTimeout
             time.sleep(_RETRY_SECONDS)

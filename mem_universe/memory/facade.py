@@ -64,9 +64,15 @@ class Memory:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def prepare_to_stop(self) -> None:
+        """A change that waits for another process is soon refused, so that it does not hold up a server's stop."""
+        self._home.store.prepare_to_stop()
+
     def close(self) -> None:
         """Finish the change in hand, try a last push, and leave the working copy clean."""
         with self._closing:
+            if self._jobs:
+                self.prepare_to_stop()
             self._changes.close()
             if self._jobs:
                 self._jobs.stop()

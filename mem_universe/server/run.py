@@ -25,6 +25,16 @@ _GRACE_SECONDS = 3
 _FIRST_PASS_SECONDS = 3
 
 
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, memory: Memory) -> None:
+        super().__init__(config)
+        self._memory = memory
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._memory.prepare_to_stop()  # First, so that each call in hand still gets its answer.
+        await super().shutdown(sockets)
+
+
 def _get_ready(memory: Memory) -> None:
     for name in ("fastmcp", "mcp"):
         logging.getLogger(name).setLevel(logging.WARNING)
@@ -56,7 +66,7 @@ def serve_http(memory: Memory, settings: Settings, listener: socket.socket, on_r
     listener.listen(config.backlog)
     on_ready()
     with Committer(memory):
-        uvicorn.Server(config).run([listener])
+        _Server(config, memory).run([listener])
 
 
 def serve_stdio(memory: Memory, settings: Settings) -> None:

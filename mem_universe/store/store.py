@@ -33,7 +33,7 @@ from mem_universe.store.worktree import Checkout, Worktree
 
 log = logging.getLogger(__name__)
 
-_LOCK_SECONDS = 60
+_LOCK_SECONDS, _LOCK_SECONDS_AT_A_STOP = 60, 1
 _MENDS = dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Free some disk space") | {
     errno.EMFILE: "Raise the server's limit on open files (`ulimit -n`)"
 }
@@ -100,6 +100,10 @@ class Store:
         self.repository.refuse_if_gone()
         with disk_errors(), self._lock.held():
             yield
+
+    def prepare_to_stop(self) -> None:
+        """From now on, wait only briefly for another process that holds the lock."""
+        self._lock.seconds = _LOCK_SECONDS_AT_A_STOP
 
     @contextlib.contextmanager
     def _recovered(self) -> Iterator[None]:

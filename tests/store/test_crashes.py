@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -172,6 +173,21 @@ def test_a_stop_under_load_loses_nothing_that_was_acknowledged(serve, open_home,
     assert git(daemon.store, "status", "--porcelain") == ""
     open_home(MEM_STORE_REMOTE=str(remote)).memory.sync()  # On a slow machine, the last push runs out of time.
     assert git(remote, "rev-parse", "main") == git(daemon.store, "rev-parse", "main")
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
+def test_a_write_that_waits_for_another_process_does_not_hold_up_a_stop(serve, open_home, how):
+    daemon = serve()
+    daemon.save("shared/a", "text")
+    store = open_home().memory.maintenance.store
+    with ThreadPoolExecutor() as threads, store.locked():
+        write = threads.submit(daemon.save, "shared/b", "text")
+        (daemon.store / "shared/by-hand.md").write_text("text")
+        assert not wait([write], 1).done
+        daemon.process.send_signal(how)
+        assert daemon.process.wait(50) == 0  # The write would wait for 60 seconds.
+    assert "another process has held the store" in str(write.exception())
+    assert daemon.start().paths() == ["shared/a.md", "shared/by-hand.md"]
 
 
 def test_a_repack_that_fails_is_not_due_again_until_there_is_more_to_pack(agent, monkeypatch):
