@@ -74,7 +74,7 @@ class Dictionary:
     def _read(self, keys: Collection[str]) -> dict[str, Translations]:
         def work() -> dict[str, Translations]:
             sql = "SELECT t.key, t.terms FROM json_each(?) j CROSS JOIN translations t ON t.key = j.value"
-            with self.db.reading() as db:
+            with self.db.connected() as db:
                 return {key: _unpacked(terms) for key, terms in db.execute(sql, (json.dumps(list(keys)),))}
 
         return self.db.rebuild_if_damaged(work)

@@ -31,7 +31,7 @@ class Candidates(NamedTuple):
 
 def candidate(terms: NoteTerms, scored: Scored, shelf: int, nearest: Match | None) -> Candidate:
     # The head has the terms of a note's names twice, and those of its folders and headings once.
-    names = {term for term, times in Counter(terms.head.split()).items() if times > 1}
-    lines = terms.body.split("\n")
-    passages = {passage.number: lines[passage.number].split() for passage in scored.passages[:_PASSAGES]}
+    names = {term for term, times in Counter(terms.head.decode().split()).items() if times > 1}
+    lines = terms.body.split(b"\n")
+    passages = {number: lines[number].decode().split() for number in scored.passages[:_PASSAGES]}
     return Candidate(terms.note, names, passages, shelf, nearest)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from mem_universe.search.hits import Hit
-from mem_universe.search.scoring import Passage
 from mem_universe.search.vectors import Nearness
 
 KEYWORD_SHARE = 0.35
@@ -31,7 +30,7 @@ def fuse(hits: list[Hit], nearness: Nearness) -> list[Hit]:
                 replace(
                     hit,
                     match=KEYWORD_SHARE * by_keyword + (1 - KEYWORD_SHARE) * by_meaning,
-                    passages=hit.passages or [Passage(similarity, passage)],
+                    passages=hit.passages or [passage],
                     similarity=similarity,
                     by_meaning_alone=not hit.passages,
                 )

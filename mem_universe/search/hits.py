@@ -8,7 +8,6 @@ from mem_universe.note import paths
 from mem_universe.search import glossary
 from mem_universe.search.filters import Filter
 from mem_universe.search.index import NoteRow, read_text
-from mem_universe.search.scoring import Passage
 
 PROJECT_PRIOR = 1.5
 # The glossary holds every word that it defines, and is seldom what a search for one of them is after.
@@ -21,7 +20,7 @@ JOURNAL_PRIOR = 0.4
 class Hit:
     note: NoteRow
     match: float  # How well the note's text matches the query. Comparable only among the hits of one search.
-    passages: list[Passage] = field(default_factory=list)  # Those that match, best first.
+    passages: list[int] = field(default_factory=list)  # The numbers of those that match, best first.
     prior: float = 1  # How likely the note is to be wanted, whatever the query. See `prior`.
     similarity: float = 0  # With search by meaning, that of the nearest passage: 0 if unrelated, 1 if the same.
     by_meaning_alone: bool = False  # Its passage holds no word of the query.
@@ -62,8 +61,10 @@ def best(hits: list[Hit], where: Filter, limit: int, ratings: Mapping[str, float
         hit.prior *= max(ratings.get(hit.note.path, 1), 1)
     places: dict[str, Hit] = {}
     for hit in sorted(hits, key=_rank):
+        if len(places) == limit:
+            break
         places.setdefault(hit.place, hit)
-    chosen = list(places.values())[:limit]
+    chosen = list(places.values())
     for hit in chosen:
         hit.prior *= min(ratings.get(hit.note.path, 1), 1)
     chosen.sort(key=_rank)

@@ -58,13 +58,16 @@ NOTE_COLUMNS = ", ".join(f"n.{name}" for name in NoteRow._fields)
 
 
 class NoteTerms(NamedTuple):
-    """What scoring reads of a `Document`. `in_chinese` has a byte for each passage."""
+    """What scoring reads of a `Document`. `in_chinese` has a byte for each passage.
+
+    The terms are left in UTF-8, since decoding them would take as long as seeking a query's words in them.
+    """
 
     note: NoteRow
     lengths: "array.array[int]"
     in_chinese: bytes
-    head: str
-    body: str
+    head: bytes
+    body: bytes
 
 
 class Index:
@@ -197,7 +200,7 @@ class Index:
 
 
 def read_terms(db: sqlite3.Connection, ids: Iterable[int]) -> list[NoteTerms]:
-    sql = f"""SELECT t.lengths, t.in_chinese, t.head, t.body, {NOTE_COLUMNS}
+    sql = f"""SELECT t.lengths, t.in_chinese, CAST(t.head AS BLOB), CAST(t.body AS BLOB), {NOTE_COLUMNS}
         FROM json_each(?) j CROSS JOIN notes n ON n.id = j.value JOIN terms t ON t.id = n.id"""
     return [
         NoteTerms(NoteRow(*note), array.array("I", lengths), in_chinese, head, body)

@@ -32,14 +32,9 @@ Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]
 
 
-class Passage(NamedTuple):
-    score: float
-    number: int  # In the note's `spans`.
-
-
 class Scored(NamedTuple):
     score: float
-    passages: list[Passage]  # Those that match, best first.
+    passages: list[int]  # Those that match, best first, by their numbers in the note's `spans`.
 
 
 def score(candidates: Sequence[NoteTerms], groups: Sequence[TermGroup], totals: Totals) -> list[Scored]:
@@ -47,15 +42,15 @@ def score(candidates: Sequence[NoteTerms], groups: Sequence[TermGroup], totals: 
     if not candidates or not groups:
         return [Scored(0, []) for _ in candidates]
     # All the candidates' passages are taken as one list, in which candidate `n` has those from `starts[n]` on.
-    passages = [line for candidate in candidates for line in candidate.body.split("\n")]
     starts = np.cumsum([0, *(len(candidate.lengths) for candidate in candidates)])
     lengths = np.frombuffer(b"".join(candidate.lengths for candidate in candidates), np.uint32)
     in_chinese = np.frombuffer(b"".join(candidate.in_chinese for candidate in candidates), np.bool_)
 
-    counts = _count([*passages, *(candidate.head for candidate in candidates)], groups)
-    in_passages, in_heads = counts[: len(passages)], counts[len(passages) :]
+    lines = b"\n".join([*(candidate.body for candidate in candidates), *(candidate.head for candidate in candidates)])
+    counts = _count(lines, len(lengths) + len(candidates), groups)
+    in_passages, in_heads = counts[: len(lengths)], counts[len(lengths) :]
     into_english = np.array([_is_translation_into_english(group) for group in groups])
-    in_passages[np.ix_(in_chinese, into_english)] *= TRANSLATION_IN_CHINESE
+    in_passages[in_chinese[:, None] & into_english] *= TRANSLATION_IN_CHINESE
     weights = _weights(groups, counts)
     in_bodies = np.add.reduceat(in_passages, starts[:-1])
 
@@ -67,12 +62,7 @@ def score(candidates: Sequence[NoteTerms], groups: Sequence[TermGroup], totals: 
     # A word of the path alone is in no passage, so the head makes up for that part of its score.
     bonuses = _head_bonus(in_heads) + (1 - NOTE_SHARE) * once_in_head * (in_bodies == 0)
     scores = NOTE_SHARE * wholes + (1 - NOTE_SHARE) * best_passages + (bonuses * weights).sum(axis=1)
-
-    listed = passage_scores.tolist()
-    return [
-        Scored(total, _best_first(listed[start:end]))
-        for total, (start, end) in zip(scores.tolist(), itertools.pairwise(starts.tolist()), strict=True)
-    ]
+    return list(map(Scored, scores.tolist(), _best_first(passage_scores, starts)))
 
 
 def estimate(in_heads: Floats, in_bodies: Floats, lengths: NDArray[np.int64], totals: Totals) -> Floats:
@@ -115,45 +105,56 @@ def _mean(length: float, texts: float) -> float:
     return max(length / max(texts, 1), 1)
 
 
-def _best_first(scores: list[float]) -> list[Passage]:
-    numbers = sorted(filter(scores.__getitem__, range(len(scores))), key=scores.__getitem__, reverse=True)
-    return [Passage(scores[number], number) for number in numbers]
+def _best_first(scores: Floats, starts: Positions) -> list[list[int]]:
+    """For each candidate, the numbers of its passages that have a score."""
+    matching = scores.nonzero()[0]
+    ranked = matching[(-scores[matching]).argsort(kind="stable")]
+    owners = starts.searchsorted(ranked, side="right") - 1
+    numbers: list[list[int]] = [[] for _ in range(len(starts) - 1)]
+    for owner, number in zip(owners.tolist(), (ranked - starts[owners]).tolist(), strict=True):
+        numbers[owner].append(number)
+    return numbers
 
 
-def _count(lines: list[str], groups: Sequence[TermGroup]) -> Floats:
+def _count(lines: bytes, rows: int, groups: Sequence[TermGroup]) -> Floats:
     """How often each group occurs in each line of terms, with a row for each line and a column for each group."""
     # An entry is one term of one group. A term has several where it translates more than one word.
     entries = [(term, column, share) for column, group in enumerate(groups) for term, share in group.terms.items()]
     terms, entry_columns, entry_shares = zip(*entries, strict=True)
-    found_rows, found_entries = (_by_seeking if len(terms) <= _FEW_TERMS else _by_splitting)(lines, terms)
-    counts = np.zeros((len(lines), len(groups)))
-    np.add.at(counts, (found_rows, np.take(entry_columns, found_entries)), np.take(entry_shares, found_entries))
+    find = _by_seeking if len(terms) <= _FEW_TERMS else _by_splitting
+    found_rows, found_entries = find(lines, [term.encode() for term in terms])
+    cells = found_rows * len(groups) + np.array(entry_columns)[found_entries]
+    sums = np.bincount(cells, np.array(entry_shares)[found_entries], minlength=rows * len(groups))
+    counts = sums.astype(np.float64).reshape(rows, len(groups))
     for term, column, _ in entries:
         if term.startswith(CHARACTER):
-            counts[:, column] = [line.count(term[1:]) for line in lines]
+            character = term[1:].encode()
+            counts[:, column] = [line.count(character) for line in lines.split(b"\n")]
     return counts
 
 
-def _by_splitting(lines: list[str], terms: Sequence[str]) -> tuple[Positions, Positions]:
+def _by_splitting(lines: bytes, terms: Sequence[bytes]) -> tuple[Positions, Positions]:
     """For each occurrence of any of the terms: its line's position, and its term's. The time grows with the lines."""
-    positions_of: dict[str, list[int]] = {}
+    positions_of: dict[bytes, list[int]] = {}
     for position, term in enumerate(terms):
         positions_of.setdefault(term, []).append(position)
-    found = [[*itertools.chain(*filter(None, map(positions_of.get, line.split())))] for line in lines]
-    return np.repeat(np.arange(len(lines)), list(map(len, found))), np.fromiter(itertools.chain(*found), np.intp)
+    found = [[*itertools.chain(*filter(None, map(positions_of.get, line.split())))] for line in lines.split(b"\n")]
+    return np.repeat(np.arange(len(found)), list(map(len, found))), np.fromiter(itertools.chain(*found), np.intp)
 
 
-def _by_seeking(lines: list[str], terms: Sequence[str]) -> tuple[Positions, Positions]:
+def _by_seeking(lines: bytes, terms: Sequence[bytes]) -> tuple[Positions, Positions]:
     """The same, by one pass over the text for each term. That makes no string of each word, so few terms are quick."""
-    text = f" {' '.join(lines)} "
+    text, space = b" %s " % lines.replace(b"\n", b" "), ord(" ")
     offsets, found_terms = [], []
     for position, term in enumerate(terms):
-        needle, at = f" {term} ", -1
+        # `find` stops wherever it meets a needle's last byte, so one that ended in a space would be slower.
+        needle, at = b" " + term, -1
         while (at := text.find(needle, at + 1)) >= 0:
-            offsets.append(at)
-            found_terms.append(position)
-    line_ends = np.cumsum([len(line) + 1 for line in lines])
-    return np.searchsorted(line_ends, offsets, side="right"), np.array(found_terms, np.intp)
+            if text[at + len(needle)] == space:
+                offsets.append(at)
+                found_terms.append(position)
+    line_ends = (np.frombuffer(lines, np.uint8) == ord("\n")).nonzero()[0]
+    return line_ends.searchsorted(offsets), np.array(found_terms, np.intp)
 
 
 class _WholeNotes(BM25Okapi):  # type: ignore[misc]

@@ -43,7 +43,7 @@ def _shown_passage(hit: Hit) -> int:
     """A result has the note's title already, so the frontmatter (passage 0) is shown only if nothing else matches."""
     if not hit.passages:
         return min(1, len(hit.spans) - 1)
-    return next((passage.number for passage in hit.passages if passage.number), 0)
+    return next(filter(None, hit.passages), 0)
 
 
 def _best_line_start(text: str, span: tuple[int, int], query: Query) -> int:

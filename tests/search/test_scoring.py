@@ -16,5 +16,6 @@ def test_both_ways_to_find_terms_give_every_occurrence(lines, sought):
         for position, term in enumerate(sought)
         if term == word
     )
+    text, encoded = "\n".join(map(" ".join, lines)).encode(), [term.encode() for term in sought]
     for find in (scoring._by_seeking, scoring._by_splitting):
-        assert sorted(zip(*find(list(map(" ".join, lines)), sought), strict=True)) == expected
+        assert sorted(zip(*find(text, encoded), strict=True)) == expected

@@ -50,7 +50,7 @@ class Ledger:
         """Rows as they were last saved. This never waits for a writer."""
         if not self._db.path.exists():
             return []
-        with self._reporting_failure(), self._db.reading() as db:
+        with self._reporting_failure(), self._db.connected() as db:
             return db.execute(sql, values).fetchall()
 
     def save(self) -> None:
