@@ -8,10 +8,10 @@ the next starts beside it.
 import asyncio
 import contextlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import anyio
-import anyio.to_thread
 
 T = TypeVar("T")
 
@@ -27,16 +27,16 @@ class Workers:
 
     def __init__(self) -> None:
         self._line = asyncio.Lock()  # It is given to those who wait for it in the order in which they came.
-        self._read_threads = anyio.CapacityLimiter(_THREADS)
-        self._urgent_threads = anyio.CapacityLimiter(_THREADS)
-        self._change_threads = anyio.CapacityLimiter(_THREADS)
+        self._read_threads = ThreadPoolExecutor(_THREADS)
+        self._urgent_threads = ThreadPoolExecutor(_THREADS)
+        self._change_threads = ThreadPoolExecutor(_THREADS)
         # While a change is in the line: the event that is set when its turn comes.
         self._changes_may_start: asyncio.Event | None = None
 
     async def read(self, work: Callable[[], T]) -> T:
         await self._line.acquire()
         with self._turn():
-            return await anyio.to_thread.run_sync(work, limiter=self._read_threads)
+            return await _run(self._read_threads, work)
 
     async def urgent_read(self, work: Callable[[], T]) -> T:
         """A read whose caller soon gives up, as a hook does. It leaves a line that is held up by many slow calls."""
@@ -48,13 +48,13 @@ class Workers:
         except TimeoutError:
             turn = contextlib.nullcontext()
         with turn:
-            return await anyio.to_thread.run_sync(work, limiter=self._urgent_threads)
+            return await _run(self._urgent_threads, work)
 
     async def change(self, work: Callable[[], T]) -> T:
         """A change that finds another in the line starts together with it, so that they can share their fsyncs."""
         if self._changes_may_start:
             await self._changes_may_start.wait()
-            return await anyio.to_thread.run_sync(work, limiter=self._change_threads)
+            return await _run(self._change_threads, work)
         self._changes_may_start = asyncio.Event()
         try:
             await self._line.acquire()
@@ -62,7 +62,7 @@ class Workers:
             self._changes_may_start.set()
             self._changes_may_start = None
         with self._turn():
-            return await anyio.to_thread.run_sync(work, limiter=self._change_threads)
+            return await _run(self._change_threads, work)
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
@@ -71,3 +71,11 @@ class Workers:
             turn.callback(self._line.release)
             turn.callback(asyncio.get_running_loop().call_later(_TURN_SECONDS, turn.close).cancel)
             yield
+
+
+async def _run(threads: ThreadPoolExecutor, work: Callable[[], T]) -> T:
+    """Work that has begun is waited for, even if its client cancels the call or closes a stdio server's input."""
+    # `anyio.to_thread` does the same, but goes round the event loop more often, which adds a twentieth to a search.
+    with anyio.CancelScope(shield=True):
+        result = await asyncio.get_running_loop().run_in_executor(threads, work)
+    return result  # noqa: RET504 - a cancel scope may swallow an exception, so mypy wants the return outside it.

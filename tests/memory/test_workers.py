@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 
+import anyio
 import pytest
 
 from mem_universe.memory import workers
@@ -72,3 +73,18 @@ def test_a_call_that_fails_or_is_given_up_passes_its_turn_on(endless_turns):
 
     failed, cancelled, *results = asyncio.run(crowd())
     assert (type(failed), type(cancelled), results) == (ZeroDivisionError, asyncio.CancelledError, ["changed", "read"])
+
+
+def test_a_change_that_has_begun_is_waited_for_when_its_call_is_cancelled():
+    done = []
+
+    def change():
+        time.sleep(0.2)
+        done.append("change")
+
+    async def cancelled_call():
+        with anyio.move_on_after(0.05):
+            await Workers().change(change)
+        return list(done)
+
+    assert asyncio.run(cancelled_call()) == ["change"]
