@@ -63,21 +63,23 @@ class Drainer:
         with self._draining:
             return self._index.db.rebuild_if_damaged(self._drain)
 
-    def merge(self) -> bool:
-        """Do a step of the merging that a long queue has put off, and say if there was any to do."""
+    def merge(self, *, idle: bool) -> bool:
+        """Do a step of merging the index's segments, and say if there was any to do. See `has_merging_to_do`."""
 
         def work() -> None:
             with self._index.db.writing() as db:
-                merging.catch_up(db)
+                merging.step(db)
 
-        if wanted := self.has_merging_to_do():
+        if wanted := self.has_merging_to_do(idle=idle):
             self._index.db.rebuild_if_damaged(work)
         return wanted
 
-    def has_merging_to_do(self) -> bool:
+    def has_merging_to_do(self, *, idle: bool = False) -> bool:
+        """Merging that was put off or has begun always counts. More begins only if the caller is `idle`."""
+
         def work() -> bool:
             with self._index.db.reading() as db:
-                return merging.is_put_off(db)
+                return merging.is_put_off(db) or (idle and merging.is_worthwhile(db))
 
         return self._index.db.rebuild_if_damaged(work)
 

@@ -117,5 +117,5 @@ class Maintenance:
             while taken := step():
                 done += taken
                 progress(label, done, max(total, done))
-        while indexer.drainer.merge():
+        while indexer.drainer.merge(idle=True):
             pass

@@ -1,8 +1,8 @@
-"""Puts off the merging of FTS5's segments while many files are indexed, and makes up for it afterwards.
+"""Decides when FTS5's segments are merged. Each transaction adds one, and each lookup of a term visits them all.
 
-Each transaction adds a segment, and each lookup visits them all, so they are merged early, in pairs. In a rebuild that
-would write every term ten times over. The settings are kept in the index, so they hold for all its processes, and
-after a stop.
+So they are merged early, in pairs, and all into one whenever enough has been indexed since the last time. In a rebuild
+the first would write every term ten times over, so there it is put off, and made up for afterwards. What is under way
+is kept in the index, so it holds for all its processes, and after a stop.
 """
 
 import sqlite3
@@ -17,6 +17,10 @@ _TABLES = (f"{schema.NOTES}fts", f"{schema.JOURNALS}fts")
 _LATE = {"automerge": 16, "crisismerge": 64, "usermerge": 2}
 _EARLY = {"automerge": schema.AUTOMERGE, "crisismerge": schema.CRISISMERGE}
 _PAGES_AT_ONCE = 200
+_MERGING, _LAST_MERGED_ID = "merging into one", "merged up to"
+# A merge into one waits for so many new rows, and for such a share of all that were ever indexed. That makes it ever
+# rarer, as it must be: in SQLite 3.40 each adds a level or two to the index, and one of over 2,000 counts as corrupt.
+_LEAST_NEW_ROWS, _LEAST_NEW_SHARE = 100, 0.05
 
 
 def is_put_off(db: sqlite3.Connection) -> bool:
@@ -29,13 +33,30 @@ def put_off(db: sqlite3.Connection) -> None:
         set_meta(db, _KEY, "yes")
 
 
-def catch_up(db: sqlite3.Connection) -> None:
-    """Do a short step of the merging that was put off. The last one brings back the usual settings."""
+def is_worthwhile(db: sqlite3.Connection) -> bool:
+    """Whether enough has been indexed to merge all segments into one again, when there is time."""
+    merged = int(get_meta(db, _LAST_MERGED_ID) or 0)
+    return _last_id(db) - merged >= max(_LEAST_NEW_ROWS, _LEAST_NEW_SHARE * merged)
+
+
+def step(db: sqlite3.Connection) -> None:
+    """Do a short step of merging all segments into one. The last brings back the usual settings."""
+    is_first = not get_meta(db, _MERGING)
+    if is_first:
+        put_off(db)
+        set_meta(db, _MERGING, "yes")
+        set_meta(db, _LAST_MERGED_ID, str(_last_id(db)))
     before = db.total_changes
-    _command(db, {"merge": _PAGES_AT_ONCE})
+    # A negative number has FTS5 take in all segments, whatever their sizes, and a positive one has it carry on.
+    _command(db, {"merge": -_PAGES_AT_ONCE if is_first else _PAGES_AT_ONCE})
     if db.total_changes - before < _PAGES_AT_ONCE:  # Each page written is a change, so it has run out of work.
         _command(db, _EARLY)
         set_meta(db, _KEY, "")
+        set_meta(db, _MERGING, "")
+
+
+def _last_id(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT ifnull(max(id), 0) FROM notes").fetchone()[0])
 
 
 def _command(db: sqlite3.Connection, values: dict[str, int]) -> None:

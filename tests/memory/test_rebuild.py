@@ -1,4 +1,4 @@
-"""A long queue: its worker processes, and the merging that it puts off."""
+"""A long queue's worker processes, and the merging of the index's segments."""
 
 import os
 import select
@@ -7,10 +7,12 @@ import sys
 
 import pytest
 
-from mem_universe.memory import draining, worker_pool
+from mem_universe.memory import Memory, draining, worker_pool
+from mem_universe.memory.jobs import indexing
 from mem_universe.memory.worker_pool import WorkerPool
 from mem_universe.search import merging, schema
-from tests.support import quiet
+from mem_universe.settings import Settings
+from tests.support import Local, eventually, quiet
 
 NOTES = {f"shared/{n * 7 % 150}.md": f"# Note {n}\n\n[[{n + 1}]] is a zebra{n % 9}. #tag{n % 3}" for n in range(150)}
 NOTES["shared/猫.md"] = "---\nupdated: 2019-05-06\nupdated_by: ann\n---\n猫在沙发上睡觉。"
@@ -30,6 +32,10 @@ def queued(agent, monkeypatch):
 
 def workers_of(agent):
     return list(agent.internals.indexer.drainer._workers._processes)
+
+
+def segments(agent):
+    return agent.internals.index.select("SELECT count(DISTINCT segid) FROM fts_idx")[0][0]
 
 
 def finished(agent):
@@ -90,13 +96,44 @@ def test_another_process_goes_on_where_a_rebuild_stopped_and_does_its_merging(qu
     assert None not in [worker.poll() for worker in workers]
 
     later = open_home()
-    segments = "SELECT count(DISTINCT segid) FROM fts_idx"
-    assert later.internals.index.select(segments) == [(9,)]
+    assert segments(later) == 9
     assert len(finished(later)["notes"]) == len(NOTES)
-    assert later.internals.index.select(segments)[0][0] <= 2
+    assert segments(later) == 1
     with later.internals.index.db.reading() as db:
         assert not merging.is_put_off(db)
         assert db.execute("SELECT v FROM fts_config WHERE k = 'automerge'").fetchone() == (schema.AUTOMERGE,)
+
+
+def test_an_idle_server_merges_its_segments_into_one_and_finds_what_it_found(tmp_path, monkeypatch):
+    monkeypatch.setattr(indexing, "_IDLE_SECONDS", 3600)
+    monkeypatch.setattr(merging, "_LEAST_NEW_ROWS", 10)
+    with Memory(Settings(mem_home=tmp_path), serving=True) as memory:
+        agent = Local(tmp_path, memory=memory)
+        for number in range(23):
+            agent.save(f"shared/{number}", " ".join(f"zebra{number}x{n} giraffe" for n in range(500 - 20 * number)))
+            found = agent.search(query="giraffe", limit=30)
+        assert segments(agent) > 1
+        monkeypatch.setattr(indexing, "_IDLE_SECONDS", 0)
+        eventually(lambda: segments(agent) == 1 and not agent.internals.indexer.drainer.has_merging_to_do(idle=True))
+        assert agent.search(query="giraffe", limit=30) == found
+
+
+def test_notes_that_change_between_the_steps_of_a_merge_are_found_as_they_are(agent, monkeypatch):
+    monkeypatch.setattr(merging, "_LEAST_NEW_ROWS", 1)
+    monkeypatch.setattr(merging, "_PAGES_AT_ONCE", 8)
+    drainer = agent.internals.indexer.drainer
+    for number in range(12):
+        agent.save(f"shared/{number}", " ".join(f"filler{number}x{word} zebra" for word in range(2000)))
+        agent.found("zebra")
+    assert drainer.merge(idle=True)
+    assert drainer.has_merging_to_do()
+    for number in range(11):
+        agent.save(f"shared/{number}", "giraffe")
+        assert len(agent.search(query="zebra", limit=20)["results"]) == 11 - number
+        drainer.merge(idle=False)
+    agent.memory.maintenance.index_everything(quiet)
+    assert agent.found("zebra") == ["shared/11.md"]
+    assert segments(agent) == 1
 
 
 def test_a_worker_has_a_low_priority_and_imports_nothing_from_the_current_folder(tmp_path, monkeypatch):

@@ -13,6 +13,7 @@ _REPORT_SECONDS = 5
 _HISTORY_PAUSE = 0.3
 # About how long a reply takes to leave, once it is ready.
 _REPLY_SECONDS = 0.002
+_IDLE_SECONDS = 5
 _REST_BETWEEN_MERGES = 0.002  # A writer that waits gets its turn.
 
 
@@ -20,9 +21,11 @@ class Indexing(Job):
     def __init__(self, home: Home) -> None:
         super().__init__(home)
         self._next_report = 0.0
+        self._last_change = 0.0
         home.indexer.on_changed = lambda: self.wake(within=_REPLY_SECONDS)
 
     def on_branch_moved(self, event: BranchMoved) -> None:
+        self._last_change = time.monotonic()
         self.wake(within=0.2)  # Not at once, which would slow the reply to a write.
 
     def work(self) -> float:
@@ -31,7 +34,7 @@ class Indexing(Job):
             return 0
         if not indexer.pending():
             indexer.drain()  # It ends its workers, whoever has emptied the queue.
-            if indexer.drainer.merge():
+            if indexer.drainer.merge(idle=time.monotonic() > self._last_change + _IDLE_SECONDS):
                 return _REST_BETWEEN_MERGES
             if self._next_report:
                 log.info("The index is complete.")
