@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 from mem_universe.search import shelves
 from mem_universe.search.analysis import Language
 from mem_universe.search.filters import Filter
-from mem_universe.search.index import NoteRow, match_any
+from mem_universe.search.index import NoteRow, NoteTerms, match_any, read_terms
+from mem_universe.search.recent_terms import RecentTerms
 from mem_universe.search.schema import JOURNALS, NOTES
 
 Ids = NDArray[np.int64]
@@ -118,12 +119,13 @@ class Postings:
 class Collection:
     """The notes that one caller may see, in one read transaction of the index. `journals` is None if it sees none."""
 
-    def __init__(self, db: sqlite3.Connection, scope: _Scope, lengths: Ids) -> None:
+    def __init__(self, db: sqlite3.Connection, scope: _Scope, lengths: Ids, recent: RecentTerms) -> None:
         self.db = db
         self.lengths = lengths  # By note id.
         self.notes = Postings(db, NOTES, scope)
         self.journals = Postings(db, JOURNALS, scope) if scope.of_journals.notes else None
         self._scope = scope
+        self._recent = recent
         self._journal_weight = JOURNALS_AS_NOTES / max(scope.of_journals.notes, JOURNALS_AS_NOTES)
         sums = zip(scope.of_notes, scope.of_journals, strict=True)
         self.totals = Totals(*(of_notes + self._journal_weight * of_journals for of_notes, of_journals in sums))
@@ -131,6 +133,10 @@ class Collection:
     @property
     def postings(self) -> list[Postings]:
         return [self.notes, self.journals] if self.journals else [self.notes]
+
+    def terms_of(self, ids: set[int], *, maybe_deleted: bool) -> list[NoteTerms]:
+        """In the order of their ids. The embeddings lag behind the index, so ids from them are `maybe_deleted`."""
+        return read_terms(self.db, sorted(ids)) if maybe_deleted else self._recent.read(self.db, ids)
 
     def has_language(self, language: Language) -> bool:
         return bool(self.totals.english if language == "en" else self.totals.chinese)
@@ -167,7 +173,7 @@ class Collection:
 
 
 class Collections:
-    """Opens collections, and keeps between queries what would take a pass over all notes to work out again.
+    """Opens collections, and keeps between queries what would be slow to read or to work out again.
 
     That is safe because a row of `notes` never changes: a changed note gets a new id, higher than any before.
     """
@@ -176,6 +182,7 @@ class Collections:
         self._lock = threading.Lock()
         self._epoch = ""
         self._lengths: Ids = np.zeros(1, np.int64)
+        self._recent = RecentTerms()
         self._scopes: cachetools.LRUCache[object, tuple[object, _Scope]] = cachetools.LRUCache(_CACHED_SCOPES)
 
     def open(self, db: sqlite3.Connection, scopes: Sequence[str] | None) -> Collection:
@@ -186,7 +193,9 @@ class Collections:
         epoch, last_id = rows[0][:2]
         of_notes, of_journals = (Totals(*row[3:]) for row in rows)
         with self._lock:
-            lengths = self._lengths_up_to(db, epoch, last_id)
+            if epoch != self._epoch:
+                self._epoch, self._lengths, self._recent = epoch, np.zeros(1, np.int64), RecentTerms()
+            lengths = self._lengths_up_to(db, last_id)
             # A write raises the last id, and a deletion lowers the count.
             state = (epoch, last_id, of_notes.notes + of_journals.notes)
             key = None if scopes is None else tuple(scopes)
@@ -198,11 +207,9 @@ class Collections:
                     else _read_scope(db, scopes, last_id)
                 )
                 self._scopes[key] = state, scope
-            return Collection(db, scope, lengths)
+            return Collection(db, scope, lengths, self._recent)
 
-    def _lengths_up_to(self, db: sqlite3.Connection, epoch: str, last_id: int) -> Ids:
-        if epoch != self._epoch:
-            self._epoch, self._lengths = epoch, np.zeros(1, np.int64)
+    def _lengths_up_to(self, db: sqlite3.Connection, last_id: int) -> Ids:
         known = len(self._lengths)
         if last_id >= known:
             sql = "SELECT group_concat(id), group_concat(length) FROM notes WHERE id >= ?"

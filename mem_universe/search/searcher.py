@@ -23,7 +23,7 @@ from mem_universe.search.document import Compared
 from mem_universe.search.embeddings import Embeddings
 from mem_universe.search.filters import Filter
 from mem_universe.search.hits import Hit
-from mem_universe.search.index import Index, NoteRow, read_terms
+from mem_universe.search.index import Index, NoteRow, NoteTerms
 from mem_universe.search.parser import Parser
 from mem_universe.search.query import Query
 from mem_universe.search.related import Related
@@ -92,7 +92,8 @@ class Searcher:
             journals = _journals(query, collection, where, limit + _SPARE_JOURNALS)
             for by_keyword, wanted in _wider_and_wider(query, collection, where, limit + SPARE_CANDIDATES):
                 by_meaning = nearness.nearest(wanted) if nearness else {}
-                scored = _scored(collection, query, {*by_keyword, *journals, *quoted, *by_meaning})
+                ids = {*by_keyword, *journals, *quoted, *by_meaning}
+                scored = _scored(collection, query, collection.terms_of(ids, maybe_deleted=bool(by_meaning)))
                 for hit in scored:
                     hit.phrases, hit.prior = quoted[hit.note.id], hits.prior(hit.note, where)
                 if nearness:
@@ -121,7 +122,7 @@ class Searcher:
             if where.project:
                 ids.update(candidates.passing(nearest, collection, where, wanted // 4, in_a_project=True))
 
-            notes = read_terms(db, sorted(ids))
+            notes = collection.terms_of(ids, maybe_deleted=bool(by_meaning))
             near = nearness.matches(sorted(ids)) if nearness else {}
             found = [
                 evidence.candidate(terms, scored, collection.on_shelf_of(terms.note), near.get(terms.note.id))
@@ -165,7 +166,6 @@ def _journals(query: Query, collection: Collection, where: Filter, wanted: int) 
     return candidates.passing(ranked, collection, where, wanted)
 
 
-def _scored(collection: Collection, query: Query, ids: set[int]) -> list[Hit]:
-    notes = read_terms(collection.db, sorted(ids))
+def _scored(collection: Collection, query: Query, notes: list[NoteTerms]) -> list[Hit]:
     scores = scoring.score(notes, query.groups, collection.totals)
     return [Hit(terms.note, *scored) for terms, scored in zip(notes, scores, strict=True)]

@@ -70,6 +70,16 @@ def embed_everything(agent):
         pass
 
 
+def test_a_deleted_note_is_not_found_while_its_vector_is_still_there(open_home, semantic):
+    agent = open_home(**semantic)
+    agent.by_hand(NOTES)
+    agent.internals.embeddings.load()
+    agent.memory.maintenance.index_everything(lambda *_: None)
+    assert agent.found("vehicle wheels") == ["shared/car.md"]
+    agent.delete(path="shared/car")
+    assert agent.found("vehicle wheels") == []
+
+
 def test_projects_and_rules_are_embedded_first_and_each_passage_with_its_title(open_home, semantic, monkeypatch):
     agent, texts, embed = open_home(**semantic), [], Model.embed
     agent.by_hand({"shared/library.md": "# Sourdough\n" + "Feed the starter. " * 60})

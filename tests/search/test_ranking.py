@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mem_universe.access import Caller
 from mem_universe.errors import Invalid, TooLarge
-from mem_universe.search import analysis
+from mem_universe.search import analysis, recent_terms
 from tests.support import Local
 
 NOTES = {
@@ -225,6 +225,17 @@ def test_the_index_rebuilds_itself(open_home, harm):
             db.close()
     second = open_home()
     assert second.found("vpn") == [second.history()["changes"][0]["path"]] == ["shared/vpn.md"]
+
+
+@pytest.mark.parametrize("room", [0, 1 << 20])
+def test_no_note_is_scored_by_what_was_kept_of_an_earlier_one_with_its_id(agent, monkeypatch, room):
+    monkeypatch.setattr(recent_terms, "_MOST_BYTES", room)
+    agent.save("shared/a", "zebra")
+    assert agent.found("zebra") == agent.found("zebra") == ["shared/a.md"]
+    agent.move(path="shared/a", to="shared/b")
+    assert agent.found("zebra") == ["shared/b.md"]
+    agent.internals.index.db.reset()
+    assert agent.found("zebra") == ["shared/b.md"]
 
 
 def test_a_second_process_on_the_home_finds_a_write_at_once(open_home):
