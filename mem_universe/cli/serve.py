@@ -41,9 +41,11 @@ def serve(
     listener = _bind(settings.mem_host, settings.mem_port if port is None else port)
     settings = settings.model_copy(update={"mem_port": listener.getsockname()[1]})
     # uvicorn raises the signal again once it has stopped, and the memory must still be closed after that.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, lambda *_: sys.exit(0))
+    if signal.getsignal(signal.SIGTERM) is not signal.SIG_IGN:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    # It does not know SIGHUP, and so would not answer the calls in hand.
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     with (
         listener,
         daemon_settings.offered(settings.mem_home, settings.for_commands()),

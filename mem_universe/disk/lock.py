@@ -21,13 +21,17 @@ class Lock:
 
     A thread that holds this object may take it again, and other threads wait their turn at it without limit. `seconds`
     limits the wait for any other holder of the file, in this process or another; with 0, there is a single try.
-    A change to it also holds for a wait that has begun.
     """
 
     def __init__(self, path: Path, seconds: float = math.inf, *, mode: int = 0o644) -> None:
-        self._path, self.seconds, self._mode = path, seconds, mode
+        self._path, self._seconds, self._mode = path, seconds, mode
         self._threads = threading.RLock()
         self._taken = False
+        self._in_a_hurry = False
+
+    def hurry(self, seconds: float) -> None:
+        """Cut every wait to so long, one that has begun too. Once one has run out, each later one is a single try."""
+        self._seconds, self._in_a_hurry = min(self._seconds, seconds), True
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
@@ -53,6 +57,8 @@ class Lock:
         while True:
             with contextlib.suppress(BlockingIOError):
                 return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if time.monotonic() >= started + self.seconds:
+            if time.monotonic() >= started + self._seconds:
+                if self._in_a_hurry:
+                    self._seconds = 0
                 raise LockTimeout
             time.sleep(_RETRY_SECONDS)

@@ -103,7 +103,7 @@ class Store:
 
     def prepare_to_stop(self) -> None:
         """From now on, wait only briefly for another process that holds the lock."""
-        self._lock.seconds = _LOCK_SECONDS_AT_A_STOP
+        self._lock.hurry(_LOCK_SECONDS_AT_A_STOP)
 
     @contextlib.contextmanager
     def _recovered(self) -> Iterator[None]:

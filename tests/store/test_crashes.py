@@ -175,18 +175,21 @@ def test_a_stop_under_load_loses_nothing_that_was_acknowledged(serve, open_home,
     assert git(remote, "rev-parse", "main") == git(daemon.store, "rev-parse", "main")
 
 
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
-def test_a_write_that_waits_for_another_process_does_not_hold_up_a_stop(serve, open_home, how):
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_writes_that_wait_for_another_process_do_not_hold_up_a_stop(serve, open_home, how):
     daemon = serve()
     daemon.save("shared/a", "text")
     store = open_home().memory.maintenance.store
-    with ThreadPoolExecutor() as threads, store.locked():
-        write = threads.submit(daemon.save, "shared/b", "text")
+    with ThreadPoolExecutor(100) as threads, store.locked():
+        writes = [threads.submit(daemon.save, f"shared/b{number}", "text") for number in range(100)]
         (daemon.store / "shared/by-hand.md").write_text("text")
-        assert not wait([write], 1).done
+        assert not wait(writes, 3).done
         daemon.process.send_signal(how)
-        assert daemon.process.wait(50) == 0  # The write would wait for 60 seconds.
-    assert "another process has held the store" in str(write.exception())
+        assert daemon.process.wait(50) == 0  # Each write would wait for 60 seconds.
+    # On a busy machine, some may not have arrived before the stop.
+    answers = [str(write.exception()) for write in writes]
+    assert any("another process has held the store" in answer for answer in answers)
+    assert not any("Internal Server Error" in answer for answer in answers)
     assert daemon.start().paths() == ["shared/a.md", "shared/by-hand.md"]
 
 
