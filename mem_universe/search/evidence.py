@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from mem_universe.search.index import NoteRow, NoteTerms
+from mem_universe.search.index import NoteRow, NoteTerms, decoded
 from mem_universe.search.query import Query
 from mem_universe.search.scoring import Scored
 from mem_universe.search.vectors import Match
@@ -31,7 +31,7 @@ class Candidates(NamedTuple):
 
 def candidate(terms: NoteTerms, scored: Scored, shelf: int, nearest: Match | None) -> Candidate:
     # The head has the terms of a note's names twice, and those of its folders and headings once.
-    names = {term for term, times in Counter(terms.head.decode().split()).items() if times > 1}
+    names = {term for term, times in Counter(decoded(terms.head).split()).items() if times > 1}
     lines = terms.body.split(b"\n")
-    passages = {number: lines[number].decode().split() for number in scored.passages[:_PASSAGES]}
+    passages = {number: decoded(lines[number]).split() for number in scored.passages[:_PASSAGES]}
     return Candidate(terms.note, names, passages, shelf, nearest)

@@ -208,6 +208,14 @@ def read_terms(db: sqlite3.Connection, ids: Iterable[int]) -> list[NoteTerms]:
     ]
 
 
+def decoded(terms: bytes) -> str:
+    """Terms of a `NoteTerms` as text. Damage gives the error that SQLite's own decoding would, so the index heals."""
+    try:
+        return terms.decode()
+    except UnicodeDecodeError:
+        raise sqlite3.DatabaseError("Could not decode a note's terms") from None
+
+
 def read_text(db: sqlite3.Connection, note_id: int) -> tuple[str, list[tuple[int, int]]]:
     """A note's text, and where each of its passages starts and ends."""
     text, packed = db.execute("SELECT text, spans FROM texts WHERE id = ?", (note_id,)).fetchone()

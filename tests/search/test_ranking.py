@@ -227,6 +227,16 @@ def test_the_index_rebuilds_itself(open_home, harm):
     assert second.found("vpn") == [second.history()["changes"][0]["path"]] == ["shared/vpn.md"]
 
 
+def test_terms_that_are_not_utf_8_have_the_index_rebuilt(open_home, caplog):
+    first = open_home()
+    first.save("shared/vpn", "Staging deploys need the VPN.")
+    expected = first.recall(task="staging deploys vpn")
+    with first.internals.index.db.writing() as db:
+        db.execute("UPDATE terms SET body = body || CAST(x'20ff' AS TEXT)")
+    assert open_home().recall(task="staging deploys vpn") == expected
+    assert "Rebuilding index.db" in caplog.text
+
+
 @pytest.mark.parametrize("room", [0, 1 << 20])
 def test_no_note_is_scored_by_what_was_kept_of_an_earlier_one_with_its_id(agent, monkeypatch, room):
     monkeypatch.setattr(recent_terms, "_MOST_BYTES", room)
