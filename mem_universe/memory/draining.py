@@ -64,7 +64,7 @@ class Drainer:
             return self._index.db.rebuild_if_damaged(self._drain)
 
     def merge(self, *, idle: bool) -> bool:
-        """Do a step of merging the index's segments, and say if there was any to do. See `has_merging_to_do`."""
+        """Do a step of merging the index's segments, and say if there was any to do. `idle` is as below."""
 
         def work() -> None:
             with self._index.db.writing() as db:

@@ -74,7 +74,7 @@ class Workers:
 
 
 async def _run(threads: ThreadPoolExecutor, work: Callable[[], T]) -> T:
-    """Work that has begun is waited for, even if its client cancels the call or closes a stdio server's input."""
+    """Once handed over, work is done and waited for, even if its client cancels or closes a stdio server's input."""
     # `anyio.to_thread` does the same, but goes round the event loop more often, which adds a twentieth to a search.
     with anyio.CancelScope(shield=True):
         result = await asyncio.get_running_loop().run_in_executor(threads, work)

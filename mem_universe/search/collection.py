@@ -135,7 +135,10 @@ class Collection:
         return [self.notes, self.journals] if self.journals else [self.notes]
 
     def terms_of(self, ids: set[int], *, maybe_deleted: bool) -> list[NoteTerms]:
-        """In the order of their ids. The embeddings lag behind the index, so ids from them are `maybe_deleted`."""
+        """In the order of their ids.
+
+        The embeddings lag behind the index, so a search by meaning may name deleted notes, and reads all afresh.
+        """
         return read_terms(self.db, sorted(ids)) if maybe_deleted else self._recent.read(self.db, ids)
 
     def has_language(self, language: Language) -> bool:

@@ -1,8 +1,8 @@
 """Decides when FTS5's segments are merged. Each transaction adds one, and each lookup of a term visits them all.
 
-So they are merged early, in pairs, and all into one whenever enough has been indexed since the last time. In a rebuild
-the first would write every term ten times over, so there it is put off, and made up for afterwards. What is under way
-is kept in the index, so it holds for all its processes, and after a stop.
+So they are merged early, in pairs, and all into one whenever enough has been indexed since the last time. In a rebuild,
+merging in pairs would write every term ten times over, so there it is put off, and a merge into one follows. What is
+under way is kept in the index, so it holds for all its processes, and after a stop.
 """
 
 import sqlite3
@@ -19,7 +19,7 @@ _EARLY = {"automerge": schema.AUTOMERGE, "crisismerge": schema.CRISISMERGE}
 _PAGES_AT_ONCE = 200
 _MERGING, _LAST_MERGED_ID = "merging into one", "merged up to"
 # A merge into one waits for so many new rows, and for such a share of all that were ever indexed. That makes it ever
-# rarer, as it must be: in SQLite 3.40 each adds a level or two to the index, and one of over 2,000 counts as corrupt.
+# rarer, as it must be: in SQLite 3.40 each adds a level or two, and an index of over 2,000 levels counts as corrupt.
 _LEAST_NEW_ROWS, _LEAST_NEW_SHARE = 100, 0.05
 
 
@@ -43,7 +43,7 @@ def step(db: sqlite3.Connection) -> None:
     """Do a short step of merging all segments into one. The last brings back the usual settings."""
     is_first = not get_meta(db, _MERGING)
     if is_first:
-        put_off(db)
+        put_off(db)  # So FTS5 starts no merge of its own meanwhile, and any process goes on with this one.
         set_meta(db, _MERGING, "yes")
         set_meta(db, _LAST_MERGED_ID, str(_last_id(db)))
     before = db.total_changes

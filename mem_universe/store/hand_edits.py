@@ -97,7 +97,7 @@ class HandEdits:
 
         It refuses if a path in `changing`, which the change will write, holds an edit that cannot be committed.
         """
-        # The commit checks only the files in it. A proposal would take a filtered note's text to the inbox, in plain.
+        # Files that were only read are checked too, or a proposal would copy a filtered note to the inbox in plain.
         attributes.refuse_filtered(self._store.repository, looked_at)
         snapshot = self._store.snapshot()
         edited = [path for path in looked_at if self._is_edited(path, snapshot, will_write=path in changing)]
