@@ -18,7 +18,7 @@ from mem_universe.errors import Unavailable
 from mem_universe.note import paths
 from mem_universe.search import model
 from mem_universe.search.filters import Filter
-from mem_universe.search.index import Index, read_text
+from mem_universe.search.index import Index, last_note_id, read_text
 from mem_universe.search.model import Model, Vector
 from mem_universe.search.vectors import Nearness, VectorTable
 from mem_universe.settings import DEFAULT_MODEL, EARLIER_DEFAULT_MODEL
@@ -115,7 +115,7 @@ class Embeddings:
                 progress, table = _Progress(epoch), VectorTable.empty()
             urgent, texts = _next_notes(db, progress)
             if not urgent:  # What has been looked through in vain need not be looked through again.
-                (last_id,) = db.execute("SELECT ifnull(max(id), 0) FROM notes").fetchone()
+                last_id = last_note_id(db)
                 progress = progress._replace(urgent=last_id, rest=progress.rest if texts else last_id)
             if not texts and len(table.ids) > db.execute("SELECT notes FROM totals WHERE NOT journal").fetchone()[0]:
                 table = table.only([row[0] for row in db.execute("SELECT id FROM notes")])

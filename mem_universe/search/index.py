@@ -199,6 +199,11 @@ class Index:
         return next((Compared(*row) for row in self.select(sql, (path, version))), None)
 
 
+def last_note_id(db: sqlite3.Connection) -> int:
+    """That of the note which was indexed last, or 0 if there is none."""
+    return int(db.execute("SELECT ifnull(max(id), 0) FROM notes").fetchone()[0])
+
+
 def read_terms(db: sqlite3.Connection, ids: Iterable[int]) -> list[NoteTerms]:
     sql = f"""SELECT t.lengths, t.in_chinese, CAST(t.head AS BLOB), CAST(t.body AS BLOB), {NOTE_COLUMNS}
         FROM json_each(?) j CROSS JOIN notes n ON n.id = j.value JOIN terms t ON t.id = n.id"""

@@ -9,6 +9,7 @@ import sqlite3
 
 from mem_universe.disk.cache_db import get_meta, set_meta
 from mem_universe.search import schema
+from mem_universe.search.index import last_note_id
 
 _KEY = "merging put off"
 _TABLES = (f"{schema.NOTES}fts", f"{schema.JOURNALS}fts")
@@ -36,7 +37,7 @@ def put_off(db: sqlite3.Connection) -> None:
 def is_worthwhile(db: sqlite3.Connection) -> bool:
     """Whether enough has been indexed to merge all segments into one again, when there is time."""
     merged = int(get_meta(db, _LAST_MERGED_ID) or 0)
-    return _last_id(db) - merged >= max(_LEAST_NEW_ROWS, _LEAST_NEW_SHARE * merged)
+    return last_note_id(db) - merged >= max(_LEAST_NEW_ROWS, _LEAST_NEW_SHARE * merged)
 
 
 def step(db: sqlite3.Connection) -> None:
@@ -45,7 +46,7 @@ def step(db: sqlite3.Connection) -> None:
     if is_first:
         put_off(db)  # So FTS5 starts no merge of its own meanwhile, and any process goes on with this one.
         set_meta(db, _MERGING, "yes")
-        set_meta(db, _LAST_MERGED_ID, str(_last_id(db)))
+        set_meta(db, _LAST_MERGED_ID, str(last_note_id(db)))
     before = db.total_changes
     # A negative number has FTS5 take in all segments, whatever their sizes, and a positive one has it carry on.
     _command(db, {"merge": -_PAGES_AT_ONCE if is_first else _PAGES_AT_ONCE})
@@ -53,10 +54,6 @@ def step(db: sqlite3.Connection) -> None:
         _command(db, _EARLY)
         set_meta(db, _KEY, "")
         set_meta(db, _MERGING, "")
-
-
-def _last_id(db: sqlite3.Connection) -> int:
-    return int(db.execute("SELECT ifnull(max(id), 0) FROM notes").fetchone()[0])
 
 
 def _command(db: sqlite3.Connection, values: dict[str, int]) -> None:
