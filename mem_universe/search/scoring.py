@@ -126,10 +126,10 @@ def _count(lines: bytes, rows: int, groups: Sequence[TermGroup]) -> Floats:
     cells = found_rows * len(groups) + np.array(entry_columns)[found_entries]
     sums = np.bincount(cells, np.array(entry_shares)[found_entries], minlength=rows * len(groups))
     counts = sums.astype(np.float64).reshape(rows, len(groups))
-    for term, column, _ in entries:
-        if term.startswith(CHARACTER):
-            character = term[1:].encode()
-            counts[:, column] = [line.count(character) for line in lines.split(b"\n")]
+    if characters := [(term[1:].encode(), column) for term, column, _ in entries if term.startswith(CHARACTER)]:
+        each_line = lines.split(b"\n")
+        for character, column in characters:
+            counts[:, column] = [line.count(character) for line in each_line]
     return counts
 
 
