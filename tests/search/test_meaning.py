@@ -73,8 +73,7 @@ def embed_everything(agent):
 def test_a_deleted_note_is_not_found_while_its_vector_is_still_there(open_home, semantic):
     agent = open_home(**semantic)
     agent.by_hand(NOTES)
-    agent.internals.embeddings.load()
-    agent.memory.maintenance.index_everything(lambda *_: None)
+    embed_everything(agent)
     assert agent.found("vehicle wheels") == ["shared/car.md"]
     agent.delete(path="shared/car")
     assert agent.found("vehicle wheels") == []
